@@ -1,0 +1,181 @@
+/* The capture: the file through which the library and the tool talk.
+ *
+ * A header, then records back to back, each a multiple of 8 bytes, little-endian. Records are
+ * only ever appended, and counters change in place, so the file is valid at every instant: a
+ * record is written whole before `used` covers it. A record refers to earlier ones only, by their
+ * byte offset in the file; 0 means none.
+ *
+ * A reader skips record types that it does not know, and bytes past the end of a struct that it
+ * does. Anything else that changes needs a new CAPTURE_VERSION. */
+#pragma once
+
+#include <stdint.h>
+
+#define CAPTURE_MAGIC "GPUSHIM" /* 8 bytes with its NUL */
+#define CAPTURE_SUFFIX ".gpushim"
+
+enum {
+    CAPTURE_VERSION = 1,
+    CAPTURE_MAX_BYTES = 256 << 20,
+    CAPTURE_MAX_FRAMES = 256,
+    CAPTURE_MAX_MODULES = 0xffff,
+    CAPTURE_MAX_TEXT = 16384, /* a longer command, path or kernel name is cut */
+};
+
+/* The library runs `gpushim exit-report` with the capture on stdin and the report's destination
+ * on stdout. Any status but these two makes it print its own plain summary. */
+#define CAPTURE_EXIT_COMMAND "exit-report"
+enum {
+    CAPTURE_EXIT_CLEAN = 0,
+    CAPTURE_EXIT_LEAKS = 23,
+};
+
+enum capture_state {
+    CAPTURE_RUNNING, /* or killed, crashed, replaced by exec, ended by _exit */
+    CAPTURE_EXITED,  /* every destructor and atexit handler has run */
+};
+
+/* Why a record is incomplete. */
+enum capture_gap {
+    CAPTURE_GAP_UNSEEN = 1 << 0,       /* the driver was initialised, but no call came our way */
+    CAPTURE_GAP_BYPASSED = 1 << 1,     /* some allocations or frees went round the hooks */
+    CAPTURE_GAP_HOST_MEMORY = 1 << 2,  /* malloc failed: blocks or sites are missing */
+    CAPTURE_GAP_DISK = 1 << 3,         /* the file could not grow: sites are missing */
+    CAPTURE_GAP_SITE_LIMIT = 1 << 4,   /* CAPTURE_MAX_BYTES or _MODULES: sites are missing */
+    CAPTURE_GAP_INTERRUPTED = 1 << 5,  /* exit was called from a signal handler inside a hook */
+    CAPTURE_GAP_GRAPH_MEMORY = 1 << 6, /* a graph allocates memory that was not seen freed */
+};
+
+/* What a reader should be told, though the counts are whole. */
+enum capture_note {
+    CAPTURE_NOTE_STACKS_OFF = 1 << 0,   /* GPUSHIM_STACK_DEPTH=0 */
+    CAPTURE_NOTE_NO_LIBUNWIND = 1 << 1, /* stacks came from glibc's slower backtrace */
+    CAPTURE_NOTE_FAULT = 1 << 2,        /* a kernel faulted; see fault_code */
+    CAPTURE_NOTE_INIT_FAILED = 1 << 3,  /* cuInit failed; see init_code */
+};
+
+enum capture_wait {
+    CAPTURE_WAIT_BARRIER,
+    CAPTURE_WAIT_HOST,
+};
+
+struct capture_totals {
+    uint64_t live_bytes, peak_live_bytes; /* as requested */
+    uint64_t held_bytes, peak_held_bytes; /* live, padding and cache */
+    uint64_t cache_hits;
+    uint64_t barrier_frees; /* kept in the cache; the host did not wait */
+    uint64_t waited_frees;  /* kept in the cache; the host waited. The driver served the rest */
+    uint64_t cache_flushes; /* times the cache was emptied because memory ran out */
+};
+
+/* Allocations, frees, bytes and launches are the sums over the records. Text ends with a NUL. */
+struct capture_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t header_size; /* where the records start */
+    uint64_t used;        /* where they end; the file may be longer */
+    uint32_t state;       /* enum capture_state */
+    int32_t exit_status;
+    uint32_t gaps;  /* enum capture_gap */
+    uint32_t notes; /* enum capture_note */
+    uint32_t pid;
+    int32_t rank;            /* from the launcher's environment; -1 without one */
+    uint64_t start_ns;       /* CLOCK_REALTIME at the first CUDA call */
+    uint64_t end_ns;         /* and at exit; 0 before */
+    uint32_t driver_version; /* as cuDriverGetVersion gives it */
+    uint32_t fault_code, init_code;
+    uint32_t wait; /* enum capture_wait: what a free does now */
+    char host[72];
+    char wait_reason[128]; /* completes "frees wait because ..."; may be empty with the barrier */
+    char pool_reason[128]; /* completes "the pool is off because ..."; empty while it is on */
+    struct capture_totals totals;
+};
+
+enum capture_type {
+    CAPTURE_COMMAND = 1,
+    CAPTURE_MODULE,
+    CAPTURE_STACK,
+    CAPTURE_SITE,
+    CAPTURE_KERNEL,
+    CAPTURE_BAD_FREE,
+};
+
+struct capture_record {
+    uint32_t type; /* enum capture_type */
+    uint32_t size; /* with this prefix and the padding */
+};
+
+struct capture_command {
+    struct capture_record record;
+    uint32_t length;
+    char arguments[]; /* each ends with a NUL */
+};
+
+/* Modules are numbered from 1, in the order of their records. */
+struct capture_module {
+    struct capture_record record;
+    uint8_t build_id_size;
+    uint8_t build_id[63];
+    char path[];
+};
+
+/* A frame is a return address: look up the byte before it. The top 16 bits number its module and
+ * the rest is the address as that ELF file spells it. Module 0 is generated code, and has the
+ * address itself. */
+#define CAPTURE_FRAME(module, offset) ((uint64_t)(module) << 48 | CAPTURE_FRAME_OFFSET(offset))
+#define CAPTURE_FRAME_MODULE(frame) ((uint32_t)((frame) >> 48))
+#define CAPTURE_FRAME_OFFSET(frame) ((uint64_t)(frame) & ((UINT64_C(1) << 48) - 1))
+
+struct capture_stack {
+    struct capture_record record;
+    uint32_t depth;
+    uint32_t truncated; /* GPUSHIM_STACK_DEPTH cut it short */
+    uint64_t frames[];  /* innermost first, from the driver's caller */
+};
+
+enum capture_kind {
+    CAPTURE_DEVICE,
+    CAPTURE_PINNED,
+    CAPTURE_MANAGED,
+    CAPTURE_ASYNC,
+    CAPTURE_VMM,
+    CAPTURE_ARRAY,
+    CAPTURE_KINDS,
+};
+
+/* One per stack, kind and device. Its leaks are the live blocks plus the reclaimed ones, and its
+ * frees are the allocations less both. The counters may be torn in a file that is RUNNING. */
+struct capture_site {
+    struct capture_record record;
+    uint32_t stack; /* 0 with stacks off, and for the sites that did not fit */
+    uint16_t kind;  /* enum capture_kind */
+    int16_t device; /* -1 where it has none, or it is not known */
+    uint64_t allocations, bytes;
+    uint64_t live_blocks, live_bytes, peak_live_bytes;
+    uint64_t reclaimed_blocks, reclaimed_bytes; /* never freed: their context's end took them */
+};
+
+/* One per name. Graph launches and nameless kernels stand under a name in parentheses. */
+struct capture_kernel {
+    struct capture_record record;
+    uint64_t launches;
+    char name[]; /* as the driver gives it: mangled */
+};
+
+enum capture_misuse {
+    CAPTURE_FREED_TWICE,
+    CAPTURE_FREED_INSIDE,    /* an address inside a block */
+    CAPTURE_FREED_WRONGLY,   /* by the call for another kind of memory */
+    CAPTURE_FREED_RECLAIMED, /* after its context had ended */
+    CAPTURE_FREED_UNKNOWN,
+};
+
+/* Frees that the driver refuses: one record per stack, misuse and site. */
+struct capture_bad_free {
+    struct capture_record record;
+    uint32_t stack;  /* of the free */
+    uint32_t site;   /* where the block was allocated, if that is known */
+    uint32_t misuse; /* enum capture_misuse */
+    uint32_t code;   /* the CUresult that the program got */
+    uint64_t count;
+};

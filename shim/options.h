@@ -1,0 +1,67 @@
+/* The one table of options. The library reads them from the environment; the tool turns the same
+ * rows into flags, --help and the manual. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define OPTION_PREFIX "GPUSHIM_"
+
+enum option_wait {
+    WAIT_AUTO,
+    WAIT_ALWAYS,
+    WAIT_NEVER,
+};
+
+enum option_fill {
+    FILL_AUTO,
+    FILL_NONE,
+};
+
+struct option_limit {
+    enum {
+        LIMIT_AUTO,
+        LIMIT_BYTES,
+        LIMIT_PERCENT,
+    } unit;
+    double value;
+};
+
+struct options {
+    bool pool;
+    enum option_wait wait;
+    enum option_fill fill;
+    struct option_limit cache_limit;
+    uint64_t host_cache_limit;
+    unsigned stack_depth;
+    int leak_exitcode;           /* 0: leave the status alone */
+    char output[PATH_MAX];       /* empty: none */
+    char report[PATH_MAX];       /* "stderr", "none" or a path */
+    char suppressions[PATH_MAX]; /* empty: none */
+};
+
+struct option_row {
+    const char *variable; /* GPUSHIM_CACHE_LIMIT */
+    const char *flag;     /* cache-limit */
+    const char *argument; /* for --help: SIZE */
+    const char *initial;  /* the default, as a user would write it; may be empty */
+    const char *expects;  /* completes "expected ..." */
+    const char *help;
+    /* Leaves *options alone and returns false if the text is not valid. */
+    bool (*parse)(struct options *options, const char *text);
+};
+
+extern const struct option_row option_rows[];
+extern const size_t option_count;
+
+void options_init(struct options *options);
+
+/* Applies one NAME=VALUE entry of the environment. An entry without OPTION_PREFIX is ignored, and
+ * so is an empty value. For a bad value or an unknown name, writes one printable line without a
+ * newline to `problem` and returns false. */
+bool options_apply(struct options *options, const char *entry, char *problem, size_t size);
+
+/* "512", "1.5G", "4 GiB", "64kb": powers of 1024. */
+bool options_parse_size(const char *text, uint64_t *bytes);
