@@ -1,0 +1,1 @@
+# The simulated driver comes first: everything else links against it.
