@@ -1,0 +1,14 @@
+if not nvcc.found()
+  subdir_done()
+endif
+
+# The host code is not optimised, so that every tool finds the same line for a call.
+foreach name, recipe : {
+  'runtime-static': ['runtime.cu', '-cudart=static'],
+  'runtime-shared': ['runtime.cu', '-cudart=shared'],
+  'thrust': ['thrust.cu', []],
+  'cublas': ['cublas.cu', '-lcublas'],
+}
+  gpu_programs += custom_target('example-' + name, input: recipe[0], output: name,
+    command: [nvcc_command, recipe[1]], depfile: name + '.d')
+endforeach

@@ -1,1 +1,2 @@
 # The simulated driver comes first: everything else links against it.
+subdir('gpu')

@@ -1,0 +1,38 @@
+# The test depends on no target: what nvcc compiles is slow to build and of no use without a GPU.
+# `meson compile gpu-programs` builds it, here and in examples/ and bench/.
+test('programs', find_program('run.py'), args: ['--build', meson.project_build_root()],
+  suite: 'gpu', is_parallel: false, timeout: 900)
+
+gpu_programs = []
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
+if not nvcc.found()
+  subdir_done()
+endif
+
+nvcc_command = [
+  nvcc, '@INPUT@', '-o', '@OUTPUT@', '-MD', '-MF', '@DEPFILE@', '-std=c++17',
+  '-I' + meson.project_source_root() / 'examples', '-g', '-Xlinker=--build-id',
+  '-arch=' + get_option('gpu_arch'),
+]
+
+foreach name, recipe : {
+  'async': ['async.cu', []],
+  'managed': ['managed.cu', []],
+  'teardown-static': ['teardown.cu', '-cudart=static'],
+  'teardown-shared': ['teardown.cu', '-cudart=shared'],
+  'pressure': ['pressure.cu', ['-lcuda', '-lcublas']],
+}
+  gpu_programs += custom_target('gpu-' + name, input: recipe[0], output: name,
+    command: [nvcc_command, recipe[1]], depfile: name + '.d')
+endforeach
+
+nvcc_path = run_command('realpath', nvcc.full_path(), check: true).stdout().strip()
+toolkit = fs.parent(fs.parent(nvcc_path))
+foreach prefix : [toolkit / 'extras/CUPTI', toolkit]
+  if fs.is_file(prefix / 'include/cupti.h')
+    gpu_programs += shared_module('counter', 'counter.c', build_by_default: false,
+      c_args: ['-isystem', prefix / 'include', '-isystem', toolkit / 'include'],
+      dependencies: cc.find_library('cupti', dirs: prefix / 'lib64'))
+    break
+  endif
+endforeach
