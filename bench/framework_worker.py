@@ -1,0 +1,92 @@
+"""The PyTorch and CuPy workloads, served as worker.cuh describes: framework_worker.py FRAMEWORK.
+
+A time may be followed by a result, which has to be the same in every mode.
+
+Nothing here makes pinned memory unless the workload calls for it, since that would change how the
+shim frees for good. So values come back by .cpu() and not by .item().
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+
+Workloads = dict[str, Callable[[], str]]
+
+
+def torch_workloads() -> Workloads:
+    import torch
+
+    wants_async = "cudaMallocAsync" in os.environ.get("PYTORCH_CUDA_ALLOC_CONF", "")
+    assert (torch.cuda.get_allocator_backend() == "cudaMallocAsync") == wants_async
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(512, 8).cuda()
+    initial = {name: value.clone() for name, value in layer.state_dict().items()}
+    optimizer = torch.optim.SGD(layer.parameters(), lr=0.1)
+    host_batch = torch.randn(16, 128, 512)
+
+    def train(steps: int, upload: bool) -> str:
+        layer.load_state_dict(initial)
+        torch.manual_seed(0)
+        batch = host_batch.cuda()
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for step in range(steps):
+            if upload and step % 10 == 0:
+                batch = host_batch.cuda()
+            optimizer.zero_grad()
+            loss = layer(batch).square().mean()
+            loss.backward()
+            optimizer.step()
+            if upload and step % 10 == 9:
+                loss.item()
+        torch.cuda.synchronize()
+        seconds = time.perf_counter() - start
+
+        # The last norm makes the first loss 1, and each step takes about 0.08% off it.
+        last = float(loss.detach().cpu())
+        assert 0 < last < 1 - 0.0004 * (steps - 1), f"the loss is {last}"
+        return f"{seconds} {last}"
+
+    train(3, upload=False)
+    return {
+        "layer": lambda: train(100, upload=False),
+        "upload": lambda: train(100, upload=True),
+    }
+
+
+def cupy_workloads(allocator: str) -> Workloads:
+    import cupy
+
+    runtime = cupy.cuda.runtime
+    if allocator == "off":
+        cupy.cuda.set_allocator(None)
+    elif allocator == "async":
+        pool = runtime.deviceGetDefaultMemPool(0)
+        runtime.memPoolSetAttribute(pool, runtime.cudaMemPoolAttrReleaseThreshold, 1 << 40)
+        cupy.cuda.set_allocator(cupy.cuda.malloc_async)
+    x = cupy.full((1024, 1024), 2, dtype=cupy.float32)
+
+    def expression(steps: int) -> str:
+        runtime.deviceSynchronize()
+        start = time.perf_counter()
+        for _ in range(steps):
+            sums = (x * x + x).sum(axis=0)
+        runtime.deviceSynchronize()
+        seconds = time.perf_counter() - start
+        assert (sums.get() == 6 * 1024).all(), "the sums are wrong"
+        return str(seconds)
+
+    expression(1)  # compiles the kernels
+    return {"expression": lambda: expression(300)}
+
+
+def main(framework: str, allocator: str = "own") -> None:
+    workloads = torch_workloads() if framework == "torch" else cupy_workloads(allocator)
+    print("ready", flush=True)
+    for line in sys.stdin:
+        print(workloads[line.strip()](), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

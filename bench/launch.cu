@@ -1,0 +1,93 @@
+// What the shim costs a program that only launches.
+#include "worker.cuh"
+
+#include <algorithm>
+#include <cstring>
+#include <cuda.h>
+#include <dlfcn.h>
+#include <vector>
+
+using Launch = decltype(&cuLaunchKernel);
+
+__device__ unsigned kernels_run;
+static unsigned kernels_launched;
+
+__global__ void tally()
+{
+    kernels_run++;
+}
+
+static void check_tally()
+{
+    unsigned count;
+    CHECK(cudaMemcpyFromSymbol(&count, kernels_run, sizeof count));
+    require(count == kernels_launched, "every kernel to have run");
+}
+
+// A hundredth of the million: short turns let slow drift fall on every mode alike.
+static double launches()
+{
+    double seconds = timed([] {
+        for (int i = 0; i < 10000; i++, kernels_launched++)
+            tally<<<1, 1>>>();
+    });
+    check_tally();
+    return seconds;
+}
+
+static bool lies_in(Launch function, const char *library)
+{
+    Dl_info info;
+    return dladdr(reinterpret_cast<void *>(function), &info) && strstr(info.dli_fname, library);
+}
+
+// The shim replaces dlsym, so ask glibc's own, under x86-64's version name or aarch64's.
+static Launch drivers_own_launch()
+{
+    void *glibc = dlopen("libdl.so.2", RTLD_NOW);
+    for (const char *version : {"GLIBC_2.2.5", "GLIBC_2.17"})
+        if (auto lookup = reinterpret_cast<decltype(&dlsym)>(dlvsym(glibc, "dlsym", version)))
+            return reinterpret_cast<Launch>(
+                lookup(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel"));
+    return nullptr;
+}
+
+// Host time for one launch. The batch is too short to fill the queue, where a wait would hide it.
+static __attribute__((noinline)) double submit(Launch launch, CUfunction kernel)
+{
+    constexpr int batch = 64;
+    CHECK(cudaDeviceSynchronize());
+    double start = now();
+    for (int i = 0; i < batch; i++, kernels_launched++)
+        CHECK(launch(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+    return (now() - start) / batch;
+}
+
+// Launches vary by far more than the hook costs, so take the median of many close differences.
+// Without the shim both addresses are the driver's, and the answer shows the method's error.
+static double hook()
+{
+    Launch hooked = cuLaunchKernel, direct = drivers_own_launch();
+    require(lies_in(direct, "libcuda"), "glibc's dlsym to give the driver's own address");
+    require(lies_in(hooked, getenv("LD_PRELOAD") ? "libgpushim" : "libcuda"),
+            "cuLaunchKernel to be hooked under the shim, and only there");
+    CUfunction kernel;
+    CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<void *>(tally)));
+
+    std::vector<double> differences(200);
+    for (double &difference : differences) {
+        double with = submit(hooked, kernel);
+        double without = submit(direct, kernel);
+        without += submit(direct, kernel);
+        with += submit(hooked, kernel);
+        difference = (with - without) / 2;
+    }
+    check_tally();
+    std::sort(differences.begin(), differences.end());
+    return differences[differences.size() / 2];
+}
+
+int main()
+{
+    return serve({{"launches", launches}, {"hook", hook}});
+}

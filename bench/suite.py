@@ -1,0 +1,189 @@
+"""What is measured, in which modes, and against which targets."""
+
+from dataclasses import dataclass, field, replace
+
+Variables = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: str
+    shim: bool = True
+    variables: Variables = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table: a request to a program in a mode."""
+
+    label: str
+    mode: Mode
+    command: tuple[str, ...]  # a path in the build, or a framework's name; then arguments
+    request: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on a row's time: over the fastest of `rivals`, or in seconds without any."""
+
+    row: str
+    bound: float
+    rivals: tuple[str, ...] = ()
+    speed_up: bool = False  # the bound is a floor on the inverse
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    title: str
+    rows: list[Row]
+    targets: list[Target] = field(default_factory=list)
+    family: str = ""  # neighbours of one family keep their workers
+    rounds: int = 1  # times --rounds
+    copies: int = 1  # of each worker, used in turn: one process's layout can be worth 1%
+
+
+BARE = Mode("bare", shim=False)
+DEFAULT = Mode("default")
+ALWAYS = Mode("always", variables=(("GPUSHIM_WAIT", "always"),))
+FAST = Mode("fast", variables=(("GPUSHIM_WAIT", "never"), ("GPUSHIM_FILL", "none")))
+NO_STACKS = Mode("no-stacks", variables=(*FAST.variables, ("GPUSHIM_STACK_DEPTH", "0")))
+ASYNC = Mode("async", shim=False)
+OWN_CACHE = Mode("own-cache", shim=False)
+PEER = Mode("peer", shim=False)
+MODES = [BARE, DEFAULT, ALWAYS, FAST, NO_STACKS, ASYNC, OWN_CACHE, PEER]
+
+# Requests that the runner serves itself; see workers.py.
+START, REPORT = "(start)", "(report)"
+
+UNCACHED = (("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),)
+UNMODIFIED = (BARE, DEFAULT, ALWAYS, FAST)
+BESIDE_ASYNC = Target("fast", 1.1, ("async",))
+NO_LOSS = Target("default", 1.01, ("bare",))
+
+
+def rows(command: tuple[str, ...], request: str, *modes: Mode) -> list[Row]:
+    return [Row(mode.name, mode, command, request) for mode in modes]
+
+
+def speed_up(bound: float) -> Target:
+    return Target("default", bound, ("bare",), speed_up=True)
+
+
+def program(name: str, bound: float) -> Benchmark:
+    table = rows(("bench/programs",), name, *UNMODIFIED)
+    table += rows(("bench/programs", "async"), name, ASYNC)
+    return Benchmark(name, name, table, [speed_up(bound), BESIDE_ASYNC], family="programs")
+
+
+def torch(name: str, title: str, request: str, *targets: Target) -> Benchmark:
+    modes = [replace(mode, variables=mode.variables + UNCACHED) for mode in UNMODIFIED]
+    modes.append(
+        replace(ASYNC, variables=(("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync"),))
+    )
+    table = rows(("torch",), request, *modes, OWN_CACHE)
+    return Benchmark(name, title, table, [*targets, BESIDE_ASYNC], family="torch")
+
+
+def pair(name: str, title: str, threads: int, fast: float, no_stacks: float | None) -> Benchmark:
+    peers = {
+        "cudaMallocAsync": "cudaMallocAsync",
+        "CUB": "cub",
+        "PyTorch": "bench/peer-torch.so",
+        "RMM": "bench/peer-rmm.so",
+    }
+    shimmed = (DEFAULT, FAST, NO_STACKS)
+    table = rows(("bench/pair", "cuMemAlloc"), str(threads), BARE, *shimmed)
+    for mode in shimmed:
+        label = f"{mode.name}, by cudaMalloc"
+        table.append(Row(label, mode, ("bench/pair", "cudaMalloc"), str(threads)))
+    table += [Row(label, PEER, ("bench/pair", peer), str(threads)) for label, peer in peers.items()]
+    targets = [Target("fast", fast, tuple(peers))]
+    if no_stacks:
+        targets.append(Target("no-stacks", no_stacks, tuple(peers)))
+    return Benchmark(name, title, table, targets, family="pair")
+
+
+def full_device(mode: Mode) -> Benchmark:
+    """One for each mode, since only one process at a time can fill the device."""
+    sizes = {"2 MiB": "2", "256 MiB": "256", "1 GiB": "1024", "4 GiB": "4096"}
+    table = [Row(f"{mode.name}, {size}", mode, ("bench/full",), mib) for size, mib in sizes.items()]
+    small, *large = (row.label for row in table)
+    targets = [Target(label, 1.5, (small,)) for label in large if mode.shim]
+    return Benchmark("full", "free, device 90% full", table, targets)
+
+
+BENCHMARKS = [
+    program("chain", 8),
+    program("large", 1.4),
+    program("normalize", 1.6),
+    program("sort", 1.9),
+    Benchmark(
+        "staging", "staging", rows(("bench/programs",), "staging", *UNMODIFIED), [speed_up(3)]
+    ),
+    pair("pair", "allocate+free pair", 1, fast=0.5, no_stacks=0.15),
+    pair("pair-threads", "the same, 8 threads", 8, fast=1, no_stacks=None),
+    Benchmark(
+        "launches",
+        "10,000 launches a round",
+        rows(("bench/launch",), "launches", BARE, DEFAULT),
+        [NO_LOSS],
+        family="launch",
+        rounds=15,
+        copies=4,
+    ),
+    Benchmark(
+        "hook",
+        "added to a launch",
+        rows(("bench/launch",), "hook", BARE, DEFAULT, FAST),
+        [Target("default", 20e-9), Target("fast", 20e-9)],
+        family="launch",
+    ),
+    full_device(BARE),
+    full_device(DEFAULT),
+    full_device(FAST),
+    Benchmark(
+        "start",
+        "added to a start without CUDA",
+        rows(("/bin/true",), START, DEFAULT),
+        [Target("default", 1e-3)],
+        rounds=30,
+    ),
+    Benchmark(
+        "report",
+        "exit report, small program",
+        rows(("examples/runtime-static",), REPORT, DEFAULT),
+        [Target("default", 0.3)],
+    ),
+    torch(
+        "torch",
+        "PyTorch layer, own cache off",
+        "layer",
+        speed_up(3),
+        Target("default", 1.2, ("own-cache",)),
+    ),
+    # Reading the loss makes pinned memory, so this comes last in its family.
+    torch("torch-upload", "the same, uploading and reading", "upload", speed_up(2)),
+    Benchmark(
+        "torch-cached",
+        "PyTorch layer, own cache on",
+        rows(("torch",), "layer", BARE, DEFAULT),
+        [NO_LOSS],
+        rounds=8,
+        copies=4,
+    ),
+    Benchmark(
+        "torch-report",
+        "exit report, PyTorch",
+        rows(("torch",), REPORT, replace(DEFAULT, variables=UNCACHED)),
+        [Target("default", 2)],
+    ),
+    Benchmark(
+        "cupy",
+        "CuPy expression, own pool off",
+        rows(("cupy", "off"), "expression", *UNMODIFIED)
+        + rows(("cupy", "async"), "expression", ASYNC)
+        + rows(("cupy", "own"), "expression", OWN_CACHE),
+        [speed_up(5), BESIDE_ASYNC],
+    ),
+]
