@@ -1,0 +1,30 @@
+/* Reads a capture and proves it sound, so that its users can follow every reference unchecked. */
+#pragma once
+
+#include "capture_format.h"
+#include "util.h"
+
+struct capture {
+    const struct capture_header *header;
+    const struct capture_command *command; /* may be NULL */
+    VECTOR(const struct capture_module *) modules;
+    VECTOR(const struct capture_stack *) stacks;
+    VECTOR(const struct capture_site *) sites;
+    VECTOR(const struct capture_kernel *) kernels;
+    VECTOR(const struct capture_bad_free *) bad_frees;
+    void *buffer; /* what the above point into, if the capture owns it */
+};
+
+/* These return NULL, or why the input was refused, for the caller to free. Either way the capture
+ * needs capture_free. `bytes` must be 8-aligned and outlive it. */
+char *capture_parse(struct capture *capture, const void *bytes, size_t size);
+char *capture_read(struct capture *capture, int fd);
+char *capture_open(struct capture *capture, const char *path);
+void capture_free(struct capture *capture);
+
+/* The index in `stacks` or `sites` of the record at a byte offset, or -1. */
+ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset);
+ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset);
+
+/* Appends the paths of a directory's captures, sorted. Sets errno on failure. */
+bool capture_list(const char *directory, strings *paths);

@@ -1,0 +1,46 @@
+/* What the library runs at exit; see capture_format.h. */
+#include "command.h"
+#include "format.h"
+#include "printable.h"
+#include "workspace.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static int report(const struct capture *capture, const struct options *options)
+{
+    struct suppressions rules;
+    struct model model = {0};
+    suppressions_load(&rules, options->suppressions);
+    model_add(&model, capture);
+    model_finish(&model, &rules);
+
+    char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
+    /* The verdict stands even if nobody is left to read the text. */
+    signal(SIGPIPE, SIG_IGN);
+    format_write(&format_text, STDOUT_FILENO, &model, (struct view){.captures = kept});
+    int status = model.totals.leaked.blocks ? CAPTURE_EXIT_LEAKS : CAPTURE_EXIT_CLEAN;
+    free(kept);
+    model_free(&model);
+    suppressions_free(&rules);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    struct options options;
+    char warned_already[1];
+    options_init(&options);
+    for (char **entry = environ; *entry; entry++)
+        options_apply(&options, *entry, warned_already, sizeof warned_already);
+
+    struct capture capture;
+    char *problem = capture_read(&capture, STDIN_FILENO);
+    int status = problem ? complain("standard input: %s", problem) : report(&capture, &options);
+    free(problem);
+    capture_free(&capture);
+    return status;
+}
+
+const struct command command_exit_report = {CAPTURE_EXIT_COMMAND, NULL, run};

@@ -1,0 +1,160 @@
+#include "child.h"
+#include "command.h"
+#include "format.h"
+#include "launch.h"
+#include "printable.h"
+#include "workspace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    PROCEED = -1
+};
+
+static void print_usage(void)
+{
+    fputs(
+        "Usage: gpushim run [--fast] [FLAG...] -- COMMAND [ARGUMENT...]\n"
+        "\n"
+        "Runs COMMAND with libgpushim.so preloaded, and exits as it does. Each process that uses\n"
+        "CUDA gets a report, even if it crashes. A flag overrides its variable.\n"
+        "\n"
+        "  --fast\n"
+        "      Short for --wait never --fill none\n",
+        stdout);
+    launch_print_flags();
+}
+
+/* Returns PROCEED or the exit status. */
+static int parse_flags(int argc, char **argv, const struct option *flags)
+{
+    bool fast = false, wait_given = false, fill_given = false;
+    for (int flag; (flag = getopt_long(argc, argv, "+:h", flags, NULL)) != -1;) {
+        if (flag == 'h') {
+            print_usage();
+            return 0;
+        }
+        if (flag == 'f') {
+            fast = true;
+            continue;
+        }
+        if (flag < LAUNCH_FIRST_FLAG)
+            return command_refuse_flag(flag, argv);
+        const struct option_row *row = &option_rows[flag - LAUNCH_FIRST_FLAG];
+        if (!strcmp(optarg, "--"))
+            return complain("--%s needs a value", row->flag);
+        if (!launch_set(row, optarg))
+            return STATUS_REFUSED;
+        wait_given |= !strcmp(row->flag, "wait");
+        fill_given |= !strcmp(row->flag, "fill");
+    }
+    if (fast && !wait_given)
+        setenv("GPUSHIM_WAIT", "never", true);
+    if (fast && !fill_given)
+        setenv("GPUSHIM_FILL", "none", true);
+    return optind < argc ? PROCEED : complain("run needs a command: gpushim run -- ./app");
+}
+
+/* Where the process would have sent its own report. */
+static int open_destination(const char *report, uint32_t pid)
+{
+    if (!strcmp(report, "stderr"))
+        return STDERR_FILENO;
+    char *path = copy(report);
+    for (char *mark; (mark = strstr(path, "%p"));) {
+        char *old = path;
+        path = compose("%.*s%" PRIu32 "%s", (int)(mark - old), old, pid, mark + 2);
+        free(old);
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (fd < 0)
+        complain("cannot write to %s: %s", path, strerror(errno));
+    free(path);
+    return fd < 0 ? STDERR_FILENO : fd;
+}
+
+static void write_report(struct model *model, const struct options *options)
+{
+    struct suppressions rules;
+    suppressions_load(&rules, options->suppressions);
+    model_finish(model, &rules);
+    char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
+    int fd = open_destination(options->report, model->processes.items[0].pid);
+    format_write(&format_text, fd, model, (struct view){.captures = kept});
+    if (fd != STDERR_FILENO)
+        close(fd);
+    free(kept);
+    model_free(model);
+    *model = (struct model){0};
+    suppressions_free(&rules);
+}
+
+/* A process that is still running will report for itself. In a shared directory it may also be
+ * another run's, as may any process of another host. */
+static bool ended_unreported(const struct workspace *workspace, const struct capture_header *header)
+{
+    if (header->state == CAPTURE_EXITED)
+        return false;
+    if (workspace->temporary)
+        return true;
+    char host[sizeof header->host] = "";
+    gethostname(host, sizeof host - 1);
+    return !strcmp(host, header->host) && kill((pid_t)header->pid, 0) && errno == ESRCH;
+}
+
+/* Reports for the processes that could not. Returns whether any may have used CUDA. */
+static bool report_casualties(const struct workspace *workspace, const struct options *options)
+{
+    strings paths = {0};
+    struct model model = {0};
+    bool used_cuda = !workspace->path || !capture_list(workspace->path, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct capture capture;
+        char *problem = capture_open(&capture, paths.items[i]);
+        bool ours = problem ? workspace->temporary : workspace_owns(workspace, capture.header);
+        used_cuda |= ours;
+        if (ours && problem)
+            complain("a process left no usable record: %s", problem);
+        else if (ours && ended_unreported(workspace, capture.header) &&
+                 strcmp(options->report, "none") != 0)
+            model_add(&model, &capture);
+        free(problem);
+        capture_free(&capture);
+        if (model.processes.count && (i + 1 == paths.count || strstr(options->report, "%p")))
+            write_report(&model, options);
+    }
+    strings_free(&paths);
+    return used_cuda;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option own[] = {
+        {"fast", no_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},
+    };
+    struct option *flags = launch_flags(own, LENGTH(own));
+    int status = parse_flags(argc, argv, flags);
+    free(flags);
+    if (status != PROCEED)
+        return status;
+    struct options options;
+    if (!launch_prepare(&options))
+        return STATUS_REFUSED;
+
+    struct workspace workspace;
+    child_hold_signals();
+    workspace_open(&workspace, options.output);
+    if (workspace.path)
+        setenv("GPUSHIM_OUTPUT", workspace.path, true);
+    if (child_run(argv + optind, &status) && !report_casualties(&workspace, &options))
+        complain("saw no CUDA call from %s, so nothing was checked", argv[optind]);
+    workspace_close(&workspace);
+    return child_imitate(status);
+}
+
+const struct command command_run = {"run", "Run a program under the library", run};

@@ -1,0 +1,250 @@
+/* The text report's leaks, bad frees, and memory that was set apart. */
+#include "sections.h"
+
+#include "printable.h"
+
+#include <inttypes.h>
+
+enum {
+    USUAL_LEAKS = 8,
+    USUAL_STACKS = 3, /* later entries get their headline only */
+    USUAL_FRAMES = 4,
+    USUAL_BAD_FREES = 3,
+    USUAL_GROUPS = 4,
+    STACK_INDENT = 6,
+    FUNCTION_WIDTH = 52,
+};
+
+typedef VECTOR(size_t) indices;
+
+/* The call that the headline made, the headline, and those of its callers that tell something. */
+static indices pick_frames(struct page *page, const struct stack *stack, size_t most, size_t *cut)
+{
+    indices picked = {0};
+    *cut = 0;
+    for (size_t i = 0; i < stack->end; i++) {
+        bool near =
+            i == stack->headline || (i + 1 == stack->headline && stack->frames.items[i]->function);
+        if (!page->view->all && !near && (i < stack->headline || !stack_tells(stack, i)))
+            continue;
+        if (page->view->all || picked.count < most)
+            PUSH(picked, i);
+        else
+            ++*cut;
+    }
+    return picked;
+}
+
+static void print_stack(struct page *page, const struct stack *stack, size_t most)
+{
+    size_t cut, width = 0;
+    indices picked = pick_frames(page, stack, most, &cut);
+    for (size_t i = 0; i < picked.count; i++) {
+        const struct frame *frame = stack->frames.items[picked.items[i]];
+        size_t own = printable_width(page_function(page, frame, FUNCTION_WIDTH));
+        width = own > width && own <= FUNCTION_WIDTH ? own : width;
+    }
+    for (size_t i = 0; i < picked.count; i++) {
+        const struct frame *frame = stack->frames.items[picked.items[i]];
+        bool dim = picked.items[i] != stack->headline && !stack_tells(stack, picked.items[i]);
+        fprintf(page->out, "%*s%s%s  %s%s\n", STACK_INDENT, "", dim ? page->dim : "",
+                page_pad(page, page_function(page, frame, FUNCTION_WIDTH), width),
+                page_place(page, frame, PAGE_WIDTH - STACK_INDENT - 2 - width),
+                dim ? page->plain : "");
+    }
+    if (cut) {
+        fprintf(page->out, "%*s", STACK_INDENT - 2, "");
+        page_omit(page, page_count(page, cut, "more caller"));
+    } else if (stack->truncated && stack->end == stack->frames.count) {
+        fprintf(page->out, "%*s%s... cut at GPUSHIM_STACK_DEPTH%s\n", STACK_INDENT, "", page->dim,
+                page->plain);
+    }
+    free(picked.items);
+}
+
+/* One or more sites that read the same. */
+struct entry {
+    struct site *site;
+    uint64_t look; /* a hash of what is printed */
+    struct amount amount;
+    uint64_t reclaimed_blocks;
+};
+typedef VECTOR(struct entry) entries;
+
+/* A loop that the compiler unrolled is several sites, and so is one call that allocates several
+ * times inside a library, but each is one thing to fix. */
+static uint64_t look_of(struct page *page, const struct site *site)
+{
+    const struct stack *stack = &site->stack;
+    uint64_t hash = hash_text(site->kind, label_memory(page, site));
+    if (page->view->all)
+        return hash_text(hash, site->id);
+    for (size_t i = stack->headline; i < stack->end; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        hash = frame->file ? hash_number(hash_text(hash, frame->file), frame->line)
+                           : hash_number(hash_text(hash, frame->module->path), frame->offset);
+    }
+    return hash;
+}
+
+static int by_look(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return a->look != b->look ? COMPARE(a->look, b->look) : strcmp(a->site->id, b->site->id);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    int order = COMPARE(b->amount.bytes, a->amount.bytes);
+    return order ? order : strcmp(a->site->id, b->site->id);
+}
+
+static entries gather(struct page *page, bool proven)
+{
+    entries list = {0};
+    for (size_t i = 0; i < page->model->sites.count; i++) {
+        struct site *site = page->model->sites.items[i];
+        struct amount amount = proven ? amount_less(site->leaked, site->unproven) : site->unproven;
+        if (amount.blocks)
+            PUSH(list, (struct entry){site, look_of(page, site), amount,
+                                      proven ? site->reclaimed_blocks : 0});
+    }
+    SORT(list, by_look);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        if (!kept || list.items[kept - 1].look != list.items[i].look) {
+            list.items[kept++] = list.items[i];
+            continue;
+        }
+        amount_add(&list.items[kept - 1].amount, list.items[i].amount);
+        count_add(&list.items[kept - 1].reclaimed_blocks, list.items[i].reclaimed_blocks);
+    }
+    list.count = kept;
+    SORT(list, largest_first);
+    return list;
+}
+
+static const char *entry_amount(struct page *page, const struct entry *entry)
+{
+    return TEXT(page, "%8s in %s", page_size(page, entry->amount.bytes),
+                page_count(page, entry->amount.blocks, "block"));
+}
+
+static void print_reclaimed(struct page *page, const struct entry *entry)
+{
+    if (entry->reclaimed_blocks)
+        fprintf(page->out, "%*s(%snever freed, but reclaimed when the context ended)\n",
+                STACK_INDENT, "",
+                entry->reclaimed_blocks < entry->amount.blocks
+                    ? TEXT(page, "%s of them ", page_number(page, entry->reclaimed_blocks))
+                    : "");
+}
+
+static void print_entries(struct page *page, bool proven, const char *colour, const char *title)
+{
+    entries list = gather(page, proven);
+    size_t rows = page_limit(page, list.count, USUAL_LEAKS), width = 0;
+    struct site **sites = allocate(rows, sizeof *sites);
+    for (size_t i = 0; i < rows; i++) {
+        size_t own = strlen(entry_amount(page, &list.items[i]));
+        width = own > width ? own : width;
+        sites[i] = list.items[i].site;
+    }
+    /* Fewer entries leave room for deeper stacks. */
+    size_t stacks = page_limit(page, rows, rows > 2 * USUAL_STACKS ? 2 : USUAL_STACKS);
+    size_t depth = rows == 1 ? 2 * USUAL_FRAMES : USUAL_FRAMES;
+
+    if (rows)
+        page_heading(page, colour, title);
+    for (size_t i = 0; i < rows; i++) {
+        const struct entry *entry = &list.items[i];
+        fprintf(page->out, "  %s%-*s%s  %s\n", page->bold, (int)width, entry_amount(page, entry),
+                page->plain, label_site(page, sites, rows, i, PAGE_WIDTH - 4 - width));
+        print_reclaimed(page, entry);
+        if (i < stacks)
+            print_stack(page, &entry->site->stack, depth);
+    }
+    page->abridged |= stacks < rows;
+    struct amount rest = {0};
+    for (size_t i = rows; i < list.count; i++)
+        amount_add(&rest, list.items[i].amount);
+    if (rows < list.count)
+        page_omit(page, TEXT(page, "%s, with %s", page_count(page, list.count - rows, "more site"),
+                             page_amount(page, rest)));
+    free(sites);
+    free(list.items);
+}
+
+void section_leaks(struct page *page)
+{
+    print_entries(page, true, page->red, "Leaks, largest first");
+}
+
+void section_unproven(struct page *page)
+{
+    print_entries(
+        page, false, page->yellow,
+        "Still allocated where the record ends (the program might have freed these later)");
+}
+
+static void print_bad_free(struct page *page, const struct bad_free *bad)
+{
+    static const char *const misuses[] = {
+        [CAPTURE_FREED_TWICE] = "Double free",
+        [CAPTURE_FREED_INSIDE] = "Free of an inner address",
+        [CAPTURE_FREED_WRONGLY] = "Free by the wrong call",
+        [CAPTURE_FREED_RECLAIMED] = "Free after the context ended",
+        [CAPTURE_FREED_UNKNOWN] = "Free of an unknown address",
+    };
+    const char *details =
+        TEXT(page, "(error %" PRIu32 "%s%s)", bad->code, bad->count > 1 ? ", " : "",
+             bad->count > 1 ? page_count(page, bad->count, "time") : "");
+    size_t used = strlen(misuses[bad->misuse]) + strlen(details) + 5;
+    fprintf(page->out, "  %s%s%s %s: %s\n", page->bold, misuses[bad->misuse], page->plain, details,
+            page_frame(page, stack_headline(&bad->stack), PAGE_WIDTH - used));
+    print_stack(page, &bad->stack, USUAL_FRAMES - 1);
+    if (!bad->site)
+        return;
+    struct site *site = (struct site *)bad->site;
+    static const char lead[] = "    The block came from ";
+    fprintf(page->out, "%s%s\n", lead, label_site(page, &site, 1, 0, PAGE_WIDTH - strlen(lead)));
+    if (page->view->all)
+        print_stack(page, &site->stack, 0);
+}
+
+void section_bad_frees(struct page *page)
+{
+    size_t count = page->model->bad_frees.count, rows = page_limit(page, count, USUAL_BAD_FREES);
+    if (count)
+        page_heading(page, page->red, "Bad frees");
+    for (size_t i = 0; i < rows; i++)
+        print_bad_free(page, page->model->bad_frees.items[i]);
+    if (rows < count)
+        page_omit(page, page_count(page, count - rows, "more place"));
+}
+
+void section_set_apart(struct page *page)
+{
+    size_t count = page->model->set_apart.count, rows = page_limit(page, count, USUAL_GROUPS);
+    const struct set_apart *groups = page->model->set_apart.items;
+    if (count)
+        page_heading(page, page->bold, "Never freed, but not counted as leaks");
+    size_t width = 0;
+    for (size_t i = 0; i < rows; i++) {
+        size_t own = strlen(page_count(page, groups[i].amount.blocks, "block"));
+        width = own > width ? own : width;
+    }
+    for (size_t i = 0; i < rows; i++) {
+        const struct set_apart *group = &groups[i];
+        const char *who =
+            group->suppression
+                ? TEXT(page, "suppressed by leak:%s", group->suppression)
+                : TEXT(page, "kept by %s: %s", group->owner.name, group->owner.purpose);
+        fprintf(page->out, "  %8s in %-*s  %s\n", page_size(page, group->amount.bytes), (int)width,
+                page_count(page, group->amount.blocks, "block"),
+                page_fit(page, who, PAGE_WIDTH - 16 - width, PAGE_WIDTH));
+    }
+    if (rows < count)
+        page_omit(page, page_count(page, count - rows, "more rule"));
+}

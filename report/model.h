@@ -1,0 +1,115 @@
+/* The one model behind every format: any number of captures, merged by site. Start from zeros, add
+ * the captures, then finish. All its text is printable, and no count exceeds INT64_MAX. */
+#pragma once
+
+#include "capture.h"
+#include "owners.h"
+#include "suppressions.h"
+
+struct amount {
+    uint64_t blocks, bytes;
+};
+
+typedef VECTOR(int64_t) number_set; /* ascending */
+
+struct process {
+    uint32_t pid;
+    int rank; /* -1 without one */
+    char *command, *host, *wait_reason, *pool_reason;
+    bool exited, waits;
+    int exit_status;
+    uint32_t gaps, notes, driver_version, fault_code, init_code;
+    uint64_t barrier_frees, waited_frees, cache_flushes;
+};
+
+/* What a stack is merged by. */
+struct stack_key {
+    uint64_t calls;   /* the identities of its calls */
+    uint64_t modules; /* the names of their modules: two programs may have a main.cu each */
+};
+
+struct site {
+    struct stack_key key; /* with the kind */
+    char id[17];
+    enum capture_kind kind;
+    struct stack stack;
+    number_set devices, pids;
+    struct amount allocated;
+    uint64_t peak_live_bytes;
+    struct amount leaked;      /* never freed, and hidden by no rule */
+    struct amount unproven;    /* of those, live in a process that had not exited */
+    uint64_t reclaimed_blocks; /* of those never freed, taken by their context's end */
+    struct amount suppressed;  /* never freed, and hidden by one of: */
+    const char *suppression;   /* the user's pattern */
+    struct owner owner;        /* a built-in rule */
+    UT_hash_handle hh;
+};
+
+struct kernel {
+    char *symbol; /* the key; not printable */
+    char *name;
+    uint64_t launches;
+    UT_hash_handle hh;
+};
+
+struct bad_free {
+    struct stack_key key; /* with the next three */
+    enum capture_misuse misuse;
+    uint32_t code;
+    const struct site *site; /* NULL if unknown */
+    uint64_t count;
+    struct stack stack;
+    UT_hash_handle hh;
+};
+
+/* The allocations of one kind on one device. */
+struct usage {
+    enum capture_kind kind;
+    int device; /* -1 without one */
+    struct amount allocated;
+};
+
+/* What one owner or one of the user's patterns hid. */
+struct set_apart {
+    struct owner owner;
+    const char *suppression;
+    struct amount amount;
+};
+
+struct totals {
+    struct amount allocated, leaked, unproven, suppressed;
+    uint64_t frees, cache_hits, launches, bad_frees;
+    uint64_t peak_live_bytes, peak_held_bytes;
+    uint64_t barrier_frees, waited_frees, cache_flushes;
+};
+
+struct model {
+    VECTOR(struct process) processes;
+    struct totals totals;
+    VECTOR(struct site *) sites;         /* most bytes first */
+    VECTOR(struct kernel *) kernels;     /* most launches first */
+    VECTOR(struct bad_free *) bad_frees; /* most frequent first */
+    VECTOR(struct usage) usage;          /* by kind, then device */
+    VECTOR(struct set_apart) set_apart;  /* most bytes first */
+    strings incomplete_reasons, notes;
+
+    struct module *modules;
+    struct site *site_table;
+    struct kernel *kernel_table;
+    struct bad_free *bad_free_table;
+};
+
+extern const char *const kind_names[CAPTURE_KINDS];
+
+/* The capture may be freed afterwards. */
+void model_add(struct model *model, const struct capture *capture);
+
+/* Applies the rules, which must outlive the model, then totals and sorts. */
+void model_finish(struct model *model, const struct suppressions *rules);
+
+void model_free(struct model *model);
+
+/* These stop at INT64_MAX. */
+void count_add(uint64_t *count, uint64_t more);
+void amount_add(struct amount *amount, struct amount more);
+struct amount amount_less(struct amount whole, struct amount part);

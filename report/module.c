@@ -1,0 +1,178 @@
+#include "module.h"
+
+#include "identity.h"
+#include "names.h"
+#include "printable.h"
+#include "roles.h"
+#include "source.h"
+#include "symbols.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool debuginfod_allowed;
+
+void modules_allow_debuginfod(void)
+{
+    debuginfod_allowed = true;
+}
+
+static bool written_since(const char *path, uint64_t ns)
+{
+    struct stat status;
+    return ns && !stat(path, &status) &&
+           (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec > ns;
+}
+
+struct module *modules_get(struct module **table, const struct capture_module *record,
+                           uint64_t run_start_ns)
+{
+    const char *file = record ? record->path : "";
+    size_t id_size = record ? record->build_id_size : 0;
+    bool suspect = !id_size && written_since(file, run_start_ns);
+    char id[2 * sizeof record->build_id + 1] = "";
+    for (size_t i = 0; i < id_size; i++)
+        sprintf(id + 2 * i, "%02x", record->build_id[i]);
+
+    char *key = compose("%s %s", suspect ? "suspect" : id, file);
+    struct module *module;
+    HASH_FIND_STR(*table, key, module);
+    if (module) {
+        free(key);
+        return module;
+    }
+    module = allocate(1, sizeof *module);
+    module->key = key;
+    module->file = copy(file);
+    module->path = printable(file);
+    module->name = base_name(module->path);
+    module->name_hash = hash_text(0, module->name);
+    module->build_id_size = id_size;
+    if (id_size)
+        memcpy(module->build_id, record->build_id, id_size);
+    module->opened = suspect || !*file;
+    if (suspect)
+        module->problem = "has no build id, and was written after the run began";
+    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), module);
+    return module;
+}
+
+static void free_module(struct module *module)
+{
+    struct location *location = module->locations;
+    HASH_CLEAR(hh, module->locations);
+    for (struct location *next; location; location = next) {
+        next = location->hh.next;
+        frames_free(&location->frames);
+        free(location);
+    }
+    units_free(module->units);
+    symbols_free(module->symbols);
+    dwfl_end(module->dwfl);
+    free(module->key);
+    free(module->file);
+    free(module->path);
+    free(module);
+}
+
+void modules_free(struct module **table)
+{
+    struct module *module = *table;
+    HASH_CLEAR(hh, *table);
+    for (struct module *next; module; module = next) {
+        next = module->hh.next;
+        free_module(module);
+    }
+}
+
+static bool is_recorded_build(const struct module *module, Dwfl_Module *handle)
+{
+    const unsigned char *id;
+    GElf_Addr address;
+    int size = dwfl_module_build_id(handle, &id, &address);
+    if (size <= 0)
+        return !module->build_id_size;
+    if ((size_t)size > sizeof module->build_id)
+        size = sizeof module->build_id;
+    return size == module->build_id_size && !memcmp(id, module->build_id, size);
+}
+
+/* Returns NULL, or the module's problem. */
+static const char *open_module(struct module *module)
+{
+    static const Dwfl_Callbacks callbacks = {
+        .find_elf = dwfl_build_id_find_elf,
+        .find_debuginfo = dwfl_standard_find_debuginfo,
+        .section_address = dwfl_offline_section_address,
+    };
+    /* libdwfl has no other switch for it. */
+    if (!debuginfod_allowed)
+        unsetenv("DEBUGINFOD_URLS");
+
+    struct stat status;
+    if (stat(module->file, &status))
+        return errno == ENOENT ? "is no longer there" : "cannot be read";
+    int fd = S_ISREG(status.st_mode) ? open(module->file, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return "cannot be read";
+    module->dwfl = must(dwfl_begin(&callbacks));
+    Dwfl_Module *handle = dwfl_report_elf(module->dwfl, module->name, module->file, fd, 0, true);
+    dwfl_report_end(module->dwfl, NULL, NULL);
+    if (!handle) {
+        close(fd);
+        return "is not an ELF file";
+    }
+    Dwarf_Addr bias;
+    module->elf = dwfl_module_getelf(handle, &bias);
+    if (!is_recorded_build(module, handle))
+        return "was rebuilt after the run (its build id differs)";
+
+    module->symbols = symbols_index(handle);
+    /* libc is in every stack, its lines tell nothing, and unpacking them would triple our time. */
+    Dwarf *dwarf =
+        role_is_system(module->name) ? NULL : dwfl_module_getdwarf(handle, &module->dwarf_bias);
+    if (dwarf)
+        module->units = units_index(dwarf);
+    return NULL;
+}
+
+static void describe(struct module *module, struct location *location)
+{
+    uint64_t call = location->offset - 1;
+    const struct symbol *symbol = module->symbols ? symbols_find(module->symbols, call) : NULL;
+    if (module->units)
+        source_frames(module->units, call - module->dwarf_bias, symbol ? symbol->name : NULL,
+                      &location->frames);
+    if (!location->frames.count)
+        PUSH(location->frames,
+             (struct frame){.function = symbol ? name_demangle(symbol->name) : NULL});
+
+    for (size_t i = 0; i < location->frames.count; i++) {
+        struct frame *frame = &location->frames.items[i];
+        frame->module = module;
+        frame->offset = location->offset;
+        frame->short_name = frame->function ? name_shorten(frame->function) : NULL;
+        role_assign(frame);
+    }
+    location->identity = identity_of(module, location, symbol);
+}
+
+const struct location *module_locate(struct module *module, uint64_t offset)
+{
+    struct location *location;
+    HASH_FIND(hh, module->locations, &offset, sizeof offset, location);
+    if (location)
+        return location;
+    if (!module->opened) {
+        module->opened = true;
+        module->problem = open_module(module);
+    }
+    location = allocate(1, sizeof *location);
+    location->offset = offset;
+    describe(module, location);
+    HASH_ADD(hh, module->locations, offset, sizeof offset, location);
+    return location;
+}

@@ -1,0 +1,24 @@
+/* The parts of the text report. Each prints nothing if it has nothing to say. */
+#pragma once
+
+#include "page.h"
+
+/* summary.c */
+void section_summary(struct page *page);
+
+/* rankings.c */
+void section_sites(struct page *page);
+void section_kernels(struct page *page);
+
+/* findings.c */
+void section_set_apart(struct page *page);
+void section_bad_frees(struct page *page);
+void section_unproven(struct page *page);
+void section_leaks(struct page *page);
+
+/* labels.c: what to call an item so that it stands out from its neighbours, within `width`. */
+const char *label_site(struct page *page, struct site *const *sites, size_t count, size_t index,
+                       size_t width);
+const char *label_kernel(struct page *page, const char *const *short_names, size_t count,
+                         size_t index, size_t width);
+const char *label_memory(struct page *page, const struct site *site); /* "pinned"; may be empty */

@@ -1,0 +1,129 @@
+#include "suppressions.h"
+
+#include "pattern.h"
+#include "printable.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum {
+    MAX_FILE_BYTES = 1 << 20,
+    MAX_PROBLEMS = 5,
+};
+
+static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+/* Text pasted from a web page brings no-break spaces, and joined files bring inner marks. */
+static char *trim(char *text)
+{
+    static const char *const blanks[] = {" ", "\t", "\xc2\xa0", byte_order_mark};
+    for (size_t i = 0; i < LENGTH(blanks);) {
+        if (starts_with(text, blanks[i])) {
+            text += strlen(blanks[i]);
+            i = 0;
+        } else if (ends_with(text, blanks[i])) {
+            text[strlen(text) - strlen(blanks[i])] = '\0';
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return text;
+}
+
+/* Returns the rule's pattern, or NULL if the line is no rule. */
+static char *pattern_of(char *line)
+{
+    if (strncasecmp(line, "leak", strlen("leak")) != 0)
+        return NULL;
+    char *colon = trim(line + strlen("leak"));
+    if (*colon != ':')
+        return NULL;
+    char *pattern = trim(colon + 1);
+    return *pattern ? pattern : NULL;
+}
+
+static void parse_line(struct suppressions *rules, char *line, const char *name, size_t number)
+{
+    line = trim(line);
+    if (!*line || *line == '#')
+        return;
+    char *pattern = pattern_of(line);
+    if (pattern)
+        PUSH(rules->patterns, printable(pattern));
+    else if (rules->problems.count < MAX_PROBLEMS)
+        PUSH(rules->problems, printable_take(compose("%s:%zu: expected leak:PATTERN, not '%.60s'",
+                                                     name, number, line)));
+}
+
+void suppressions_parse(struct suppressions *rules, const char *text, size_t size, const char *name)
+{
+    *rules = (struct suppressions){0};
+    if (memchr(text, 0, size)) {
+        PUSH(rules->problems, printable_take(compose(
+                                  "%s: not UTF-8 text; if it is UTF-16, save it as UTF-8", name)));
+        return;
+    }
+    char *whole = must(strndup(text, size));
+    size_t number = 1;
+    for (char *line = whole, *next; *line; line = next, number++) {
+        char *end = line + strcspn(line, "\r\n");
+        next = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+        *end = '\0';
+        parse_line(rules, line, name, number);
+    }
+    free(whole);
+}
+
+void suppressions_load(struct suppressions *rules, const char *path)
+{
+    *rules = (struct suppressions){0};
+    if (!*path)
+        return;
+    char *text = allocate(MAX_FILE_BYTES + 1, 1);
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+    const char *problem = !file || ferror(file)   ? strerror(errno)
+                          : size > MAX_FILE_BYTES ? "the limit is 1 MiB"
+                                                  : NULL;
+    if (problem)
+        PUSH(rules->problems,
+             printable_take(compose("cannot read the suppressions in %s: %s", path, problem)));
+    else
+        suppressions_parse(rules, text, size, path);
+    if (file)
+        fclose(file);
+    free(text);
+}
+
+bool suppressions_require(struct suppressions *rules, const char *path)
+{
+    suppressions_load(rules, path);
+    for (size_t i = 0; i < rules->problems.count; i++)
+        complain("%s", rules->problems.items[i]);
+    return !rules->problems.count;
+}
+
+void suppressions_free(struct suppressions *rules)
+{
+    strings_free(&rules->patterns);
+    strings_free(&rules->problems);
+}
+
+const char *suppressions_match(const struct suppressions *rules, const struct stack *stack)
+{
+    for (size_t i = 0; i < rules->patterns.count; i++) {
+        const char *pattern = rules->patterns.items[i];
+        for (size_t j = 0; j < stack->frames.count; j++) {
+            const struct frame *frame = stack->frames.items[j];
+            /* The short name too, so that a name copied from the text report works. */
+            if (pattern_matches(pattern, frame->function) ||
+                pattern_matches(pattern, frame->short_name) ||
+                pattern_matches(pattern, frame->file) ||
+                pattern_matches(pattern, frame->module->path))
+                return pattern;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Files of leak:PATTERN lines, as LeakSanitizer reads them. */
+#pragma once
+
+#include "stack.h"
+
+struct suppressions {
+    strings patterns; /* printable, like the names that they are held against */
+    strings problems; /* one line each; the sound rules still count */
+};
+
+/* `name` is what problems call the text. */
+void suppressions_parse(struct suppressions *rules, const char *text, size_t size,
+                        const char *name);
+
+/* An empty path gives no rules. */
+void suppressions_load(struct suppressions *rules, const char *path);
+
+/* The same, but complains of each problem, and returns whether there was none. */
+bool suppressions_require(struct suppressions *rules, const char *path);
+
+void suppressions_free(struct suppressions *rules);
+
+/* The first pattern that matches a frame's function, file or module, or NULL. */
+const char *suppressions_match(const struct suppressions *rules, const struct stack *stack);

@@ -1,0 +1,22 @@
+/* The directory in which one run's processes leave their captures. */
+#pragma once
+
+#include "capture.h"
+
+struct workspace {
+    char *path;     /* NULL if there is none that can be written */
+    bool temporary; /* ours alone; the user's may hold other runs' captures too */
+    uint64_t start_ns;
+};
+
+/* Takes the user's directory, or with an empty `output` makes a temporary one. */
+void workspace_open(struct workspace *workspace, const char *output);
+
+/* Removes a temporary directory with all that is in it. */
+void workspace_close(struct workspace *workspace);
+
+/* Whether a capture in it may be of this run. */
+bool workspace_owns(const struct workspace *workspace, const struct capture_header *header);
+
+/* Whether this value of GPUSHIM_OUTPUT names a directory that will outlast the run. */
+bool workspace_is_kept(const char *output);
