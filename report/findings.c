@@ -7,7 +7,7 @@
 
 enum {
     USUAL_LEAKS = 8,
-    USUAL_STACKS = 3, /* later entries get their headline only */
+    USUAL_LINES = 16, /* for a list; once they are used up, entries get their headline only */
     USUAL_FRAMES = 4,
     USUAL_BAD_FREES = 3,
     USUAL_GROUPS = 4,
@@ -27,7 +27,8 @@ static indices pick_frames(struct page *page, const struct stack *stack, size_t 
             i == stack->headline || (i + 1 == stack->headline && stack->frames.items[i]->function);
         if (!page->view->all && !near && (i < stack->headline || !stack_tells(stack, i)))
             continue;
-        if (page->view->all || picked.count < most)
+        /* One more frame takes no more room than saying that it was left out. */
+        if (page->view->all || picked.count < most || (i + 1 == stack->end && !*cut))
             PUSH(picked, i);
         else
             ++*cut;
@@ -35,10 +36,13 @@ static indices pick_frames(struct page *page, const struct stack *stack, size_t 
     return picked;
 }
 
-static void print_stack(struct page *page, const struct stack *stack, size_t most)
+/* Returns the number of lines. A stack that would only repeat its headline has none. */
+static size_t print_stack(struct page *page, const struct stack *stack, size_t most)
 {
     size_t cut, width = 0;
     indices picked = pick_frames(page, stack, most, &cut);
+    if (picked.count == 1 && !cut)
+        picked.count = 0;
     for (size_t i = 0; i < picked.count; i++) {
         const struct frame *frame = stack->frames.items[picked.items[i]];
         size_t own = printable_width(page_function(page, frame, FUNCTION_WIDTH));
@@ -60,6 +64,7 @@ static void print_stack(struct page *page, const struct stack *stack, size_t mos
                 page->plain);
     }
     free(picked.items);
+    return picked.count + (cut > 0);
 }
 
 /* One or more sites that read the same. */
@@ -151,9 +156,8 @@ static void print_entries(struct page *page, bool proven, const char *colour, co
         width = own > width ? own : width;
         sites[i] = list.items[i].site;
     }
-    /* Fewer entries leave room for deeper stacks. */
-    size_t stacks = page_limit(page, rows, rows > 2 * USUAL_STACKS ? 2 : USUAL_STACKS);
-    size_t depth = rows == 1 ? 2 * USUAL_FRAMES : USUAL_FRAMES;
+    size_t lines = rows, depth = rows == 1 ? 2 * USUAL_FRAMES : USUAL_FRAMES;
+    bool unlimited = page->view->all || page->view->top;
 
     if (rows)
         page_heading(page, colour, title);
@@ -162,10 +166,11 @@ static void print_entries(struct page *page, bool proven, const char *colour, co
         fprintf(page->out, "  %s%-*s%s  %s\n", page->bold, (int)width, entry_amount(page, entry),
                 page->plain, label_site(page, sites, rows, i, PAGE_WIDTH - 4 - width));
         print_reclaimed(page, entry);
-        if (i < stacks)
-            print_stack(page, &entry->site->stack, depth);
+        if (unlimited || lines + depth <= USUAL_LINES)
+            lines += print_stack(page, &entry->site->stack, depth);
+        else
+            page->abridged = true;
     }
-    page->abridged |= stacks < rows;
     struct amount rest = {0};
     for (size_t i = rows; i < list.count; i++)
         amount_add(&rest, list.items[i].amount);

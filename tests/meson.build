@@ -1,2 +1,3 @@
 # The simulated driver comes first: everything else links against it.
 subdir('gpu')
+subdir('report')

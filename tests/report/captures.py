@@ -1,0 +1,159 @@
+"""Writes captures as shim/capture_format.h lays them out, and runs the tool on them."""
+
+import json
+import os
+import re
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+TOOL = os.path.abspath(os.environ["TOOL"])
+KINDS = ["device", "pinned", "managed", "async", "vmm", "array"]
+COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
+HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s8Q")
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def build_id(path):
+    notes = subprocess.run(["readelf", "-n", path], capture_output=True, text=True, check=False)
+    found = re.search(r"Build ID: (\w+)", notes.stdout)
+    return bytes.fromhex(found[1]) if found else b""
+
+
+class Capture:
+    """Keyword arguments set the header's fields."""
+
+    def __init__(self, command=("./app",), **header):
+        self.header = {
+            "magic": b"GPUSHIM",
+            "version": 1,
+            "header_size": HEADER.size,
+            "used": None,
+            "state": 1,
+            "exit_status": 0,
+            "gaps": 0,
+            "notes": 0,
+            "pid": 100,
+            "rank": -1,
+            "start_ns": 0,
+            "end_ns": 0,
+            "driver_version": 13000,
+            "fault_code": 0,
+            "init_code": 0,
+            "wait": 0,
+            "host": b"node1",
+            "wait_reason": b"",
+            "pool_reason": b"",
+            "live_bytes": 0,
+            "peak_live_bytes": 0,
+            "held_bytes": 0,
+            "peak_held_bytes": 0,
+            "cache_hits": 0,
+            "barrier_frees": 0,
+            "waited_frees": 0,
+            "cache_flushes": 0,
+        } | header
+        self.records = b""
+        self.modules = {}
+        arguments = b"".join(os.fsencode(word) + b"\0" for word in command)
+        self.record(COMMAND, struct.pack("<I", len(arguments)) + arguments)
+
+    def record(self, kind, body):
+        offset = HEADER.size + len(self.records)
+        body += bytes(-len(body) % 8)
+        self.records += struct.pack("<II", kind, 8 + len(body)) + body
+        return offset
+
+    def module(self, path):
+        if path and path not in self.modules:
+            identifier = build_id(path) if os.path.isfile(path) else b""
+            body = struct.pack("<B63s", len(identifier), identifier) + os.fsencode(path) + b"\0"
+            self.record(MODULE, body)
+            self.modules[path] = len(self.modules) + 1
+        return self.modules.get(path, 0)
+
+    def stack(self, frames, truncated=False):
+        """`frames` are (path, offset), innermost first; no path means generated code."""
+        if not frames:
+            return 0
+        words = [self.module(path) << 48 | offset for path, offset in frames]
+        return self.record(STACK, struct.pack(f"<II{len(words)}Q", len(words), truncated, *words))
+
+    def site(self, frames=(), count=1, size=KIB, live=0, reclaimed=0, peak=1, **more):
+        """All counts are of blocks of `size` bytes."""
+        stack = self.stack(frames, more.get("truncated", False))
+        kind, device = KINDS.index(more.get("kind", "device")), more.get("device", 0)
+        counters = count, count * size, live, live * size, peak * size, reclaimed, reclaimed * size
+        return self.record(SITE, struct.pack("<IHh7Q", stack, kind, device, *counters))
+
+    def kernel(self, name, launches=1):
+        self.record(KERNEL, struct.pack("<Q", launches) + os.fsencode(name) + b"\0")
+
+    def bad_free(self, frames=(), site=0, misuse=0, code=1, count=1):
+        self.record(BAD_FREE, struct.pack("<IIIIQ", self.stack(frames), site, misuse, code, count))
+
+    def __bytes__(self):
+        used = self.header["used"] or HEADER.size + len(self.records)
+        return HEADER.pack(*(self.header | {"used": used}).values()) + self.records
+
+
+def clean_environment(**more):
+    unwanted = ("GPUSHIM_", "LD_PRELOAD", "NO_COLOR", "DEBUGINFOD_")
+    return {name: v for name, v in os.environ.items() if not name.startswith(unwanted)} | more
+
+
+class ToolTest(unittest.TestCase):
+    """Each test runs the tool in an empty directory of its own."""
+
+    maxDiff = None
+
+    def setUp(self):
+        directory = tempfile.TemporaryDirectory()
+        self.addCleanup(directory.cleanup)
+        self.directory = Path(directory.name).resolve()
+
+    def write(self, name, content):
+        path = self.directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else bytes(content))
+        return name
+
+    def tool(self, *arguments, env=None, status=0, tool=TOOL, **more):
+        """Arguments that are captures are written to files first."""
+        words = [
+            self.write(f"{i}.gpushim", word) if isinstance(word, Capture) else word
+            for i, word in enumerate(arguments)
+        ]
+        result = subprocess.run(
+            [tool, *words],
+            cwd=self.directory,
+            env=clean_environment(**(env or {})),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=60,
+            check=False,
+            **more,
+        )
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def text(self, *arguments):
+        return self.tool("report", *arguments).stdout
+
+    def verdict(self, *arguments):
+        return self.text(*arguments).splitlines()[-1].removeprefix("gpushim: ")
+
+    def json(self, *arguments):
+        return json.loads(self.text("--format", "json", *arguments))
+
+    def exit_report(self, capture, **more):
+        with open(self.directory / self.write("exit", capture), "rb") as file:
+            file.seek(0, os.SEEK_END)
+            return self.tool("exit-report", stdin=file, **more).stdout
+
+    def assert_refused(self, message, *arguments, **more):
+        result = self.tool(*arguments, status=2, **more)
+        self.assertEqual((result.stdout, result.stderr), ("", f"gpushim: {message}\n"))

@@ -1,0 +1,134 @@
+"""The reader takes every sound capture and refuses every other, saying why."""
+
+import os
+import random
+import struct
+import subprocess
+import unittest
+
+from captures import HEADER, HERE, KERNEL, MODULE, SITE, STACK, TOOL, Capture, ToolTest
+
+FIXTURE = HERE / "version-1.gpushim"
+
+
+class CaptureTest(ToolTest):
+    def refuses(self, content, message):
+        self.assert_refused(f"bad: {message}", "report", self.write("bad", content))
+
+    def test_version_1_stays_readable(self):
+        report = self.json(str(FIXTURE))
+        self.assertEqual(report["processes"][0]["command"], "./solver --steps 1000")
+        self.assertEqual(
+            [(s["id"], s["kind"], s["allocations"], s["leaked_bytes"]) for s in report["sites"]],
+            [("26f1651b6d0ad6be", "device", 1000, 0), ("539d3f8066d09a61", "pinned", 3, 8192)],
+        )
+        self.assertEqual(report["kernels"], [{"name": "step(float*, int)", "launches": 1000}])
+        self.assertEqual(report["bad_frees"][0]["site"], report["sites"][0]["id"])
+        self.assertEqual(report["totals"]["cache_hits"], 998)
+
+    def test_bad_headers(self):
+        self.refuses(b"", "the file is empty")
+        self.refuses(b'{"version": 1}' * 100, "not a gpushim capture")
+        self.refuses(
+            bytes(Capture(version=2))[:12],
+            "the capture has version 2 and this gpushim reads version 1: use a newer gpushim",
+        )
+        self.refuses(
+            bytes(Capture())[:100],
+            "the capture is cut short: it ends at byte 100, inside its header",
+        )
+        self.refuses(bytes(Capture())[:-1], "the capture is cut short: it has 495 of 496 bytes")
+        self.refuses(
+            Capture(used=1 << 40),
+            "the capture claims 1099511627776 bytes, and the limit is 256 MiB",
+        )
+        for field in {"used": 8}, {"header_size": 8}, {"state": 2}, {"host": b"x" * 72}:
+            self.refuses(Capture(**field), "the capture's header is damaged")
+
+    def test_bad_records(self):
+        for kind, body, message in [
+            (SITE, bytes(8), "a site is too short"),
+            (SITE, struct.pack("<IH58x", 0, 6), "a site is of an unknown kind"),
+            (SITE, struct.pack("<I60x", HEADER.size), "a site refers to no stack"),
+            (STACK, struct.pack("<IIQ", 2, 0, 0), "a stack has too many frames"),
+            (STACK, struct.pack("<IIQ", 1, 0, 1 << 48), "a frame refers to no module"),
+            (MODULE, bytes(64) + b"12345678", "a module's path has no end"),
+            (MODULE, b"\x40" + bytes(64), "a build id is too long"),
+            (KERNEL, bytes(8), "a kernel's name has no end"),
+        ]:
+            capture = Capture()
+            offset = capture.record(kind, body)
+            self.refuses(capture, f"the capture is damaged at byte {offset}: {message}")
+
+    def test_record_of_size_zero(self):
+        capture = Capture()
+        capture.records += bytes(8)
+        self.refuses(capture, "the capture is damaged at byte 496: a record has an impossible size")
+
+    def test_what_a_later_library_may_add_is_skipped(self):
+        capture = Capture()
+        capture.record(99, b"from the future")
+        capture.record(SITE, struct.pack("<IHh7Q", 0, 0, 0, 5, 50, 0, 0, 10, 0, 0) + b"more")
+        path = self.write("live", bytes(capture) + b"\xff" * 4096)
+        self.assertEqual(self.json(path)["totals"]["allocations"], 5)
+
+    def test_torn_and_huge_counters_stay_in_range(self):
+        capture = Capture(state=0)
+        capture.site(count=1, live=2, size=1 << 62)
+        capture.site(count=1, live=2, size=1 << 62)
+        totals = self.json(capture)["totals"]
+        self.assertEqual((totals["frees"], totals["leaked_bytes"]), (0, (1 << 63) - 1))
+
+    def test_damage_never_crashes(self):
+        sound, dice = FIXTURE.read_bytes(), random.Random(1)
+        statuses = set()
+        for _ in range(150):
+            damaged = bytearray(sound)
+            for _ in range(3):
+                damaged[dice.randrange(len(damaged))] = dice.randrange(256)
+            command = [TOOL, "report", "/dev/stdin"]
+            result = subprocess.run(command, input=damaged, capture_output=True, check=False)
+            result.stdout.decode()
+            statuses.add(result.returncode)
+        self.assertEqual(statuses, {0, 2})
+
+    def test_paths(self):
+        self.assert_refused("gone: No such file or directory", "report", "gone")
+        self.write("empty/notes.txt", "")
+        self.assert_refused(
+            "empty holds no capture (*.gpushim): did the program use CUDA?", "report", "empty"
+        )
+        os.mkfifo(self.directory / "fifo")
+        self.assert_refused("fifo: the file is empty", "report", "fifo")
+
+    def test_a_file_named_twice_counts_once(self):
+        self.write("runs/a.gpushim", Capture(pid=1))
+        self.write("runs/b.gpushim", Capture(pid=2))
+        processes = self.json("runs", "runs/a.gpushim")["processes"]
+        self.assertEqual([process["pid"] for process in processes], [1, 2])
+
+    def test_output_file(self):
+        path = self.write("a", Capture())
+        self.assertEqual(self.text(path, "-o", "out"), "")
+        self.assertEqual((self.directory / "out").read_text(), self.text(path))
+        self.assert_refused(
+            "a is one of the captures: writing the report there would destroy it",
+            *("report", "-o", path, path),
+        )
+        self.assert_refused(
+            "cannot write to /dev/full: No space left on device", "report", "-o", "/dev/full", path
+        )
+
+    def test_bad_flags(self):
+        for flag, message in [
+            ("--format=xml", "'xml' is not a format: expected text or json"),
+            ("--top=0", "--top 0 is not valid: expected a whole number above 0"),
+            ("--top", "--top needs a value"),
+            ("--bogus", "--bogus is not a flag: see 'gpushim report --help'"),
+            ("--all", "report needs a capture or a directory: see 'gpushim report --help'"),
+        ]:
+            self.assert_refused(message, "report", flag)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,80 @@
+"""Headlines skip the real CUDA runtime and Thrust.
+
+The runtime cannot run without a real driver, but it gets as far as asking a stand-in for its entry
+points, from inside the program's first CUDA call. So each run yields one real stack.
+"""
+
+import shutil
+import sys
+import unittest
+from pathlib import Path
+
+from captures import Capture
+from programs import ProgramTest, headline, marked_line
+
+DRIVER = """
+void exit(int);
+int cuGetProcAddress_v2(void) { probe(0); exit(0); }
+int cuGetProcAddress(void) { probe(0); exit(0); }
+int cuDriverGetVersion(void) { probe(0); exit(0); }
+"""
+
+SOURCE = """
+#include <thrust/device_malloc_allocator.h>
+template <class T> struct Buffer {
+    T *data;
+    Buffer(int n) { cudaMalloc(&data, n); } // template
+};
+int main(int argc, char **argv) {
+    void *pointer;
+    auto pin = [&] { cudaMallocHost(&pointer, argc); }; // lambda
+    if (argc == 1)
+        cudaMalloc(&pointer, 1); // plain
+    if (argc == 2)
+        Buffer<float> buffer(argc);
+    if (argc == 3)
+        pin();
+    if (argc == 4)
+        thrust::device_malloc_allocator<int>().allocate(argc); // thrust
+    return argv == nullptr;
+}
+"""
+
+MARKS = "plain", "template", "lambda", "thrust"
+
+
+class NvccTest(ProgramTest):
+    def record_each(self):
+        capture = Capture()
+        for i in range(len(MARKS)):
+            capture.site(self.stacks("./app" + " x" * i)[0][1][1:], size=i + 1, live=1)
+        return capture
+
+    def test_headlines(self):
+        self.build("driver.c", DRIVER, "gcc -shared -fPIC", output="libcuda.so.1")
+        self.write("app.cu", SOURCE)
+        for optimisation in "-O0", "-O2":
+            self.shell(f"nvcc -g {optimisation} -c app.cu")
+            for link in "-cudart static", "-Xlinker --discard-all", "-cudart shared":
+                with self.subTest(f"{optimisation} {link}"):
+                    self.shell(f"nvcc app.o -o app {link} -Xlinker -rpath={self.runtime()}")
+                    capture = self.record_each()
+                    frames = [headline(s) for _, s in sorted(self.sites(capture).items())]
+                    self.assertEqual(
+                        [(frame["file"], frame["line"]) for frame in frames],
+                        [(f"{self.directory}/app.cu", marked_line(SOURCE, m)) for m in MARKS],
+                    )
+                    text = self.text(capture)
+                    self.assertIn("  Buffer::Buffer at app.cu:5\n      cudaMalloc  ", text)
+                    self.assertIn("      thrust::device_malloc_allocator::allocate  ", text)
+                    self.assertNotIn("libcudart_static", text)
+
+    @staticmethod
+    def runtime():
+        return Path(shutil.which("nvcc")).resolve().parents[1] / "lib64"
+
+
+if __name__ == "__main__":
+    if not shutil.which("nvcc"):
+        sys.exit(77)
+    unittest.main()

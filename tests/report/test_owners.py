@@ -1,0 +1,105 @@
+"""Headlines and built-in rules, with stand-ins that have the libraries' names."""
+
+import unittest
+
+from programs import ProgramTest, headline
+
+CUBLAS = """
+static void hidden(int n) { probe(n); }
+void cublasCreate_v2(int n) { hidden(n); }
+void cublasSgemm_v2(int n) { hidden(n); }
+"""
+
+CUBLAS_USER = """
+void cublasCreate_v2(int), cublasSgemm_v2(int);
+void cublasHelperOfMine(void) { probe(4); }
+int main() {
+    cublasCreate_v2(1);
+    cublasSgemm_v2(2);
+    cublasHelperOfMine();
+}
+"""
+
+TORCH = """
+extern "C" void cublasCreate_v2(int);
+namespace c10::cuda::CUDACachingAllocator::Native {
+struct DeviceCachingAllocator { static void malloc(int n) { probe(n); } };
+struct NativeCachingAllocator {
+    static void allocate(int n) { n == 1 ? DeviceCachingAllocator::malloc(n) : void(probe(n)); }
+};
+}
+namespace at::detail {
+void empty_cuda(int n) { c10::cuda::CUDACachingAllocator::Native::NativeCachingAllocator::allocate(n); }
+}
+namespace at::native {
+void layer_norm(int n) { detail::empty_cuda(n); }
+void gemm(int n) { cublasCreate_v2(n); }
+}
+"""
+
+TORCH_USER = """
+namespace at::native { void layer_norm(int), gemm(int); }
+int main() { at::native::layer_norm(1); at::native::layer_norm(2); at::native::gemm(4); }
+"""
+
+
+class OwnersTest(ProgramTest):
+    def outcome(self, capture):
+        return {
+            size: (site["owner"], site["leaked_bytes"], headline(site)["function"])
+            for size, site in self.sites(capture).items()
+        }
+
+    def test_a_handle_leaks_and_a_librarys_state_does_not(self):
+        self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
+        self.build("lib.c", CUBLAS, "gcc -c", output="static.o")
+        for link in "-lcublas", "static.o":
+            self.build("app.c", CUBLAS_USER, link=link)
+            capture = self.record()
+            self.assertEqual(
+                self.outcome(capture),
+                {
+                    1: (None, 1, "main"),
+                    2: ("cuBLAS", 0, "main"),
+                    4: (None, 4, "cublasHelperOfMine"),
+                },
+            )
+            text = self.text(capture)
+            self.assertIn("2 B in 1 block  kept by cuBLAS: process-wide state\n", text)
+            self.assertIn("1 B in 1 block  main at app.c:5\n      cublasCreate_v2  ", text)
+
+    def test_without_the_library_nothing_is_set_apart(self):
+        self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
+        self.build("app.c", CUBLAS_USER, link="-lcublas")
+        capture = self.record()
+        (self.directory / "libcublas.so").unlink()
+        self.assertEqual(self.json(capture)["totals"]["leaked_bytes"], 7)
+
+    def test_framework(self):
+        self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
+        self.build("torch.cpp", TORCH, "g++ -std=c++17 -shared -fPIC", "-lcublas", "libtorch.so")
+        self.build("app.cpp", TORCH_USER, "g++ -std=c++17 -g", "-ltorch", "python3")
+        capture = self.record("./python3")
+        self.assertEqual(
+            self.outcome(capture),
+            {
+                1: ("PyTorch", 0, "at::native::layer_norm(int)"),
+                2: (None, 2, "at::native::layer_norm(int)"),
+                4: ("PyTorch", 0, "at::native::gemm(int)"),
+            },
+        )
+        self.assertEqual(
+            self.json(capture)["notes"],
+            ["PyTorch's own pool hides its arrays: their allocations and leaks cannot be seen"],
+        )
+        self.assertEqual(
+            self.verdict(capture, "--suppressions", self.write("rules", "leak:layer_norm")),
+            "nothing leaked outside PyTorch's pool; the arrays inside were not checked",
+        )
+
+        (self.directory / "python3").rename(self.directory / "app")
+        self.assertEqual(self.outcome(self.record())[2], (None, 2, "main"))
+
+
+if __name__ == "__main__":
+    unittest.main()
