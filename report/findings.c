@@ -115,10 +115,12 @@ static entries gather(struct page *page, bool proven)
             PUSH(list, (struct entry){site, look_of(page, site), amount,
                                       proven ? site->reclaimed_blocks : 0});
     }
+    if (!list.items)
+        return list;
     SORT(list, by_look);
-    size_t kept = 0;
-    for (size_t i = 0; i < list.count; i++) {
-        if (!kept || list.items[kept - 1].look != list.items[i].look) {
+    size_t kept = 1;
+    for (size_t i = 1; i < list.count; i++) {
+        if (list.items[kept - 1].look != list.items[i].look) {
             list.items[kept++] = list.items[i];
             continue;
         }
@@ -149,6 +151,8 @@ static void print_reclaimed(struct page *page, const struct entry *entry)
 static void print_entries(struct page *page, bool proven, const char *colour, const char *title)
 {
     entries list = gather(page, proven);
+    if (!list.items)
+        return;
     size_t rows = page_limit(page, list.count, USUAL_LEAKS), width = 0;
     struct site **sites = allocate(rows, sizeof *sites);
     for (size_t i = 0; i < rows; i++) {
@@ -159,8 +163,7 @@ static void print_entries(struct page *page, bool proven, const char *colour, co
     size_t lines = rows, depth = rows == 1 ? 2 * USUAL_FRAMES : USUAL_FRAMES;
     bool unlimited = page->view->all || page->view->top;
 
-    if (rows)
-        page_heading(page, colour, title);
+    page_heading(page, colour, title);
     for (size_t i = 0; i < rows; i++) {
         const struct entry *entry = &list.items[i];
         fprintf(page->out, "  %s%-*s%s  %s\n", page->bold, (int)width, entry_amount(page, entry),

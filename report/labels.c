@@ -57,8 +57,9 @@ const char *label_site(struct page *page, struct site *const *sites, size_t coun
     const struct frame *caller = telling_caller(sites, count, index);
     if (caller) {
         size_t room = (width - strlen(suffix)) * 2 / 5 - strlen(" from");
-        const char *name = caller->file || !caller->function ? page_place(page, caller, room)
-                                                             : page_function(page, caller, room);
+        const char *name = !caller->function || (caller->file && caller->role == ROLE_PROGRAM)
+                               ? page_place(page, caller, room)
+                               : page_function(page, caller, room);
         suffix = TEXT(page, " from %s%s", name, suffix);
     }
     size_t used = printable_width(suffix);

@@ -6,6 +6,12 @@
 
 #include <stdio.h>
 
+/* A stack's key is a hash already. */
+#define FIND_BY_KEY(table, key, found) \
+    HASH_FIND_BYHASHVALUE(hh, table, &(key), sizeof(key), (unsigned)(key).calls, found)
+#define ADD_BY_KEY(table, item) \
+    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(item)->key, (unsigned)(item)->key.calls, item)
+
 struct merge {
     struct model *model;
     const struct capture *capture;
@@ -130,14 +136,14 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     trace.key.calls = hash_text(trace.key.calls, kind_names[record->kind]);
 
     struct site *site;
-    HASH_FIND(hh, merge->model->site_table, &trace.key, sizeof trace.key, site);
+    FIND_BY_KEY(merge->model->site_table, trace.key, site);
     if (site)
         return site;
     site = allocate(1, sizeof *site);
     site->key = trace.key;
     site->kind = record->kind;
     stack_build(&site->stack, trace.locations, trace.depth, trace.truncated);
-    HASH_ADD(hh, merge->model->site_table, key, sizeof site->key, site);
+    ADD_BY_KEY(merge->model->site_table, site);
     PUSH(merge->model->sites, site);
     return site;
 }
@@ -192,13 +198,13 @@ static void add_bad_free(const struct merge *merge, const struct capture_bad_fre
     trace.key.calls = hash_number(trace.key.calls, site ? site->key.calls : 0);
 
     struct bad_free *bad;
-    HASH_FIND(hh, model->bad_free_table, &trace.key, sizeof trace.key, bad);
+    FIND_BY_KEY(model->bad_free_table, trace.key, bad);
     if (!bad) {
         bad = allocate(1, sizeof *bad);
         *bad = (struct bad_free){
             .key = trace.key, .misuse = record->misuse, .code = record->code, .site = site};
         stack_build(&bad->stack, trace.locations, trace.depth, trace.truncated);
-        HASH_ADD(hh, model->bad_free_table, key, sizeof bad->key, bad);
+        ADD_BY_KEY(model->bad_free_table, bad);
         PUSH(model->bad_frees, bad);
     }
     count_add(&bad->count, record->count);

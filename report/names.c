@@ -122,15 +122,44 @@ static const char *skip_qualifier(const char *at)
     return at;
 }
 
+/* Cython spells cupy.cuda.memory.alloc as __pyx_f_4cupy_4cuda_6memory_alloc, and may put a serial
+ * number before the last part. Returns NULL for any other name. */
+static char *python_name(const char *name)
+{
+    static const char *const kinds[] = {"^__pyx_f_", "^__pyx_pf_", "^__pyx_pw_"};
+    if (!pattern_matches_any(kinds, LENGTH(kinds), name))
+        return NULL;
+    char *result = allocate(strlen(name) + 1, 1), *end = result;
+    const char *at = strchr(name + strlen("__pyx_"), '_') + 1, *stop = at + strcspn(at, "(");
+    while (isdigit((unsigned char)*at)) {
+        char *part;
+        size_t length = strtoul(at, &part, 10);
+        at = part;
+        if (length >= (size_t)(stop - part) || part[length] != '_' || starts_with(part, "__"))
+            break;
+        end = stpcpy(mempcpy(end, part, length), ".");
+        at = part + length + 1;
+    }
+    memcpy(end, at, stop - at);
+    return result;
+}
+
 char *name_shorten(const char *name)
 {
+    char *python = python_name(name);
+    if (python)
+        return python;
     if (!strpbrk(name, "(<:"))
         return copy(name);
     char *result = allocate(strlen(name) + 1, 1), *end = result, *component = result;
     for (const char *at = name; *at; *end = '\0') {
         if (end == component && starts_with(at, "operator") && !in_identifier(at[8])) {
             const char *next = skip_operator(at);
-            end = mempcpy(end, at, next - at);
+            /* A lambda has no other method worth naming. */
+            if (ends_with(result, "}::") && starts_with(at, "operator()"))
+                end -= strlen("::");
+            else
+                end = mempcpy(end, at, next - at);
             at = next;
         } else if (strchr("<([", *at)) {
             at = skip_group(at);
@@ -139,7 +168,7 @@ char *name_shorten(const char *name)
             end = mempcpy(end, at, next - at);
             at = next;
         } else if (starts_with(at, "::")) {
-            bool drop = end == component || is_noise_namespace(component);
+            bool drop = end == component || (end > component && is_noise_namespace(component));
             component = end = drop ? component : stpcpy(end, "::");
             at += 2;
         } else if (*at != ' ') {
@@ -151,8 +180,6 @@ char *name_shorten(const char *name)
             at++;
         }
     }
-    if (ends_with(result, "}::operator()"))
-        end[-(ptrdiff_t)strlen("::operator()")] = '\0';
     char *shortened = copy(*result ? result : name);
     free(result);
     return shortened;

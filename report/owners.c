@@ -24,7 +24,7 @@ static const struct rule rules[] = {
     {ANY_FRAME, {"PyTorch", "memory pool", true},
      {"^c10::cuda::*::DeviceCachingAllocator::", "^c10::cuda::*::ExpandableSegment::",
       "^at::*CachingHostAllocator"}},
-    {ANY_FRAME, {"CuPy", "memory pool", true}, {"^__pyx_*cupy*MemoryPool"}},
+    {ANY_FRAME, {"CuPy", "memory pool", true}, {"^cupy.cuda.*MemoryPool."}},
     {ANY_FRAME, {"XLA", "memory pool", true}, {"::BFCAllocator::"}},
     {ANY_FRAME, {"XLA", "process-wide state", false},
      {"^stream_executor::*::Init$", "^stream_executor::*::GetOrCreate"}},

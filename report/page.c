@@ -85,23 +85,31 @@ const char *page_pad(struct page *page, const char *text, size_t width)
     return TEXT(page, "%s%*s", text, used < width ? (int)(width - used) : 0, "");
 }
 
-const char *page_function(struct page *page, const struct frame *frame, size_t width)
+/* Drops as few leading directories or namespaces as will make the text fit, or all of them. */
+static const char *drop_leading(struct page *page, const char *text, const char *separator,
+                                size_t width)
 {
-    return page_fit(page, frame->short_name ? frame->short_name : "??", width, width / 4);
+    if (page->view->all || printable_width(text) <= width)
+        return text;
+    const char *rest = text;
+    for (const char *next; (next = strstr(rest, separator)); rest = next + strlen(separator)) {
+        if (printable_width(next) + strlen("...") <= width)
+            return TEXT(page, "...%s", next);
+    }
+    return rest;
 }
 
-/* Relative to here if it can be. A long one loses leading directories. */
+const char *page_function(struct page *page, const struct frame *frame, size_t width)
+{
+    const char *name = frame->short_name ? frame->short_name : "??";
+    return page_fit(page, drop_leading(page, name, "::", width), width, width / 4);
+}
+
 static const char *short_path(struct page *page, const char *path, size_t width)
 {
     if (page->directory && starts_with(path, page->directory))
         path += strlen(page->directory);
-    if (page->view->all || printable_width(path) <= width)
-        return path;
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        if (printable_width(slash) + strlen("...") <= width)
-            return TEXT(page, "...%s", slash);
-    }
-    return base_name(path);
+    return drop_leading(page, path, "/", width);
 }
 
 const char *page_place(struct page *page, const struct frame *frame, size_t width)
@@ -122,6 +130,9 @@ const char *page_frame(struct page *page, const struct frame *frame, size_t widt
         return "(no stack)";
     if (!frame->function)
         return page_place(page, frame, width);
+    /* Where in a framework the call lies is of no use to its users. */
+    if (frame->role == ROLE_FRAMEWORK)
+        return page_function(page, frame, width);
     size_t name = printable_width(frame->short_name) + strlen(" at ");
     const char *place = page_place(page, frame, name < width / 2 ? width - name : width / 2);
     size_t used = printable_width(place) + strlen(" at ");
@@ -145,8 +156,9 @@ static size_t line_length(const char *text, size_t width)
 {
     if (strlen(text) <= width)
         return strlen(text);
-    const char *space = memrchr(text, ' ', width + 1);
-    return space ? (size_t)(space - text) : strcspn(text, " ");
+    while (width && text[width] != ' ')
+        width--;
+    return width ? width : strcspn(text, " ");
 }
 
 void page_field(struct page *page, const char *colour, const char *label, const char *text)

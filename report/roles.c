@@ -34,7 +34,8 @@ static const struct clue clues[] = {
     {ROLE_SYSTEM, SYMBOL, NULL, {"^_start$", "^__libc_csu_init$"}},
 
     {ROLE_RUNTIME, MODULE_NAME, NULL, {"^libcudart.so", "^libcudart-", "^libcuda.so"}},
-    {ROLE_RUNTIME, SYMBOL, NULL, {"^libcudart_static_", "^__cuda", "^cudart::"}},
+    {ROLE_RUNTIME, SYMBOL, NULL,
+     {"^libcudart_static_", "^__cuda", "^cudart::", "^cudaMallocHost$", "^cudaMallocAsync$"}},
     {ROLE_RUNTIME, API, NULL, {"cuda"}},
     {ROLE_RUNTIME, SOURCE_PATH, NULL,
      {"/cuda_runtime.h$", "/cuda_runtime_api.h$", "/include/crt/", "tmpxft_", ".cudafe1.stub.c$"}},
@@ -52,9 +53,13 @@ static const struct clue clues[] = {
     {ROLE_CUDA_LIBRARY, MODULE_NAME, "NPP", {"^libnpp"}},
     {ROLE_CUDA_LIBRARY, MODULE_NAME, "CUPTI", {"^libcupti"}},
 
+    {ROLE_INTERPRETER, MODULE_NAME, NULL,
+     {"^python$", "^python3", "^libpython", "^_ctypes.", "^libffi"}},
+
     {ROLE_SUPPORT, FUNCTION, NULL,
      {"^std::", "^__gnu_cxx::", "^thrust::", "^cub::", "^cuda::std::", "^cuda::__", "^cuda::mr::",
-      "^cuda::experimental::", "^__nv_hdl_", "^__gthread_"}},
+      "^cuda::experimental::", "^__nv_hdl_", "^__gthread_", "^__Pyx_", "^_PyObject_",
+      "^PyObject_"}},
     {ROLE_SUPPORT, SOURCE_PATH, NULL,
      {"/include/c++/", "/include/cccl/", "/include/thrust/", "/include/cub/", "/include/cuda/std/",
       "/libcudacxx/include/"}},
@@ -64,24 +69,21 @@ static const struct clue clues[] = {
     {ROLE_PLUMBING, MODULE_NAME, "PyTorch", {"^libc10.so", "^libc10_cuda.so"}},
     {ROLE_PLUMBING, FUNCTION, "PyTorch",
      {"^c10::", "^at::detail::", "^at::_ops::", "^at::TensorIterator", "^at::*Allocator",
-      "^at::*empty", "^at::*resize", "^at::*wrapper_", "^at::*create_out", "^at::*set_output",
-      "^at::meta::", "^at::Tensor::", "^torch::*empty"}},
+      "^at::*empty", "^at::*resize", "^at::*create_out", "^at::*set_output",
+      "^at::meta::", "^at::Tensor::", "^torch::*::empty"}},
     {ROLE_FRAMEWORK, MODULE_NAME, "PyTorch", {"^libtorch"}},
     {ROLE_FRAMEWORK, FUNCTION, "PyTorch", {"^at::", "^torch::"}},
 
     {ROLE_PLUMBING, MODULE_PATH, "CuPy",
      {"/cupy_backends/cuda/api/", "/cupy/cuda/memory.", "/cupy/cuda/pinned_memory."}},
     {ROLE_PLUMBING, FUNCTION, "CuPy",
-     {"^__Pyx_", "^__pyx_*ndarray*_init", "^__pyx_*ndarray*__new__", "^__pyx_tp_new"}},
+     {"^cupy.*ndarray*_init", "^cupy.*_create_ndarray", "^cupy.*_get_out_args", "^__pyx_tp_*cupy"}},
     {ROLE_FRAMEWORK, MODULE_PATH, "CuPy", {"/cupy/*.cpython-", "/cupy_backends/"}},
 
     {ROLE_PLUMBING, FUNCTION, "XLA",
      {"^stream_executor::", "^tsl::", "^xla::*Allocat", "^absl::"}},
     {ROLE_FRAMEWORK, MODULE_PATH, "XLA",
      {"/jaxlib/", "/jax_plugins/", "/jax_cuda", "/libtensorflow"}},
-
-    {ROLE_INTERPRETER, MODULE_NAME, NULL,
-     {"^python$", "^python3", "^libpython", "^_ctypes.", "^libffi"}},
 };
 /* clang-format on */
 

@@ -36,17 +36,18 @@ static size_t find_end(const struct stack *stack)
  * program calls the framework directly and has a line to show. */
 static size_t find_headline(const struct stack *stack)
 {
-    const struct frame *telling = NULL;
+    bool telling = false, named = false;
     size_t best = 0;
     for (size_t i = 0; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
         enum role role = stack_role(stack, i);
         if (role == ROLE_PROGRAM && (!telling || frame->file))
             return i;
-        if (role == ROLE_INTERPRETER && telling && telling->function)
+        if (role == ROLE_INTERPRETER && named)
             break;
-        if (role == ROLE_FRAMEWORK && (!telling || (!telling->function && frame->function))) {
-            telling = frame;
+        if (role == ROLE_FRAMEWORK && (!telling || (!named && frame->function))) {
+            telling = true;
+            named = frame->function;
             best = i;
         }
         /* Failing both, the outermost entry point is the most that can be said. */

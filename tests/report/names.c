@@ -22,6 +22,8 @@ static const char *const shortened[][2] = {
     {"cuda::std::__4::move(int)", "cuda::std::move"},
     {"run(int)::{lambda(float)#2}::operator()(float) const", "run::{lambda#2}"},
     {"auto A::f() const::{lambda(auto:1)#1}::operator()<int>(int) const", "A::f::{lambda#1}"},
+    {"f()::{lambda()#1}::operator()() const::{lambda()#2}::operator()() const",
+     "f::{lambda#1}::{lambda#2}"},
     {"Functor::operator()(int) &&", "Functor::operator()"},
     {"Matrix<int>::operator[](int)", "Matrix::operator[]"},
     {"Log& operator<< <int>(Log&, int)", "operator<<"},
@@ -32,6 +34,8 @@ static const char *const shortened[][2] = {
     {"std::enable_if<(3)<(4), void>::type pick<3>()", "pick"},
     {"std::enable_if<((3)>(4)), void>::type pick<3>()", "pick"},
     {"decltype ({parm#1}->x) get<A>(A*)", "get"},
+    {"__pyx_f_4cupy_5_core_7_kernel__get_out_args(_object*)", "cupy._core._kernel._get_out_args"},
+    {"__pyx_pw_4cupy_5_core_7_kernel_5ufunc_7__call__", "cupy._core._kernel.ufunc.__call__"},
     {"broken<(", "broken"},
 };
 

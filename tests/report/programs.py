@@ -46,7 +46,9 @@ class ProgramTest(ToolTest):
     def stacks(self, program="./app"):
         """[(size, frames)], one for each call of probe()."""
         rows = [line.split("\t") for line in self.shell(program).splitlines()]
-        return [(int(row[0]), list(zip(row[2::2], map(int, row[1::2])))) for row in rows]
+        return [
+            (int(row[0]), list(zip(row[2::2], map(int, row[1::2]), strict=True))) for row in rows
+        ]
 
     def record(self, program="./app", **header):
         """A capture in which each call of probe() leaked a block."""

@@ -29,7 +29,8 @@ struct NativeCachingAllocator {
 };
 }
 namespace at::detail {
-void empty_cuda(int n) { c10::cuda::CUDACachingAllocator::Native::NativeCachingAllocator::allocate(n); }
+using namespace c10::cuda::CUDACachingAllocator::Native;
+void empty_cuda(int n) { NativeCachingAllocator::allocate(n); }
 }
 namespace at::native {
 void layer_norm(int n) { detail::empty_cuda(n); }
