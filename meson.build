@@ -18,7 +18,7 @@ add_project_arguments(
 
 # Only the driver API's header is needed. scripts/setup puts one in .deps where no toolkit has it.
 cuda_include = ''
-cuda_candidates = [get_option('cuda_include')]
+cuda_candidates = [get_option('toolkit_include')]
 if cuda_candidates == ['']
   cuda_candidates = [
     meson.project_source_root() / '.deps/cuda/include',
@@ -36,7 +36,7 @@ foreach dir : cuda_candidates
 endforeach
 if cuda_include == ''
   error('no cuda.h of CUDA 13.0 or later in ' + ', '.join(cuda_candidates)
-        + ': run scripts/setup, or pass -Dcuda_include=DIR')
+        + ': run scripts/setup, or pass -Dtoolkit_include=DIR')
 endif
 cuda_headers = declare_dependency(
   compile_args: cuda_include == '/usr/include' ? [] : ['-isystem', cuda_include])

@@ -2,4 +2,50 @@
 shim_include = include_directories('.')
 options_source = files('options.c')
 
-libgpushim = shared_library('gpushim', options_source, install: true)
+pool_sources = files('pool.c', 'pool_check.c')
+
+# Each group depends only on later ones.
+shim_sources = [
+  # Interposition
+  files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'lookup.c', 'strangers.c',
+        'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
+        'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c'),
+  # The process: start, fork and exit
+  files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
+  # Ordering
+  files('janitor.c', 'cache.c', 'order.c', 'gate.c', 'context.c', 'driver.c'),
+  # Ledger
+  files('ledger.c', 'kernels.c', 'sites.c', 'recall.c', 'modules.c', 'unwind.c'),
+  pool_sources,
+  # Capture
+  files('capture.c'),
+  # Ground
+  files('books.c', 'image.c', 'loader.c', 'say.c', 'settings.c'), options_source,
+]
+
+# libunwind is never linked: the library loads this copy, which no other library can be given.
+libunwind = dependency('libunwind')
+private_unwind = custom_target('private-unwind',
+  input: libunwind.get_variable(pkgconfig: 'libdir') / 'libunwind.so',
+  output: 'libgpushim-unwind.so',
+  command: [find_program('private_unwind.py'), '@INPUT@', '@OUTPUT@'],
+  install: true,
+  install_dir: get_option('libdir'))
+
+bindir_from_libdir = run_command('realpath', '-ms', '--relative-to',
+  get_option('prefix') / get_option('libdir'), get_option('prefix') / get_option('bindir'),
+  check: true).stdout().strip()
+
+# Link-time optimisation lets one hook run as one function, across these small files.
+lto = cc.get_id() == 'gcc' ? ['-flto'] : []
+shim_settings = {
+  'c_args': ['-DBINDIR_FROM_LIBDIR="@0@"'.format(bindir_from_libdir)] + lto,
+  'dependencies': [cuda_headers, threads, dl,
+                   libunwind.partial_dependency(compile_args: true, includes: true)],
+  'gnu_symbol_visibility': 'hidden',
+  'link_args': ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+                '-Wl,-z,now,-z,nodelete'] + lto,
+  'link_depends': [files('exports.map'), private_unwind],
+}
+
+libgpushim = shared_library('gpushim', shim_sources, kwargs: shim_settings, install: true)

@@ -1,0 +1,28 @@
+#include "books.h"
+
+#include "clock.h"
+
+_Alignas(64) atomic_bool books_locked;
+
+static void relax(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
+void books_wait(void)
+{
+    /* Backing off leaves the books in one core's cache for a run of calls. Sleeping in the end
+     * lets a holder of lower priority run. */
+    for (unsigned spins = 4;; spins *= spins < 512 ? 2 : 1) {
+        if (spins == 512)
+            clock_sleep(20 * MICROSECOND);
+        for (unsigned i = 0; i < spins % 512; i++)
+            relax();
+        if (!books_held() && !atomic_exchange_explicit(&books_locked, true, memory_order_acquire))
+            return;
+    }
+}

@@ -1,0 +1,261 @@
+#include "cache.h"
+
+#include "books.h"
+#include "capture.h"
+#include "clock.h"
+#include "gate.h"
+#include "janitor.h"
+#include "ledger.h"
+#include "order.h"
+#include "say.h"
+
+#include <assert.h>
+
+#define GLANCE (200 * MICROSECOND)
+#define PATIENCE_SECONDS 60
+
+enum {
+    MAX_IDLE_TICKS = 10 * JANITOR_TICKS_PER_SECOND,
+    RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
+};
+
+static uint32_t ticks;
+
+#ifdef NDEBUG
+static void check_pools(void)
+{
+}
+#else
+static void check_pools(void)
+{
+    enum {
+        MOST = 64
+    };
+    static unsigned calls;
+    if (++calls > 4096 && calls % 4096)
+        return;
+    FOR_EACH_CONTEXT (context) {
+        for (int i = DEVICE_POOL; context->id && i <= FIRST_PINNED_POOL; i++) {
+            struct pool *sharers[MOST];
+            size_t count = 0;
+            FOR_EACH_CONTEXT (other) {
+                for (int j = 0; j < CONTEXT_POOLS && count < MOST; j++) {
+                    if (other->pools[j].budget == context->pools[i].budget)
+                        sharers[count++] = &other->pools[j];
+                }
+            }
+            const char *broken = count < MOST ? pool_check(sharers, count) : NULL;
+            if (broken)
+                say("pool_check: %s", broken);
+            assert(!broken);
+        }
+    }
+}
+#endif
+
+void cache_put(struct pool_block *batch, bool safe)
+{
+    assert(books_held());
+    for (struct pool_block *memory = batch, *next; memory; memory = next) {
+        next = memory->next;
+        memory->reusable &= safe;
+        if (memory->pool)
+            pool_put(memory, ticks);
+        else
+            ledger_drop(block_of(memory)); /* its context ended meanwhile */
+    }
+    check_pools();
+}
+
+static CUresult free_in_driver(uint64_t address, bool pinned)
+{
+    return context_note_result(pinned ? DRIVER(cuMemFreeHost)((void *)address)
+                                      : DRIVER(cuMemFree_v2)(address));
+}
+
+/* Needs the books, and lets go of them for each real free. A block that the driver does not take
+ * stays in the cache, out of use, for the next eviction. */
+static void evict(struct context *context, struct pool *pool, struct pool_eviction eviction)
+{
+    struct pool_block *batch = pool_evict(pool, eviction);
+    struct device *device = context->device;
+    CUcontext handle = context->handle;
+    device->in_transit++;
+    for (struct pool_block *memory = batch, *next; memory; memory = next) {
+        next = memory->next;
+        memory->next = NULL;
+        CUresult result = CUDA_ERROR_NOT_PERMITTED;
+        bool wanted = memory->pool && !order.exiting;
+        books_unlock();
+        struct visit visit;
+        if (wanted && context_enter(handle, &visit)) {
+            CUstreamCaptureMode mode = context_relax();
+            result = free_in_driver(memory->address, !cache_is_device_pool(context, pool));
+            context_unrelax(mode);
+            context_leave(&visit);
+        }
+        books_lock();
+        if (result)
+            cache_put(memory, false);
+        else
+            ledger_drop(block_of(memory));
+    }
+    device->in_transit--;
+}
+
+void cache_trim(struct context *context, struct pool *pool)
+{
+    assert(books_held());
+    struct pool_eviction eviction = {.everything = order.stopped};
+    if (pool_has_victims(pool, eviction) && !context->faulted)
+        evict(context, pool, eviction);
+}
+
+static bool is_usable(const struct context *context, int ordinal)
+{
+    return context->id && !context->faulted && !order.exiting &&
+           (ordinal == ANY_DEVICE || context->device->ordinal == ordinal);
+}
+
+static bool has_victims(const struct context *context, struct pool_eviction eviction)
+{
+    for (int i = 0; i < CONTEXT_POOLS; i++) {
+        if (pool_has_victims(&context->pools[i], eviction))
+            return true;
+    }
+    return false;
+}
+
+bool cache_holds_any(int ordinal)
+{
+    assert(books_held());
+    FOR_EACH_CONTEXT (context) {
+        if (is_usable(context, ordinal) &&
+            (context->device->in_transit ||
+             has_victims(context, (struct pool_eviction){.everything = true})))
+            return true;
+    }
+    return false;
+}
+
+static void measure(struct device *device)
+{
+    size_t free, total;
+    if (context_note_result(DRIVER(cuMemGetInfo_v2)(&free, &total)) != CUDA_SUCCESS)
+        return;
+    books_lock();
+    size_t available = device->budget.held + free, reserve = total / RESERVE_SHARE;
+    device->budget.held_limit = available > reserve ? available - reserve : 0;
+    books_unlock();
+}
+
+static bool would_evict(const struct context *context, struct pool_eviction eviction)
+{
+    books_lock();
+    bool any = is_usable(context, ANY_DEVICE) && has_victims(context, eviction);
+    books_unlock();
+    return any;
+}
+
+static void evict_from_all(struct context *context, struct pool_eviction eviction)
+{
+    books_lock();
+    for (int i = 0; i < CONTEXT_POOLS; i++)
+        evict(context, &context->pools[i], eviction);
+    books_unlock();
+}
+
+/* The gate is closed and the context is current. */
+static void evict_if_idle(struct context *context, struct pool_eviction eviction, uint64_t deadline)
+{
+    if (would_evict(context, eviction) && order_await_idle(context, deadline))
+        evict_from_all(context, eviction);
+}
+
+void cache_check_room(struct context *context)
+{
+    measure(context->device);
+    struct pool_eviction eviction = {0};
+    uint64_t deadline = clock_now() + GLANCE;
+    if (would_evict(context, eviction) && gate_close(deadline)) {
+        evict_if_idle(context, eviction, deadline);
+        gate_open();
+    }
+}
+
+/* The gate is closed, which also keeps the hooks from ending the context. */
+static bool enter(const struct context *context, int ordinal, struct visit *visit)
+{
+    return is_usable(context, ordinal) && context_id(context->handle) == context->id &&
+           context_enter(context->handle, visit);
+}
+
+void cache_sweep(void)
+{
+    books_lock();
+    struct pool_eviction eviction = {order.stopped, ++ticks, MAX_IDLE_TICKS};
+    books_unlock();
+    if (!gate_close(clock_now() + GLANCE))
+        return;
+    FOR_EACH_CONTEXT (context) {
+        struct visit visit;
+        if (!enter(context, ANY_DEVICE, &visit))
+            continue;
+        measure(context->device);
+        evict_if_idle(context, eviction, clock_now() + GLANCE);
+        context_leave(&visit);
+    }
+    gate_open();
+}
+
+static void empty_behind_gate(int ordinal, uint64_t deadline)
+{
+    struct pool_eviction eviction = {.everything = true};
+    FOR_EACH_CONTEXT (context) {
+        struct visit visit;
+        if (!enter(context, ordinal, &visit))
+            continue;
+        /* No event can be recorded beside a capture, but a real free can be made. */
+        if (order.captures)
+            evict_from_all(context, eviction);
+        else
+            evict_if_idle(context, eviction, deadline);
+        context_leave(&visit);
+    }
+}
+
+static bool still_holds_any(int ordinal)
+{
+    books_lock();
+    bool any = cache_holds_any(ordinal);
+    books_unlock();
+    return any;
+}
+
+void cache_empty(int ordinal)
+{
+    books_lock();
+    capture->totals.cache_flushes += cache_holds_any(ordinal);
+    books_unlock();
+
+    /* The running work may need another thread to submit more, so the gate is open while it runs.
+     * But other threads may also keep the device busy for ever, so they are held back for twice as
+     * long whenever the last time was too short. */
+    uint64_t give_up = clock_now() + PATIENCE_SECONDS * SECOND, hold = MILLISECOND;
+    while (still_holds_any(ordinal)) {
+        uint64_t now = clock_now(), deadline = now + hold < give_up ? now + hold : give_up;
+        if (now >= give_up) {
+            say("out of memory, and the cache cannot be emptied: the GPU has been busy for %d s, "
+                "perhaps with a kernel that waits for the host (GPUSHIM_POOL=off avoids this)",
+                PATIENCE_SECONDS);
+            return;
+        }
+        if (gate_close(deadline)) {
+            empty_behind_gate(ordinal, deadline);
+            gate_open();
+        }
+        hold *= clock_now() >= deadline ? 2 : 1;
+        if (still_holds_any(ordinal))
+            clock_sleep(MILLISECOND);
+    }
+}

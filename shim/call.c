@@ -1,0 +1,164 @@
+#include "call.h"
+
+#include "books.h"
+#include "cache.h"
+#include "capture.h"
+#include "entry.h"
+#include "handlers.h"
+#include "lookup.h"
+#include "order.h"
+#include "session.h"
+
+#include <string.h>
+
+THREAD_LOCAL bool call_inside;
+atomic_bool call_saw_imports;
+
+static const struct hook {
+    CUresult (*handler)(const struct call *call);
+    unsigned flags;
+} hooks[HOOKED_ROWS] = {
+#define ROW(identifier, name, handler, flags) [identifier] = {(handler), (flags)},
+#include "hooks.def"
+#undef ROW
+};
+
+/* Words past a function's last argument are the caller's own, and the function never reads them. */
+UNSANITIZED static inline CUresult invoke(void *function, const struct frame *frame)
+{
+    typedef uintptr_t w;
+    const w *r = frame->registers, *s = frame->stack;
+#ifdef __x86_64__
+    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
+        r[0], r[1], r[2], r[3], r[4], r[5], s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]);
+#else
+    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
+        r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], s[0], s[1], s[2], s[3], s[4], s[5], s[6],
+        s[7]);
+#endif
+}
+
+CUresult call_forward(const struct call *call)
+{
+    CUresult result = invoke(call->function, call->frame);
+    return result && call->thread ? context_note_result(result) : result;
+}
+
+CUresult call_retry(const struct call *call, int ordinal)
+{
+    /* Not whether the cache holds anything now: another thread may have just emptied it. */
+    books_lock();
+    bool ever_cached = capture->totals.barrier_frees || capture->totals.waited_frees;
+    books_unlock();
+    if (!ever_cached || order.exiting)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+
+    order_close();
+    gate_leave(call->thread);
+    cache_empty(ordinal);
+    if (call->flags & SUBMITS)
+        gate_enter(call->thread);
+    CUresult result = call_forward(call);
+    order_reopen();
+    return result;
+}
+
+CUresult on_plain(const struct call *call)
+{
+    CUresult result = call_forward(call);
+    return result == CUDA_ERROR_OUT_OF_MEMORY ? call_retry(call, ANY_DEVICE) : result;
+}
+
+/* The name without its _v2 or _ptsz, as the two arguments of "%.*s". */
+#define PLAIN_NAME(call) (int)strcspn(driver_names[(call)->row], "_"), driver_names[(call)->row]
+
+void call_end_privacy(const struct call *call)
+{
+    order_end_privacy("the program called %.*s", PLAIN_NAME(call));
+}
+
+static void prepare(const struct call *call)
+{
+    if (call->flags & STOPS_POOL)
+        order_stop_pool("the program called %.*s", PLAIN_NAME(call));
+    if (call->flags & ENDS_PRIVACY)
+        call_end_privacy(call);
+    if (call->flags & PAYS)
+        order_pay();
+    if (call->flags & IMPORTS)
+        call_saw_imports = true;
+}
+
+static inline CUresult handle(const struct call *call)
+{
+    const struct hook *hook = &hooks[call->row];
+    bool errand = hook->handler != on_plain;
+    call_inside = true;
+    if (call->flags & (STOPS_POOL | ENDS_PRIVACY | PAYS | IMPORTS))
+        prepare(call);
+    if (call->flags & SUBMITS)
+        gate_enter(call->thread);
+    if (errand)
+        gate_toggle_errand(call->thread);
+
+    CUresult result = hook->handler(call);
+
+    if (errand)
+        gate_toggle_errand(call->thread);
+    if (call->flags & SUBMITS) {
+        gate_leave(call->thread);
+        order_note_work();
+    }
+    if (call->flags & HOST_COPY)
+        order_note_host_copy();
+    if (call->flags & UNRECORDED && !result)
+        capture_note_gap(CAPTURE_GAP_BYPASSED);
+    call_inside = false;
+    return result;
+}
+
+/* With no driver loaded, the call is meant for some library's stand-in, or for nobody. */
+static CUresult without_driver(const struct call *call, bool bound)
+{
+    void *function = lookup_stand_in(driver_names[call->row], call->frame->return_address);
+    if (function)
+        return invoke(function, call->frame);
+    return bound ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+__attribute__((noinline, cold)) static CUresult dispatch_slowly(struct call call)
+{
+    bool bound = driver_bind();
+    call.function = bound ? driver_next[call.row] : NULL;
+    if (!call.function)
+        return without_driver(&call, bound);
+    if (call_inside) {
+        call_saw_imports |= hooks[call.row].handler != on_plain && !(call.flags & NO_SESSION);
+        return invoke(driver_own(call.row), call.frame);
+    }
+
+    call_inside = true;
+    call.thread = NULL;
+    bool recording = !(call.flags & NO_SESSION) && session_begin();
+    if (recording)
+        call.thread = gate_thread();
+    if (call.thread)
+        return handle(&call);
+    if (recording) {
+        order_stop_pool("host memory ran out");
+        capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
+    }
+    CUresult result =
+        call.flags & NO_SESSION ? hooks[call.row].handler(&call) : call_forward(&call);
+    call_inside = false;
+    return result;
+}
+
+int call_dispatch(unsigned row, struct frame *frame)
+{
+    struct call call = {frame, atomic_load_explicit(&driver_next[row], memory_order_relaxed),
+                        gate_self, row, hooks[row].flags};
+    if (!call.function || !call.thread || call_inside || session_state != SESSION_RUNNING)
+        return dispatch_slowly(call);
+    return handle(&call);
+}

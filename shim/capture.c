@@ -1,0 +1,223 @@
+/* The whole of CAPTURE_MAX_BYTES is mapped at once, so records never move. The file grows beneath
+ * the mapping by real blocks, since a sparse one would turn a full disk into SIGBUS. No descriptor
+ * is kept: the program may close it and reuse the number. */
+#include "capture.h"
+
+#include "books.h"
+#include "clock.h"
+#include "say.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+enum {
+    FIRST_SIZE = 32 << 10,
+    MOST_GROWTH = 4 << 20,
+    VITAL_ROOM = 4 << 10,
+};
+
+static struct capture_header early_header;
+struct capture_header *capture = &early_header;
+
+static struct {
+    size_t size; /* bytes that may be touched */
+    bool full;
+    char path[PATH_MAX]; /* empty without a file */
+    ino_t inode;
+} file;
+
+static void make_directories(const char *directory)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", directory);
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    mkdir(path, 0777);
+}
+
+/* The host, pid and time keep apart hosts that share the directory, and the images of an exec. */
+static int create_file(const char *directory)
+{
+    char host[sizeof early_header.host];
+    memcpy(host, early_header.host, sizeof host);
+    say_make_printable(host);
+    for (char *slash = host; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    if (snprintf(file.path, sizeof file.path, "%s/%s-%" PRIu32 "-%" PRIx64 CAPTURE_SUFFIX,
+                 directory, host, early_header.pid, early_header.start_ns) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    make_directories(directory);
+    return open(file.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+static void *map_file(const char *directory)
+{
+    int fd = create_file(directory);
+    if (fd < 0)
+        return MAP_FAILED;
+    void *mapping = MAP_FAILED;
+    struct stat status;
+    if (say_bytes(fd, &early_header, sizeof early_header) && fstat(fd, &status) == 0 &&
+        (errno = posix_fallocate(fd, 0, FIRST_SIZE)) == 0) {
+        mapping = mmap(NULL, CAPTURE_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        file.inode = status.st_ino;
+    }
+    int error = errno;
+    if (mapping == MAP_FAILED)
+        unlink(file.path);
+    close(fd);
+    errno = error;
+    return mapping;
+}
+
+/* Pages become writable as they are needed, so that the rest counts against no commit limit. */
+static void *map_memory(void)
+{
+    void *mapping = mmap(NULL, CAPTURE_MAX_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED || mprotect(mapping, FIRST_SIZE, PROT_READ | PROT_WRITE) == 0)
+        return mapping;
+    munmap(mapping, CAPTURE_MAX_BYTES);
+    return MAP_FAILED;
+}
+
+static void record_command(void)
+{
+    static char arguments[CAPTURE_MAX_TEXT];
+    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, arguments, sizeof arguments - 1);
+    if (fd >= 0)
+        close(fd);
+    if (length <= 0)
+        length = snprintf(arguments, PATH_MAX, "%.4000s", program_invocation_name);
+    if (!length || arguments[length - 1])
+        arguments[length++] = '\0';
+
+    struct capture_command *command =
+        capture_reserve(CAPTURE_COMMAND, sizeof *command + (size_t)length, false);
+    if (!command)
+        return;
+    command->length = (uint32_t)length;
+    memcpy(command->arguments, arguments, (size_t)length);
+    capture_commit(command);
+}
+
+void capture_open(const char *directory, int rank)
+{
+    assert(books_held());
+    memcpy(early_header.magic, CAPTURE_MAGIC, sizeof early_header.magic);
+    early_header.version = CAPTURE_VERSION;
+    early_header.used = early_header.header_size = sizeof early_header;
+    early_header.pid = (uint32_t)getpid();
+    early_header.rank = rank;
+    early_header.start_ns = clock_read(CLOCK_REALTIME);
+    gethostname(early_header.host, sizeof early_header.host - 1);
+
+    struct quiet quiet;
+    quiet_begin(&quiet);
+    void *mapping = *directory ? map_file(directory) : MAP_FAILED;
+    if (mapping == MAP_FAILED) {
+        if (*directory)
+            say("cannot keep a capture in %s: %s", directory, strerror(errno));
+        file.path[0] = '\0';
+        mapping = map_memory();
+    }
+    if (mapping == MAP_FAILED) {
+        early_header.gaps |= CAPTURE_GAP_HOST_MEMORY;
+        file.full = true;
+    } else {
+        capture = memcpy(mapping, &early_header, sizeof early_header);
+        file.size = FIRST_SIZE;
+        record_command();
+    }
+    quiet_end(&quiet);
+}
+
+static bool grow_file(size_t size)
+{
+    struct quiet quiet;
+    struct stat status;
+    quiet_begin(&quiet);
+    int fd = open(file.path, O_RDWR | O_CLOEXEC);
+    int error = fd < 0 ? errno : ESTALE;
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == file.inode)
+        error = posix_fallocate(fd, (off_t)file.size, (off_t)(size - file.size));
+    if (fd >= 0)
+        close(fd);
+    quiet_end(&quiet);
+    if (error)
+        say("the capture %s cannot grow: %s; the report will be incomplete", file.path,
+            strerror(error));
+    return !error;
+}
+
+/* Returns the gap that stands in the way, or 0. */
+static unsigned grow(size_t needed)
+{
+    size_t size = file.size;
+    while (size < needed)
+        size += size < MOST_GROWTH ? size : MOST_GROWTH;
+    if (size > CAPTURE_MAX_BYTES)
+        return CAPTURE_GAP_SITE_LIMIT;
+    if (*file.path && !grow_file(size))
+        return CAPTURE_GAP_DISK;
+    if (!*file.path && mprotect(capture, size, PROT_READ | PROT_WRITE) != 0)
+        return CAPTURE_GAP_HOST_MEMORY;
+    file.size = size;
+    return 0;
+}
+
+void *capture_reserve(enum capture_type type, size_t size, bool vital)
+{
+    assert(books_held());
+    size = (size + 7) & ~(size_t)7;
+    size_t needed = capture->used + size + (vital ? 0 : VITAL_ROOM);
+    if (needed > file.size && !file.full) {
+        unsigned gap = grow(needed);
+        capture->gaps |= gap;
+        file.full = gap != 0;
+    }
+    if (needed > file.size)
+        return NULL;
+    struct capture_record *record = memset((char *)capture + capture->used, 0, size);
+    *record = (struct capture_record){type, (uint32_t)size};
+    return record;
+}
+
+void capture_commit(const void *record)
+{
+    assert(capture_reference(record) == capture->used);
+    uint64_t used = capture->used + ((const struct capture_record *)record)->size;
+    __atomic_store_n(&capture->used, used, __ATOMIC_RELEASE);
+}
+
+uint32_t capture_reference(const void *record)
+{
+    uintptr_t offset = (uintptr_t)record - (uintptr_t)capture;
+    return offset < file.size ? (uint32_t)offset : 0;
+}
+
+void capture_note_gap(enum capture_gap gap)
+{
+    books_lock();
+    capture->gaps |= gap;
+    books_unlock();
+}
+
+void capture_note(enum capture_note note)
+{
+    books_lock();
+    capture->notes |= note;
+    books_unlock();
+}

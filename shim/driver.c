@@ -1,0 +1,142 @@
+#include "driver.h"
+
+#include "image.h"
+#include "loader.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+const char *const driver_names[ROWS] = {
+#define ROW(identifier, name, handler, flags) [identifier] = (name),
+#include "hooks.def"
+
+#include "harmless.def"
+#undef ROW
+};
+
+void *_Atomic driver_next[ROWS];
+
+/* Threads may bind at the same time and store the same values. A lock would deadlock against one
+ * that calls from a constructor, where it holds the loader's. */
+static void *_Atomic own[ROWS];
+static void *_Atomic library;
+static _Atomic uintptr_t start, end;
+static atomic_bool has_strangers;
+
+enum row driver_row_named(const char *name)
+{
+    for (enum row row = 0; row < ROWS; row++) {
+        if (driver_names[row][2] == name[2] && !strcmp(driver_names[row], name))
+            return row;
+    }
+    return NO_ROW;
+}
+
+/* Fills `own` from the symbol table, where a missing name costs no failed lookup. */
+static void read_exports(const struct dl_phdr_info *module, void *handle)
+{
+    struct image_symbols table = image_symbols(module);
+    for (size_t i = 0; i < table.count; i++) {
+        const char *name = table.names + table.symbols[i].st_name;
+        if (table.symbols[i].st_shndx == SHN_UNDEF || !driver_is_entry_name(name))
+            continue;
+        enum row row = driver_row_named(name);
+        if (row == NO_ROW) {
+            has_strangers = true;
+            continue;
+        }
+        own[row] = loader_dlsym(handle, name);
+        void *next = row < HOOKED_ROWS ? loader_dlsym(RTLD_NEXT, name) : NULL;
+        driver_next[row] = next ? next : own[row];
+    }
+}
+
+static void note_extent(const struct dl_phdr_info *module)
+{
+    uintptr_t size = 0;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_LOAD)
+            size = module->dlpi_phdr[i].p_vaddr + module->dlpi_phdr[i].p_memsz;
+    }
+    start = module->dlpi_addr;
+    end = module->dlpi_addr + size;
+}
+
+bool driver_bind(void)
+{
+    if (atomic_load_explicit(&library, memory_order_acquire))
+        return true;
+    /* The handle is never closed, so the addresses stay valid. */
+    void *handle = loader_dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    struct link_map *map;
+    struct dl_phdr_info module;
+    bool found = handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 &&
+                 loader_find((uintptr_t)map->l_ld, &module);
+    if (found) {
+        note_extent(&module);
+        read_exports(&module, handle);
+        library = handle;
+    }
+    dlerror();
+    return found;
+}
+
+void *driver_own(enum row row)
+{
+    return own[row];
+}
+
+void *driver_export(const char *name)
+{
+    void *address = loader_dlsym(library, name);
+    if (!address)
+        dlerror();
+    return driver_contains(address) ? address : NULL;
+}
+
+bool driver_contains(const void *address)
+{
+    return (uintptr_t)address >= start && (uintptr_t)address < end;
+}
+
+bool driver_has_strangers(void)
+{
+    return has_strangers;
+}
+
+enum row driver_row_at(const void *address, const char *name)
+{
+    enum row found = NO_ROW;
+    for (enum row row = 0; row < ROWS; row++) {
+        if (own[row] != address && driver_next[row] != address)
+            continue;
+        found = row;
+        if (!strncmp(driver_names[row], name, strlen(name)))
+            break;
+    }
+    return found;
+}
+
+bool driver_is_fault(CUresult result)
+{
+    switch (result) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,68 @@
+/* The driver's entry points: what kind of call each is, and where it is in this process. */
+#pragma once
+
+#include <cuda.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The hooked rows come first. */
+enum row {
+#define ROW(identifier, name, handler, flags) identifier,
+#include "hooks.def"
+    HOOKED_ROWS,
+    LAST_HOOKED_ROW = HOOKED_ROWS - 1,
+#include "harmless.def"
+#undef ROW
+    ROWS,
+    NO_ROW = ROWS,
+};
+
+enum row_flags {
+    SUBMITS = 1 << 0,      /* gives the device work, so it passes the gate */
+    PAYS = 1 << 1,         /* an owed wait is paid first */
+    ENDS_PRIVACY = 1 << 2, /* and pays */
+    STOPS_POOL = 1 << 3,   /* the driver serves every later call; ends privacy too */
+    HOST_COPY = 1 << 4,    /* the next free waits */
+    IMPORTS = 1 << 5,      /* gives memory that the program may free but did not allocate */
+    UNRECORDED = 1 << 6,   /* allocates in a way that the ledger cannot follow */
+    PER_THREAD = 1 << 7,   /* stream 0 is the per-thread stream */
+    NO_SESSION = 1 << 8,   /* does not count as using CUDA */
+    ARG_SHIFT = 12,
+};
+
+/* The argument that the row's handler cares for, where rows differ in that. */
+#define ARG(index) ((index) << ARG_SHIFT)
+
+extern const char *const driver_names[ROWS];
+
+/* Where each call would go without us: to a later preload that hooks it too, or to the driver.
+ * NULL if the driver lacks it. */
+extern void *_Atomic driver_next[ROWS];
+
+/* The library's own calls. Spell `name` as it is exported, with its _v2. */
+#define DRIVER(name) \
+    ((__typeof__(&(name)))atomic_load_explicit(&driver_next[ROW_##name], memory_order_relaxed))
+
+/* Finds the driver that the program has loaded, and never loads one. False without one. Asks the
+ * loader until it has succeeded once. */
+bool driver_bind(void);
+
+/* These need the driver bound. */
+void *driver_own(enum row row);
+void *driver_export(const char *name);
+bool driver_contains(const void *address);
+bool driver_has_strangers(void); /* whether it exports entry points that have no row */
+
+enum row driver_row_named(const char *name);
+
+/* `name` settles between entry points that share an address. */
+enum row driver_row_at(const void *address, const char *name);
+
+static inline bool driver_is_entry_name(const char *name)
+{
+    return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
+
+/* Whether a code tells of a fault that the context will report from now on. */
+bool driver_is_fault(CUresult result);

@@ -1,0 +1,28 @@
+/* What the assembly in entry_*.S offers and calls. */
+#pragma once
+
+#define ENTRY_HOOK_SIZE 32
+#define ENTRY_STRANGER_SIZE 16
+#define ENTRY_STRANGERS 512
+
+#ifndef __ASSEMBLER__
+#include "frame.h"
+
+/* One stub per row of hooks.def, and one trampoline per unknown entry point. The exported names
+ * would not do to find the stubs: the program may define them too. */
+extern const char entry_hooks[], entry_strangers[];
+
+#define FROM_ASSEMBLY __attribute__((used))
+
+FROM_ASSEMBLY int call_dispatch(unsigned row, struct frame *frame);
+
+/* With `jump` set the call goes on there, its registers and return address untouched, so that
+ * RTLD_NEXT and RUNPATH still mean the caller's. Otherwise it returns `result`. */
+struct detour {
+    void *result, *jump;
+};
+
+FROM_ASSEMBLY struct detour detour_dlsym(void *handle, const char *name, void *caller);
+FROM_ASSEMBLY struct detour detour_dlopen(void *path, void *flags, void *caller);
+FROM_ASSEMBLY struct detour detour_stranger(void *first, void *second, void *caller, unsigned slot);
+#endif

@@ -1,0 +1,121 @@
+/* The entry points on AArch64. frame.h gives the layout that a stub builds. */
+#include "entry.h"
+
+.macro function name
+    .type \name, %function
+\name:
+    .cfi_startproc
+    hint 34 /* bti c */
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro open_frame size
+    sub sp, sp, #\size + 16
+    .cfi_def_cfa_offset \size + 16
+    stp x29, x30, [sp, #\size]
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    add x29, sp, #\size
+    stp x0, x1, [sp]
+    stp x2, x3, [sp, #16]
+    stp x4, x5, [sp, #32]
+    stp x6, x7, [sp, #48]
+.endm
+
+.macro close_frame size
+    ldp x29, x30, [sp, #\size]
+    add sp, sp, #\size + 16
+    .cfi_def_cfa_offset 0
+    .cfi_restore x29
+    .cfi_restore x30
+.endm
+
+.macro hook name
+    .balign ENTRY_HOOK_SIZE
+    .globl \name
+    function \name
+    mov w9, #row
+    b dispatch
+    end \name
+    .set row, row + 1
+.endm
+
+    .text
+    .set row, 0
+    .balign ENTRY_HOOK_SIZE
+    .globl entry_hooks
+    .hidden entry_hooks
+entry_hooks:
+#define ROW(identifier, name, handler, flags) hook name;
+#include "hooks.def"
+
+    function dispatch
+    open_frame 64
+    mov w0, w9
+    mov x1, sp
+    bl call_dispatch
+    close_frame 64
+    ret
+    end dispatch
+
+/* Asks the function in x10 what to do, with x9 as its last argument, and leaves no trace of itself
+ * if the answer is a jump. */
+    function detour
+    open_frame 208
+    stp q0, q1, [sp, #64]
+    stp q2, q3, [sp, #96]
+    stp q4, q5, [sp, #128]
+    stp q6, q7, [sp, #160]
+    str x8, [sp, #192]
+    mov x2, x30
+    mov x3, x9
+    blr x10
+    mov x9, x0
+    mov x16, x1
+    ldp x0, x1, [sp]
+    ldp x2, x3, [sp, #16]
+    ldp x4, x5, [sp, #32]
+    ldp x6, x7, [sp, #48]
+    ldp q0, q1, [sp, #64]
+    ldp q2, q3, [sp, #96]
+    ldp q4, q5, [sp, #128]
+    ldp q6, q7, [sp, #160]
+    ldr x8, [sp, #192]
+    close_frame 208
+    cbz x16, 1f
+    br x16
+1:  mov x0, x9
+    ret
+    end detour
+
+.irp name, dlsym, dlopen
+    .globl \name
+    function \name
+    adr x10, detour_\name
+    b detour
+    end \name
+.endr
+
+    .balign ENTRY_STRANGER_SIZE
+    .globl entry_strangers
+    .hidden entry_strangers
+    .type entry_strangers, %function
+entry_strangers:
+    .cfi_startproc
+    .set slot, 0
+.rept ENTRY_STRANGERS
+    hint 34
+    mov w9, #slot
+    b 1f
+    .balign ENTRY_STRANGER_SIZE
+    .set slot, slot + 1
+.endr
+1:  adr x10, detour_stranger
+    b detour
+    end entry_strangers
+
+    .section .note.GNU-stack, "", %progbits

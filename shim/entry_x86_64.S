@@ -1,0 +1,131 @@
+/* The entry points on x86-64. frame.h gives the layout that a stub builds. */
+#include <cet.h>
+
+#include "entry.h"
+
+.macro function name
+    .type \name, @function
+    .balign 16
+\name:
+    .cfi_startproc
+    _CET_ENDBR
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+/* The usual prologue, in its longest spelling: tools such as UCX hook a function by moving its
+ * first instructions, and know only these. */
+.macro open_frame size
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    .byte 0x48, 0x81, 0xec /* sub $size, %rsp */
+    .long \size
+.endm
+
+.macro save_arguments
+    mov %rdi, (%rsp)
+    mov %rsi, 8(%rsp)
+    mov %rdx, 16(%rsp)
+    mov %rcx, 24(%rsp)
+    mov %r8, 32(%rsp)
+    mov %r9, 40(%rsp)
+.endm
+
+.macro hook name
+    .balign ENTRY_HOOK_SIZE
+    .globl \name
+    function \name
+    open_frame 48
+    mov $row, %r11d
+    jmp dispatch
+    end \name
+    .set row, row + 1
+.endm
+
+    .text
+    .set row, 0
+    .balign ENTRY_HOOK_SIZE
+    .globl entry_hooks
+    .hidden entry_hooks
+entry_hooks:
+#define ROW(identifier, name, handler, flags) hook name;
+#include "hooks.def"
+
+    .type dispatch, @function
+dispatch:
+    .cfi_startproc
+    .cfi_def_cfa %rbp, 16
+    .cfi_offset %rbp, -16
+    save_arguments
+    mov %r11d, %edi
+    mov %rsp, %rsi
+    call call_dispatch
+    leave
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
+    ret
+    end dispatch
+
+/* Asks the function in %r10 what to do, with %r11 as its last argument, and leaves no trace of
+ * itself if the answer is a jump. */
+    function detour
+    open_frame 176
+    save_arguments
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movaps %xmm\n, 48 + 16 * \n(%rsp)
+.endr
+    mov 8(%rbp), %rdx
+    mov %r11, %rcx
+    call *%r10
+    mov %rdx, %r11
+    mov (%rsp), %rdi
+    mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
+    mov 24(%rsp), %rcx
+    mov 32(%rsp), %r8
+    mov 40(%rsp), %r9
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movaps 48 + 16 * \n(%rsp), %xmm\n
+.endr
+    leave
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
+    test %r11, %r11
+    jz 1f
+    jmp *%r11
+1:  ret
+    end detour
+
+.irp name, dlsym, dlopen
+    .globl \name
+    function \name
+    lea detour_\name(%rip), %r10
+    jmp detour
+    end \name
+.endr
+
+    .balign ENTRY_STRANGER_SIZE
+    .globl entry_strangers
+    .hidden entry_strangers
+    .type entry_strangers, @function
+entry_strangers:
+    .cfi_startproc
+    .set slot, 0
+.rept ENTRY_STRANGERS
+    _CET_ENDBR
+    mov $slot, %r11d
+    jmp 1f
+    .balign ENTRY_STRANGER_SIZE
+    .set slot, slot + 1
+.endr
+1:  lea detour_stranger(%rip), %r10
+    jmp detour
+    end entry_strangers
+
+    .section .note.GNU-stack, "", @progbits

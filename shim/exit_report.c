@@ -1,0 +1,123 @@
+#include "exit_report.h"
+
+#include "books.h"
+#include "capture.h"
+#include "clock.h"
+#include "say.h"
+#include "settings.h"
+#include "summary.h"
+#include "tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static bool reports_to(const char *word)
+{
+    return !strcmp(settings.options.report, word);
+}
+
+static void report_path(char path[PATH_MAX])
+{
+    size_t length = 0;
+    for (const char *c = settings.options.report; *c && length < PATH_MAX - 16; c++) {
+        if (c[0] == '%' && c[1] == 'p')
+            length += (size_t)snprintf(path + length, 16, "%d", getpid()), c++;
+        else
+            path[length++] = *c;
+    }
+    path[length] = '\0';
+}
+
+static bool is_open_as(int fd, const struct stat *file)
+{
+    struct stat open;
+    return fstat(fd, &open) == 0 && open.st_dev == file->st_dev && open.st_ino == file->st_ino;
+}
+
+void exit_report_prepare(void)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    if (reports_to("stderr") || reports_to("none"))
+        return;
+    report_path(path);
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && !is_open_as(STDOUT_FILENO, &file) &&
+        !is_open_as(STDERR_FILENO, &file) && truncate(path, 0) != 0)
+        say("cannot empty %s: %s", path, strerror(errno));
+}
+
+/* Returns a descriptor of our own, or -1 if the report has nowhere to go. */
+static int open_destination(void)
+{
+    if (reports_to("none"))
+        return -1;
+    if (!reports_to("stderr")) {
+        char path[PATH_MAX];
+        report_path(path);
+        /* A named pipe without a reader must not hold up the exit. */
+        int fd =
+            open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+        if (fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0)
+            return fd;
+        say("cannot write the report to %s: %s", path, strerror(errno));
+    }
+    return say_has_stderr() ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
+}
+
+/* Other threads may go on allocating, so the tool gets a copy. Returns its descriptor, or -1. */
+static int copy_capture(void)
+{
+    int fd = memfd_create("gpushim-capture", MFD_CLOEXEC);
+    if (fd >= 0 && (!say_bytes(fd, capture, capture->used) || lseek(fd, 0, SEEK_SET) != 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+/* So that the report follows the program's output. A thread blocked in stdio may hold the lock. */
+static void flush(FILE *stream)
+{
+    if (ftrylockfile(stream) == 0) {
+        fflush(stream);
+        funlockfile(stream);
+    }
+}
+
+bool exit_report(int status, bool interrupted)
+{
+    bool wanted = !reports_to("none") || settings.options.leak_exitcode;
+    struct quiet quiet;
+    quiet_begin(&quiet);
+    if (!interrupted)
+        books_lock();
+    capture->exit_status = status & 0xff;
+    capture->end_ns = clock_read(CLOCK_REALTIME);
+    capture->gaps |= interrupted ? CAPTURE_GAP_INTERRUPTED : 0;
+    capture->state = CAPTURE_EXITED;
+    int copy = wanted ? copy_capture() : -1;
+    if (!interrupted)
+        books_unlock();
+    quiet_end(&quiet);
+    if (!wanted)
+        return false;
+
+    flush(stdout);
+    flush(stderr);
+    quiet_begin(&quiet);
+    int destination = open_destination();
+    int verdict = copy < 0 ? TOOL_FAILED : tool_report(copy, destination);
+    bool leaked = verdict == CAPTURE_EXIT_LEAKS;
+    if (verdict != CAPTURE_EXIT_CLEAN && verdict != CAPTURE_EXIT_LEAKS)
+        leaked = summary_write(destination, verdict == TOOL_MISSING ? "was not found" : "failed");
+    if (destination >= 0)
+        close(destination);
+    if (copy >= 0)
+        close(copy);
+    quiet_end(&quiet);
+    return leaked;
+}

@@ -1,0 +1,10 @@
+/* Closes the capture at exit and has it reported. */
+#pragma once
+
+#include <stdbool.h>
+
+/* At the first CUDA call: empties the report file, so that a crash leaves no older report. */
+void exit_report_prepare(void);
+
+/* Returns whether the process leaked. `interrupted`: this thread is inside a hook. */
+bool exit_report(int status, bool interrupted);

@@ -1,0 +1,104 @@
+#include "gate.h"
+
+#include "clock.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define POLL_INTERVAL (50 * MICROSECOND)
+
+THREAD_LOCAL struct thread *gate_self;
+_Alignas(64) atomic_bool gate_closed;
+
+/* Records are reused and never freed, so the list can be read without a lock. */
+static struct thread *_Atomic threads;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void resign(void *record)
+{
+    struct thread *thread = record;
+    gate_self = NULL;
+    thread->submitting = false;
+    thread->errands += thread->errands & 1;
+    thread->taken = false;
+}
+
+static void make_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, resign) == 0;
+}
+
+struct thread *gate_enrol(void)
+{
+    struct thread *thread = threads;
+    while (thread && (thread->taken || atomic_exchange(&thread->taken, true)))
+        thread = thread->next;
+    if (!thread) {
+        thread = aligned_alloc(_Alignof(struct thread), sizeof *thread);
+        if (!thread)
+            return NULL;
+        memset(thread, 0, sizeof *thread);
+        thread->taken = true;
+        thread->next = threads;
+        while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+            continue;
+    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, thread);
+    return gate_self = thread;
+}
+
+void gate_wait(struct thread *thread)
+{
+    do {
+        thread->submitting = false;
+        while (gate_closed)
+            clock_sleep(POLL_INTERVAL);
+        thread->submitting = true;
+    } while (gate_closed);
+}
+
+static bool pause_before(uint64_t deadline)
+{
+    if (clock_now() >= deadline)
+        return false;
+    clock_sleep(POLL_INTERVAL);
+    return true;
+}
+
+bool gate_close(uint64_t deadline)
+{
+    while (atomic_exchange(&gate_closed, true)) {
+        if (!pause_before(deadline))
+            return false;
+    }
+    for (const struct thread *thread = threads; thread; thread = thread->next) {
+        while (thread->submitting) {
+            if (!pause_before(deadline)) {
+                gate_open();
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+void gate_open(void)
+{
+    gate_closed = false;
+}
+
+void gate_await_errands(uint64_t deadline)
+{
+    for (const struct thread *thread = threads; thread; thread = thread->next) {
+        unsigned errands = thread->errands;
+        while (thread != gate_self && errands & 1 && thread->errands == errands &&
+               pause_before(deadline))
+            continue;
+    }
+}

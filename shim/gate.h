@@ -1,0 +1,63 @@
+/* Knows which threads are inside a hook, and can keep them from giving the device work.
+ *
+ * A real free waits for all work of its context, and a kernel may be waiting for the host. So the
+ * library frees on its own account only after seeing the context idle, and nothing may be submitted
+ * between that look and the free. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct kernel_cache;
+
+struct thread {
+    _Alignas(64) atomic_bool submitting;
+    /* Odd while the thread may make driver calls that the program did not ask for. */
+    atomic_uint errands;
+    atomic_bool taken;
+    struct kernel_cache *kernels; /* stays with the record for its next thread */
+    struct thread *next;
+};
+
+/* The library is preloaded, so its thread-local variables can be the fast kind. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+extern THREAD_LOCAL struct thread *gate_self;
+extern atomic_bool gate_closed;
+
+struct thread *gate_enrol(void);
+
+/* This thread's record, or NULL without memory for one. */
+static inline struct thread *gate_thread(void)
+{
+    return gate_self ? gate_self : gate_enrol();
+}
+
+void gate_wait(struct thread *thread);
+
+static inline void gate_enter(struct thread *thread)
+{
+    atomic_store(&thread->submitting, true);
+    if (atomic_load(&gate_closed))
+        gate_wait(thread);
+}
+
+static inline void gate_leave(struct thread *thread)
+{
+    atomic_store_explicit(&thread->submitting, false, memory_order_release);
+}
+
+/* Called at the start and at the end of an errand. */
+static inline void gate_toggle_errand(struct thread *thread)
+{
+    unsigned errands = atomic_load_explicit(&thread->errands, memory_order_relaxed);
+    atomic_store_explicit(&thread->errands, errands + 1, memory_order_release);
+}
+
+/* True, with the gate shut and no submission under way, or false by the deadline (clock_now). */
+bool gate_close(uint64_t deadline);
+void gate_open(void);
+
+/* Waits until the errands that other threads are on have ended, or until the deadline. */
+void gate_await_errands(uint64_t deadline);

@@ -1,0 +1,179 @@
+/* Follows contexts from their first sight to their end. The runtime gets at the primary context by
+ * a private route, so a context is also taken up when it is first found current. */
+#include "handlers.h"
+
+#include "books.h"
+#include "kernels.h"
+#include "order.h"
+
+static void check_flags(unsigned flags)
+{
+    /* RDMA libraries set it in place of marking each block that they register. */
+    if (flags & CU_CTX_SYNC_MEMOPS)
+        order_stop_pool("a context has the flag CU_CTX_SYNC_MEMOPS");
+}
+
+static void end(struct context *context, uint64_t id)
+{
+    CUcontext handle = context->handle;
+    books_lock();
+    bool ends = id && context->id == id;
+    if (ends)
+        context_end(context, order.exiting);
+    books_unlock();
+    if (ends) {
+        captures_end_with(handle);
+        kernels_forget_handles();
+    }
+}
+
+/* The context is current. */
+__attribute__((noinline)) static struct context *take_up(uint64_t id)
+{
+    CUcontext handle;
+    CUdevice ordinal;
+    size_t total;
+    unsigned flags;
+    int reaches_pageable;
+    if (DRIVER(cuCtxGetCurrent)(&handle) || DRIVER(cuCtxGetDevice)(&ordinal) ||
+        DRIVER(cuCtxGetFlags)(&flags) || DRIVER(cuDeviceTotalMem_v2)(&total, ordinal) ||
+        DRIVER(cuDeviceGetAttribute)(&reaches_pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
+                                     ordinal) ||
+        ordinal < 0 || ordinal >= MAX_DEVICES || !total)
+        return NULL;
+    if (reaches_pageable)
+        order_end_privacy("kernels on device %d can reach pageable host memory", ordinal);
+    check_flags(flags);
+
+    FOR_EACH_CONTEXT (earlier) {
+        uint64_t earlier_id = earlier->id;
+        if (earlier->handle == handle && earlier_id != id)
+            end(earlier, earlier_id);
+    }
+    books_lock();
+    struct context *context = context_find(id);
+    if (!context)
+        context = context_add(id, handle, ordinal, total);
+    books_unlock();
+    if (contexts_alive > 1)
+        order_end_privacy("the program has a second context");
+    return context;
+}
+
+struct context *current_context(void)
+{
+    uint64_t id = order.exiting ? 0 : context_id(NULL);
+    struct context *context = context_find(id);
+    return context || !id ? context : take_up(id);
+}
+
+CUresult on_context_create(const struct call *call)
+{
+    if (contexts_alive)
+        order_end_privacy("the program has a second context");
+    CUresult result = on_plain(call);
+    struct context *context = result ? NULL : current_context();
+    if (context) {
+        books_lock();
+        context->created = true;
+        books_unlock();
+    }
+    return result;
+}
+
+CUresult on_primary_retain(const struct call *call)
+{
+    CUresult result = on_plain(call);
+    struct visit visit;
+    if (!result && !order.exiting && context_enter(*(CUcontext *)call_pointer(call, 0), &visit)) {
+        current_context();
+        context_leave(&visit);
+    }
+    return result;
+}
+
+CUresult on_context_flags(const struct call *call)
+{
+    check_flags((unsigned)call_argument(call, call_index(call)));
+    return on_plain(call);
+}
+
+/* The contexts that a call may end, as they were before it: afterwards another thread may be given
+ * the same handle. Those that do not fit are found out when their handle comes back. */
+struct suspects {
+    unsigned count;
+    struct suspect {
+        struct context *context;
+        uint64_t id;
+        int ordinal;
+    } list[MAX_DEVICES];
+};
+
+/* The context with that handle, or every primary one for NULL. Then makes the call. */
+static CUresult forward_with_suspects(const struct call *call, CUcontext handle,
+                                      struct suspects *suspects)
+{
+    suspects->count = 0;
+    books_lock();
+    FOR_EACH_CONTEXT (context) {
+        bool matches = handle ? context->handle == handle : !context->created;
+        if (context->id && matches && suspects->count < MAX_DEVICES)
+            suspects->list[suspects->count++] =
+                (struct suspect){context, context->id, context->device->ordinal};
+    }
+    books_unlock();
+    order_before_context_end();
+    kernels_forget_handles();
+    CUresult result = call_forward(call);
+    /* A fault is reported once more by the call that ends its context. */
+    if (result && !driver_is_fault(result))
+        suspects->count = 0;
+    return result;
+}
+
+CUresult on_context_destroy(const struct call *call)
+{
+    struct suspects suspects;
+    CUresult result = forward_with_suspects(call, call_pointer(call, 0), &suspects);
+    for (unsigned i = 0; !result && i < suspects.count; i++)
+        end(suspects.list[i].context, suspects.list[i].id);
+    return result;
+}
+
+CUresult on_context_detach(const struct call *call)
+{
+    struct suspects suspects;
+    CUcontext handle = call_pointer(call, 0), current = handle;
+    CUresult result = forward_with_suspects(call, handle, &suspects);
+    /* It had to be current, and the last detach pops it. */
+    if (suspects.count && !order.exiting)
+        DRIVER(cuCtxGetCurrent)(&current);
+    for (unsigned i = 0; current != handle && i < suspects.count; i++)
+        end(suspects.list[i].context, suspects.list[i].id);
+    return result;
+}
+
+CUresult on_primary_reset(const struct call *call)
+{
+    struct suspects suspects;
+    CUresult result = forward_with_suspects(call, NULL, &suspects);
+    for (unsigned i = 0; !result && i < suspects.count; i++) {
+        if (suspects.list[i].ordinal == (CUdevice)call_argument(call, 0))
+            end(suspects.list[i].context, suspects.list[i].id);
+    }
+    return result;
+}
+
+CUresult on_primary_release(const struct call *call)
+{
+    struct suspects suspects;
+    CUresult result = forward_with_suspects(call, NULL, &suspects);
+    for (unsigned i = 0; !order.exiting && i < suspects.count; i++) {
+        unsigned flags;
+        int active = 1;
+        DRIVER(cuDevicePrimaryCtxGetState)(suspects.list[i].ordinal, &flags, &active);
+        if (!active)
+            end(suspects.list[i].context, suspects.list[i].id);
+    }
+    return result;
+}

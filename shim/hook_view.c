@@ -1,0 +1,140 @@
+/* The program's own view of its memory. To the driver a cached block is still allocated, and a
+ * padded one is longer than the program asked for. */
+#include "handlers.h"
+
+#include "books.h"
+#include "ledger.h"
+#include "order.h"
+
+/* Never memory, so the driver answers for it as for any address that it does not know. */
+#define NOWHERE 8
+
+/* Far above the driver's own ids, which count up from 1. */
+#define FIRST_BUFFER_ID (UINT64_C(1) << 62)
+
+struct view {
+    uint64_t address;
+    bool hidden; /* in a freed block, or in padding */
+    size_t size; /* as requested; 0 where the driver's answers stand */
+    uint64_t serial;
+};
+
+void pointer_attribute(void *value, CUpointer_attribute attribute, uint64_t address)
+{
+    /* The plural form does not fail on an unknown pointer, which tools would report as an error. */
+    if (!order.exiting)
+        DRIVER(cuPointerGetAttributes)(1, &attribute, &value, address);
+}
+
+uint64_t allocation_base(uint64_t address)
+{
+    uint64_t base = 0;
+    pointer_attribute(&base, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
+    return base;
+}
+
+static bool view_from(uint64_t base, bool share, struct view *view)
+{
+    books_lock();
+    struct block *block = ledger_find(LEDGER_ADDRESSES, base);
+    if (block && block->padded) {
+        view->size = block->memory.size;
+        view->serial = block->serial;
+        view->hidden = !block->issued || view->address - base >= view->size;
+        /* Whoever it is shared with has to see it really freed. */
+        if (share && !view->hidden && block->memory.state == POOL_LIVE)
+            block->memory.reusable = false;
+    }
+    books_unlock();
+    return block != NULL;
+}
+
+/* Finds the block at the row's address argument, and hides it from the call if need be. */
+static struct view look(const struct call *call, bool share)
+{
+    struct view view = {.address = call_argument(call, call_index(call))};
+    if (!view_from(view.address, share, &view))
+        view_from(allocation_base(view.address), share, &view);
+    if (view.hidden)
+        call->frame->registers[call_index(call)] = NOWHERE;
+    return view;
+}
+
+static void correct(const struct view *view, CUpointer_attribute attribute, uint64_t *value)
+{
+    if (!value || !view->size)
+        return;
+    if (view->hidden) {
+        bool echoed = attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER ||
+                      attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+        if (echoed && *value == NOWHERE)
+            *value = view->address;
+    } else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) {
+        *value = view->size;
+    } else if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID && view->serial) {
+        *value = FIRST_BUFFER_ID + view->serial;
+    }
+}
+
+static CUresult query(const struct call *call, unsigned count,
+                      const CUpointer_attribute *attributes, uint64_t *const *values)
+{
+    bool shares = false;
+    for (unsigned i = 0; attributes && i < count; i++)
+        shares |= attributes[i] == CU_POINTER_ATTRIBUTE_P2P_TOKENS;
+    if (shares)
+        call_end_privacy(call);
+    struct view view = look(call, shares);
+    CUresult result = call_forward(call);
+    for (unsigned i = 0; !result && attributes && values && i < count; i++)
+        correct(&view, attributes[i], values[i]);
+    return result;
+}
+
+CUresult on_pointer_attribute(const struct call *call)
+{
+    CUpointer_attribute attribute = (CUpointer_attribute)call_argument(call, 1);
+    uint64_t *value = call_pointer(call, 0);
+    return query(call, 1, &attribute, &value);
+}
+
+CUresult on_pointer_attributes(const struct call *call)
+{
+    return query(call, (unsigned)call_argument(call, 0), call_pointer(call, 1),
+                 call_pointer(call, 2));
+}
+
+CUresult on_address_range(const struct call *call)
+{
+    struct view view = look(call, false);
+    CUresult result = call_forward(call);
+    if (!result)
+        correct(&view, CU_POINTER_ATTRIBUTE_RANGE_SIZE, call_pointer(call, 1));
+    return result;
+}
+
+CUresult on_block_query(const struct call *call)
+{
+    look(call, false);
+    return call_forward(call);
+}
+
+CUresult on_block_share(const struct call *call)
+{
+    look(call, true);
+    return on_plain(call);
+}
+
+CUresult on_memory_info(const struct call *call)
+{
+    size_t *free = call_pointer(call, 0);
+    CUresult result = call_forward(call);
+    struct context *context = !result && free ? current_context() : NULL;
+    if (!context)
+        return result;
+    books_lock();
+    size_t with_cache = *free + context->device->budget.releasable;
+    *free = with_cache < context->device->total ? with_cache : context->device->total;
+    books_unlock();
+    return result;
+}

@@ -1,0 +1,205 @@
+/* Virtual memory management. Physical memory lives until its handle is released as often as it was
+ * had, and every mapping of it is gone. Both are looked up before the call that ends them, because
+ * afterwards another thread may be given the same handle or address. */
+#include "handlers.h"
+
+#include "books.h"
+#include "capture.h"
+#include "ledger.h"
+#include "order.h"
+#include "session.h"
+#include "sites.h"
+
+#include <stdlib.h>
+
+struct physical {
+    uint64_t handle;
+    unsigned references;
+    bool listed;
+    struct block *block;
+    UT_hash_handle hh;
+};
+
+struct mapping {
+    uint64_t address;
+    size_t size;
+    struct physical *physical; /* NULL if it was imported */
+    struct mapping *next;
+    UT_hash_handle hh;
+};
+
+static struct physical *physicals;
+static struct mapping *mappings;
+
+static struct physical *find_physical(uint64_t handle)
+{
+    struct physical *physical;
+    HASH_FIND(hh, physicals, &handle, sizeof handle, physical);
+    return physical;
+}
+
+static void unlist(struct physical *physical)
+{
+    if (physical && physical->listed)
+        HASH_DELETE(hh, physicals, physical);
+    if (physical)
+        physical->listed = false;
+}
+
+static void drop_reference(struct physical *physical)
+{
+    if (!physical || --physical->references)
+        return;
+    unlist(physical);
+    ledger_return(physical->block);
+    ledger_drop(physical->block);
+    free(physical);
+}
+
+static bool add_physical(uint64_t handle, size_t size, struct capture_site *site)
+{
+    struct physical *physical = calloc(1, sizeof *physical);
+    if (!physical)
+        return false;
+    unlist(find_physical(handle));
+    physical->handle = handle;
+    physical->references = 1;
+    HASH_ADD(hh, physicals, handle, sizeof handle, physical);
+    physical->listed = HASH_ADDED(physical);
+    /* Its own address is the key: the handle may come back while a mapping keeps the memory. */
+    struct ledger_entry entry = {
+        .space = LEDGER_PHYSICAL, .address = (uintptr_t)physical, .size = size, .site = site};
+    if (physical->listed && (physical->block = ledger_add(&entry)))
+        return true;
+    unlist(physical);
+    free(physical);
+    return false;
+}
+
+CUresult on_vmm_create(const struct call *call)
+{
+    const CUmemAllocationProp *properties = call_pointer(call, 2);
+    bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    if (properties && !on_device)
+        call_end_privacy(call);
+    CUresult result = on_plain(call);
+    if (result)
+        return result;
+    session_watch_exit();
+    books_lock();
+    struct capture_site *site =
+        sites_site(sites_stack(call->frame), CAPTURE_VMM, on_device ? properties->location.id : -1);
+    if (!add_physical(*(uint64_t *)call_pointer(call, 0), call_argument(call, 1), site))
+        capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
+    books_unlock();
+    return result;
+}
+
+CUresult on_vmm_retain(const struct call *call)
+{
+    CUresult result = on_plain(call);
+    if (result)
+        return result;
+    books_lock();
+    struct physical *physical = find_physical(*(uint64_t *)call_pointer(call, 0));
+    if (physical)
+        physical->references++;
+    books_unlock();
+    return result;
+}
+
+static void add_mapping(struct mapping *mapping)
+{
+    HASH_ADD(hh, mappings, address, sizeof mapping->address, mapping);
+    if (HASH_ADDED(mapping))
+        return;
+    capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
+    drop_reference(mapping->physical);
+    free(mapping);
+}
+
+CUresult on_vmm_map(const struct call *call)
+{
+    CUresult result = on_plain(call);
+    if (result)
+        return result;
+    struct mapping *mapping = calloc(1, sizeof *mapping);
+    if (!mapping) {
+        capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
+        return result;
+    }
+    mapping->address = call_argument(call, 0);
+    mapping->size = call_argument(call, 1);
+    books_lock();
+    mapping->physical = find_physical(call_argument(call, 3));
+    if (mapping->physical)
+        mapping->physical->references++;
+    add_mapping(mapping);
+    books_unlock();
+    return result;
+}
+
+/* Takes out the mappings that start in a range, which may have holes. */
+static struct mapping *take_mappings(uint64_t start, size_t size)
+{
+    struct mapping *taken = NULL, *mapping, *after;
+    uint64_t at = start;
+    for (; at - start < size; at += mapping->size) {
+        HASH_FIND(hh, mappings, &at, sizeof at, mapping);
+        if (!mapping)
+            break;
+        HASH_DELETE(hh, mappings, mapping);
+        LL_PREPEND(taken, mapping);
+    }
+    if (at - start >= size)
+        return taken;
+    HASH_ITER (hh, mappings, mapping, after) {
+        if (mapping->address - start < size) {
+            HASH_DELETE(hh, mappings, mapping);
+            LL_PREPEND(taken, mapping);
+        }
+    }
+    return taken;
+}
+
+CUresult on_vmm_unmap(const struct call *call)
+{
+    books_lock();
+    struct mapping *taken = take_mappings(call_argument(call, 0), call_argument(call, 1));
+    books_unlock();
+    CUresult result = call_forward(call);
+
+    struct mapping *mapping, *after;
+    books_lock();
+    LL_FOREACH_SAFE (taken, mapping, after) {
+        if (!free_counts(result)) {
+            add_mapping(mapping);
+            continue;
+        }
+        drop_reference(mapping->physical);
+        free(mapping);
+    }
+    books_unlock();
+    return result;
+}
+
+CUresult on_vmm_release(const struct call *call)
+{
+    books_lock();
+    struct physical *physical = find_physical(call_argument(call, 0));
+    if (physical)
+        physical->references++;
+    books_unlock();
+    CUresult result = call_forward(call);
+
+    books_lock();
+    if (physical && free_counts(result) && physical->references > 1)
+        physical->references--;
+    if (result == CUDA_ERROR_INVALID_VALUE && !order.exiting)
+        sites_bad_free(sites_stack(call->frame),
+                       physical ? CAPTURE_FREED_TWICE : CAPTURE_FREED_UNKNOWN,
+                       physical ? physical->block->site : NULL, result);
+    drop_reference(physical);
+    books_unlock();
+    return result;
+}

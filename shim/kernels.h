@@ -1,0 +1,25 @@
+/* Launch counters, one per kernel name. No lock is held on entry. */
+#pragma once
+
+#include "capture_format.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A thread's own map from handles to counters. */
+struct kernel_cache;
+
+/* NULL if the handle is new to this thread. */
+struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_t handle);
+
+/* Never NULL. Remembers the handle in *cache, which it makes if need be. */
+struct capture_kernel *kernels_named(struct kernel_cache **cache, uintptr_t handle,
+                                     const char *name);
+
+/* Call it before and after a call from which on handles may mean other kernels. */
+void kernels_forget_handles(void);
+
+/* A launch takes a CUfunction or a CUkernel, and each has its own call for the name. Guessing wrong
+ * is an error that compute-sanitizer would blame on the program. */
+void kernels_note_library_handle(uintptr_t handle);
+bool kernels_is_library_handle(uintptr_t handle);

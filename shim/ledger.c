@@ -1,0 +1,215 @@
+#include "ledger.h"
+
+#include "books.h"
+#include "capture.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum {
+    DEPARTURES = 1024,
+};
+
+static struct {
+    struct block *blocks[LEDGER_SPACES];
+    uint64_t graph_blocks;
+    struct departure {
+        uint64_t address;
+        const struct capture_site *site;
+        bool reclaimed;
+    } departures[DEPARTURES];
+    unsigned departure_count;
+} ledger;
+
+static inline void add_to(uint64_t *level, uint64_t *peak, uint64_t bytes)
+{
+    *level += bytes;
+    if (*peak < *level)
+        *peak = *level;
+}
+
+static size_t held_bytes(const struct block *block)
+{
+    if (!block->site)
+        return 0;
+    return block->padded ? block->memory.capacity : block->memory.size;
+}
+
+static void count_graph_blocks(int change)
+{
+    ledger.graph_blocks += change;
+    capture->gaps &= ~CAPTURE_GAP_GRAPH_MEMORY;
+    capture->gaps |= ledger.graph_blocks ? CAPTURE_GAP_GRAPH_MEMORY : 0;
+}
+
+static inline void issue(struct block *block, struct capture_site *site)
+{
+    size_t size = block->memory.size;
+    block->site = site;
+    block->issued = true;
+    if (!site) {
+        count_graph_blocks(+1);
+        return;
+    }
+    site->allocations++;
+    site->bytes += size;
+    site->live_blocks++;
+    add_to(&site->live_bytes, &site->peak_live_bytes, size);
+    add_to(&capture->totals.live_bytes, &capture->totals.peak_live_bytes, size);
+}
+
+void ledger_return(struct block *block)
+{
+    assert(books_held() && block->issued);
+    block->issued = false;
+    if (!block->site) {
+        count_graph_blocks(-1);
+        return;
+    }
+    block->site->live_blocks--;
+    block->site->live_bytes -= block->memory.size;
+    capture->totals.live_bytes -= block->memory.size;
+}
+
+struct block *ledger_find(enum ledger_space space, uint64_t address)
+{
+    assert(books_held());
+    struct block *block;
+    HASH_FIND(hh, ledger.blocks[space], &address, sizeof address, block);
+    return block;
+}
+
+/* Takes it out of the table and its pool, and leaves the struct to whoever holds it. */
+static void unlist(struct block *block)
+{
+    if (block->listed)
+        HASH_DELETE(hh, ledger.blocks[block->space], block);
+    if (block->memory.pool)
+        pool_remove(&block->memory);
+    block->listed = false;
+    block->context = NULL;
+}
+
+static void depart(struct block *block, bool reclaimed)
+{
+    assert(books_held() && !block->issued);
+    ledger.departures[ledger.departure_count++ % DEPARTURES] =
+        (struct departure){block->memory.address, block->site, reclaimed};
+    capture->totals.held_bytes -= held_bytes(block);
+    unlist(block);
+    free(block);
+}
+
+void ledger_drop(struct block *block)
+{
+    depart(block, false);
+}
+
+/* Its memory is gone, though nobody freed it. */
+static void reclaim(struct block *block)
+{
+    if (block->memory.state == POOL_LIMBO) {
+        unlist(block);
+        return;
+    }
+    bool leaked = block->issued && block->site;
+    if (block->issued)
+        ledger_return(block);
+    if (leaked) {
+        block->site->reclaimed_blocks++;
+        block->site->reclaimed_bytes += block->memory.size;
+    }
+    depart(block, leaked);
+}
+
+struct block *ledger_add(const struct ledger_entry *entry)
+{
+    struct block *block = ledger_find(entry->space, entry->address);
+    if (block) {
+        if (block->memory.state != POOL_LIMBO && block->context)
+            capture->gaps |= CAPTURE_GAP_BYPASSED;
+        reclaim(block);
+    }
+
+    block = calloc(1, sizeof *block);
+    if (block) {
+        block->memory.address = entry->address;
+        HASH_ADD(hh, ledger.blocks[entry->space], memory.address, sizeof entry->address, block);
+    }
+    if (!block || !HASH_ADDED(block)) {
+        capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
+        free(block);
+        return NULL;
+    }
+    block->listed = true;
+    block->space = entry->space;
+    block->context = entry->context;
+    block->padded = entry->capacity != 0;
+    block->memory.size = entry->size;
+    block->memory.capacity = block->padded ? entry->capacity : pool_footprint(entry->size);
+    block->memory.state = POOL_LIVE;
+    block->memory.reusable = entry->pool && pool_add(entry->pool, &block->memory) && block->padded;
+    issue(block, entry->site);
+    add_to(&capture->totals.held_bytes, &capture->totals.peak_held_bytes, held_bytes(block));
+    return block;
+}
+
+void ledger_reissue(struct block *block, struct capture_site *site)
+{
+    assert(books_held() && !block->issued && block->memory.state == POOL_LIVE);
+    block->serial = ++capture->totals.cache_hits;
+    issue(block, site);
+}
+
+void ledger_claim(struct block *block)
+{
+    assert(books_held() && block->memory.state == POOL_LIVE);
+    if (block->memory.pool)
+        pool_claim(&block->memory);
+    else
+        block->memory.state = POOL_LIMBO;
+}
+
+void ledger_revive(struct block *block)
+{
+    assert(books_held() && block->memory.state == POOL_LIMBO);
+    if (block->memory.pool)
+        pool_revive(&block->memory);
+    else
+        block->memory.state = POOL_LIVE;
+    if (!block->listed)
+        reclaim(block);
+}
+
+void ledger_end_context(const struct context *context, bool exiting)
+{
+    assert(books_held());
+    for (int space = 0; space < LEDGER_SPACES; space++) {
+        for (struct block *block = ledger.blocks[space], *next; block; block = next) {
+            next = block->hh.next;
+            if (block->context != context)
+                continue;
+            if (!exiting || block->memory.state != POOL_LIVE) {
+                reclaim(block);
+                continue;
+            }
+            if (block->memory.pool)
+                pool_remove(&block->memory);
+            block->context = NULL;
+        }
+    }
+}
+
+const struct capture_site *ledger_departed(uint64_t address, bool *reclaimed)
+{
+    assert(books_held());
+    for (unsigned age = 1; age <= DEPARTURES; age++) {
+        const struct departure *departure =
+            &ledger.departures[(ledger.departure_count - age) % DEPARTURES];
+        if (departure->address == address) {
+            *reclaimed = departure->reclaimed;
+            return departure->site;
+        }
+    }
+    return NULL;
+}

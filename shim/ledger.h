@@ -1,0 +1,71 @@
+/* Every block that the program or the cache holds, and what each adds to its site and to the
+ * totals. Everything here needs the books. */
+#pragma once
+
+#include "capture_format.h"
+#include "pool.h"
+#include "table.h"
+
+/* Handles and addresses may have the same value. */
+enum ledger_space {
+    LEDGER_ADDRESSES,
+    LEDGER_ARRAYS,
+    LEDGER_PHYSICAL,
+    LEDGER_SPACES,
+};
+
+struct context;
+
+struct block {
+    /* Its address, size and state are in use whether or not it belongs to a pool. A block in
+     * LIMBO is disposed of only by the thread that put it there. */
+    struct pool_block memory;
+    struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
+    struct context *context;   /* whose end takes it; NULL if none does */
+    uint64_t serial : 56;      /* of the cache hit that last issued it; 0 before the first */
+    uint64_t space : 2;        /* enum ledger_space */
+    uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
+    uint64_t issued : 1;       /* counted as live */
+    uint64_t listed : 1;       /* ledger_find finds it */
+    UT_hash_handle hh;
+};
+
+static inline struct block *block_of(struct pool_block *memory)
+{
+    return (struct block *)memory;
+}
+
+struct block *ledger_find(enum ledger_space space, uint64_t address);
+
+/* What the driver has just given. `capacity` is 0 if it was asked for exactly `size`. */
+struct ledger_entry {
+    enum ledger_space space;
+    uint64_t address;
+    size_t size, capacity;
+    struct capture_site *site;
+    struct context *context;
+    struct pool *pool; /* or NULL */
+};
+
+/* Returns the block, issued, or notes the gap and returns NULL. */
+struct block *ledger_add(const struct ledger_entry *entry);
+
+/* A block from pool_take goes to the program. */
+void ledger_reissue(struct block *block, struct capture_site *site);
+
+/* LIVE to LIMBO and back. */
+void ledger_claim(struct block *block);
+void ledger_revive(struct block *block);
+
+/* The program has freed it. */
+void ledger_return(struct block *block);
+
+/* The driver has it back. */
+void ledger_drop(struct block *block);
+
+/* A context has ended, and its memory with it. If the process is `exiting`, live blocks stay on
+ * the books, because a later destructor may still mean to free them. */
+void ledger_end_context(const struct context *context, bool exiting);
+
+/* Who allocated the block that was last at `address`, if it left lately. */
+const struct capture_site *ledger_departed(uint64_t address, bool *reclaimed);

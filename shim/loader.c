@@ -1,0 +1,154 @@
+#include "loader.h"
+
+#include "clock.h"
+#include "frame.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#ifdef __x86_64__
+#define FIRST_GLIBC "GLIBC_2.2.5"
+#else
+#define FIRST_GLIBC "GLIBC_2.17"
+#endif
+
+static atomic_int walkers, forkers;
+
+UNSANITIZED void *loader_dlsym(void *handle, const char *name)
+{
+    static void *_Atomic found;
+    void *function = atomic_load_explicit(&found, memory_order_relaxed);
+    if (!function) {
+        function = dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+        atomic_store_explicit(&found, function, memory_order_relaxed);
+    }
+    /* No tail call: dlsym takes its caller from the return address. */
+    void *volatile result = ((void *(*)(void *, const char *))function)(handle, name);
+    return result;
+}
+
+UNSANITIZED static void *next(void *_Atomic *found, const char *name)
+{
+    void *function = atomic_load_explicit(found, memory_order_relaxed);
+    if (!function) {
+        function = loader_dlsym(RTLD_NEXT, name);
+        atomic_store_explicit(found, function, memory_order_relaxed);
+    }
+    return function;
+}
+
+UNSANITIZED void *loader_next_dlsym(void)
+{
+    static void *_Atomic found;
+    return next(&found, "dlsym");
+}
+
+UNSANITIZED void *loader_next_dlopen(void)
+{
+    static void *_Atomic found;
+    return next(&found, "dlopen");
+}
+
+void *loader_dlopen(const char *path, int flags)
+{
+    return ((void *(*)(const char *, int))loader_next_dlopen())(path, flags);
+}
+
+int loader_dlclose(void *handle)
+{
+    static void *_Atomic found;
+    return ((int (*)(void *))next(&found, "dlclose"))(handle);
+}
+
+/* Both sides give up in the end: either may already hold the lock that the other waits for. */
+static void wait_for_none(const atomic_int *count)
+{
+    for (int tries = 0; atomic_load(count) && tries < 5000; tries++)
+        clock_sleep(50 * MICROSECOND);
+}
+
+void loader_walk_begin(void)
+{
+    atomic_fetch_add(&walkers, 1);
+    for (int tries = 0; atomic_load(&forkers) && tries < 5000; tries++) {
+        atomic_fetch_sub(&walkers, 1);
+        clock_sleep(50 * MICROSECOND);
+        atomic_fetch_add(&walkers, 1);
+    }
+}
+
+void loader_walk_end(void)
+{
+    atomic_fetch_sub(&walkers, 1);
+}
+
+void loader_before_fork(void)
+{
+    atomic_fetch_add(&forkers, 1);
+    wait_for_none(&walkers);
+}
+
+void loader_after_fork(bool in_child)
+{
+    if (in_child) {
+        atomic_store(&walkers, 0);
+        atomic_store(&forkers, 0);
+    } else {
+        atomic_fetch_sub(&forkers, 1);
+    }
+}
+
+void loader_walk(int (*visit)(struct dl_phdr_info *module, size_t size, void *data), void *data)
+{
+    loader_walk_begin();
+    dl_iterate_phdr(visit, data);
+    loader_walk_end();
+}
+
+static int read_counts(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    *(struct loader_counts *)data = (struct loader_counts){module->dlpi_adds, module->dlpi_subs};
+    return 1;
+}
+
+struct loader_counts loader_counts(void)
+{
+    struct loader_counts counts = {0};
+    loader_walk(read_counts, &counts);
+    return counts;
+}
+
+bool loader_contains(const struct dl_phdr_info *module, uintptr_t address)
+{
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+struct search {
+    uintptr_t address;
+    struct dl_phdr_info *module;
+    bool found;
+};
+
+static int match_address(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    struct search *search = data;
+    search->found = loader_contains(module, search->address);
+    if (search->found)
+        *search->module = *module;
+    return search->found;
+}
+
+bool loader_find(uintptr_t address, struct dl_phdr_info *module)
+{
+    struct search search = {address, module, false};
+    loader_walk(match_address, &search);
+    return search.found;
+}

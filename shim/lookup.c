@@ -1,0 +1,157 @@
+/* Most programs never link the driver: they look its entry points up. The real lookup always goes
+ * first, and the answer is replaced only by the stub for the very address that it gave. */
+#include "lookup.h"
+
+#include "entry.h"
+#include "handlers.h"
+#include "loader.h"
+#include "order.h"
+#include "session.h"
+#include "sites.h"
+#include "strangers.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static void *stub(enum row row)
+{
+    return (void *)(entry_hooks + (size_t)row * ENTRY_HOOK_SIZE);
+}
+
+static bool is_stub(const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)entry_hooks < (size_t)HOOKED_ROWS * ENTRY_HOOK_SIZE;
+}
+
+static void *replacement(void *address, enum row row, const char *name)
+{
+    if (row == NO_ROW)
+        return strangers_wrap(address, name);
+    return row < HOOKED_ROWS ? stub(row) : address;
+}
+
+CUresult on_get_proc_address(const struct call *call)
+{
+    const char *name = call_pointer(call, 0);
+    void **found = call_pointer(call, 1);
+    CUresult result = call_forward(call);
+    if (!result && found && *found && !is_stub(*found))
+        *found = replacement(*found, driver_row_at(*found, name), name);
+    return result;
+}
+
+static void *find_from(const char *name, const void *caller)
+{
+    Dl_info info;
+    void *module = dladdr(caller, &info) && info.dli_fname
+                       ? loader_dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                       : NULL;
+    void *address = module ? loader_dlsym(module, name) : NULL;
+    if (module)
+        loader_dlclose(module);
+    return is_stub(address) ? NULL : address;
+}
+
+void *lookup_stand_in(const char *name, uintptr_t caller)
+{
+    void *address = loader_dlsym(RTLD_NEXT, name);
+    if (!address)
+        address = find_from(name, (const void *)caller);
+    dlerror();
+    return address;
+}
+
+/* Our export must not make an entry point look present. The last lookup leaves dlerror set. */
+static void *behind_our_export(const char *name, void *caller)
+{
+    void *address = caller ? find_from(name, caller) : NULL;
+    return address && !loader_dlsym(RTLD_NEXT, name) ? find_from(name, caller)
+                                                     : loader_dlsym(RTLD_NEXT, name);
+}
+
+/* What these two handles find depends on the caller, so the real dlsym has to be jumped to, unless
+ * it is clear what it would say. */
+static struct detour lookup_in_scope(void *handle, const char *name, enum row row, void *caller)
+{
+    struct detour onward = {.jump = loader_next_dlsym()};
+    void *own = driver_bind() ? driver_export(name) : NULL;
+    if (row == NO_ROW) {
+        if (own && loader_dlsym(handle, name) == own)
+            return (struct detour){.result = strangers_wrap(own, name)};
+        if (own)
+            strangers_meet(name);
+        return onward;
+    }
+    if (!is_stub(loader_dlsym(RTLD_DEFAULT, name)))
+        return own || handle == RTLD_DEFAULT ? onward
+                                             : (struct detour){behind_our_export(name, NULL), NULL};
+    if (!own)
+        return (struct detour){.result =
+                                   behind_our_export(name, handle == RTLD_NEXT ? NULL : caller)};
+    /* From a library behind us, RTLD_NEXT would go round the hooks. Only one that hooks the name
+     * itself, and so is called through us, may do that. */
+    if (handle == RTLD_NEXT && driver_next[row] == own)
+        return (struct detour){.result = loader_dlsym(RTLD_DEFAULT, name)};
+    return onward;
+}
+
+static struct detour lookup_entry(void *handle, const char *name, void *caller)
+{
+    enum row row = driver_row_named(name);
+    if (row >= HOOKED_ROWS && row != NO_ROW)
+        return (struct detour){.jump = loader_next_dlsym()};
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
+        return lookup_in_scope(handle, name, row, caller);
+
+    bool bound = driver_bind();
+    void *address = loader_dlsym(handle, name);
+    if (is_stub(address) && !(bound && driver_own(row)))
+        return (struct detour){.result = behind_our_export(name, NULL)};
+    if (bound && driver_contains(address))
+        return (struct detour){.result = replacement(address, row, name)};
+    return (struct detour){.jump = loader_next_dlsym()};
+}
+
+UNSANITIZED struct detour detour_dlsym(void *handle, const char *name, void *caller)
+{
+    if (name && name[0] == 'c' && name[1] == 'u' && driver_is_entry_name(name))
+        return lookup_entry(handle, name, caller);
+    return (struct detour){.jump = loader_next_dlsym()};
+}
+
+/* The driver may hold its own locks when it, or a part of it, loads a library. */
+static bool is_part_of_driver(void *caller)
+{
+    Dl_info info;
+    return driver_contains(caller) ||
+           (dladdr(caller, &info) && info.dli_fname &&
+            (strstr(info.dli_fname, "libnvidia-") || strstr(info.dli_fname, "libcupti")));
+}
+
+/* The new library may import an unknown entry point, and call it before the next free notices. */
+static void pay_before_loading(void *caller)
+{
+    if (call_inside || !driver_has_strangers() || is_part_of_driver(caller))
+        return;
+    call_inside = true;
+    order_pay();
+    call_inside = false;
+}
+
+UNSANITIZED struct detour detour_dlopen(void *path, void *flags, void *caller)
+{
+    (void)path, (void)flags;
+    if (session_state == SESSION_RUNNING)
+        pay_before_loading(caller);
+    return (struct detour){.jump = loader_next_dlopen()};
+}
+
+__attribute__((visibility("default"))) int dlclose(void *handle)
+{
+    if (session_state == SESSION_DETACHED)
+        return loader_dlclose(handle);
+    sites_unload_begin();
+    int result = loader_dlclose(handle);
+    sites_unload_end();
+    return result;
+}

@@ -1,0 +1,139 @@
+#include "modules.h"
+
+#include "books.h"
+#include "capture.h"
+#include "image.h"
+#include "loader.h"
+#include "say.h"
+#include "table.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A module is known by its build id and the name that the loader has for it. A relative name
+ * could mean another file each time, so without a build id its address counts too. */
+struct identity {
+    uintptr_t base;
+    uint8_t build_id_size, build_id[63];
+    char name[];
+};
+
+struct module {
+    UT_hash_handle hh;
+    unsigned number;
+    struct identity *identity;
+};
+
+static struct module *modules;
+
+/* The loader has no name for the program, and the name of a library is as it was asked for,
+ * perhaps from a directory that the program has since left. The kernel knows both. */
+static char *mapped_path(uintptr_t address)
+{
+    struct quiet quiet;
+    quiet_begin(&quiet);
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char *line = NULL, *path = NULL;
+    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
+        char *rest;
+        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        if (address < start || address >= end)
+            continue;
+        line[strcspn(line, "\n")] = '\0';
+        path = strchr(line, '/') ? strdup(strchr(line, '/')) : NULL;
+        break;
+    }
+    free(line);
+    if (maps)
+        fclose(maps);
+    quiet_end(&quiet);
+    return path;
+}
+
+static unsigned find(const struct identity *identity, size_t size)
+{
+    struct module *module;
+    HASH_FIND(hh, modules, identity, size, module);
+    return module ? module->number : 0;
+}
+
+/* Takes over `identity` if it returns a new number. */
+static unsigned add(struct identity **identity, size_t size, const char *path)
+{
+    unsigned number = HASH_COUNT(modules) + 1;
+    if (number > CAPTURE_MAX_MODULES) {
+        capture->gaps |= CAPTURE_GAP_SITE_LIMIT;
+        return 0;
+    }
+    size_t length = strnlen(path, CAPTURE_MAX_TEXT - 1);
+    struct capture_module *record =
+        capture_reserve(CAPTURE_MODULE, sizeof *record + length + 1, false);
+    if (!record)
+        return 0;
+    struct module *module = calloc(1, sizeof *module);
+    if (module)
+        HASH_ADD_KEYPTR(hh, modules, *identity, size, module);
+    if (!module || !HASH_ADDED(module)) {
+        capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
+        free(module);
+        return 0;
+    }
+    record->build_id_size = (*identity)->build_id_size;
+    memcpy(record->build_id, (*identity)->build_id, sizeof record->build_id);
+    memcpy(record->path, path, length);
+    capture_commit(record);
+    module->number = number;
+    module->identity = *identity;
+    *identity = NULL;
+    return number;
+}
+
+static unsigned number_of(const struct dl_phdr_info *info, uintptr_t address)
+{
+    size_t length = strlen(info->dlpi_name), size = sizeof(struct identity) + length;
+    struct identity *identity = calloc(1, size);
+    if (!identity) {
+        capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
+        return 0;
+    }
+    bool absolute = *info->dlpi_name == '/';
+    memcpy(identity->name, info->dlpi_name, length);
+    identity->build_id_size =
+        (uint8_t)image_build_id(info, identity->build_id, sizeof identity->build_id);
+    identity->base = absolute || identity->build_id_size ? 0 : info->dlpi_addr;
+
+    books_lock();
+    unsigned number = find(identity, size);
+    books_unlock();
+    if (!number) {
+        char *path = absolute ? NULL : mapped_path(address);
+        books_lock();
+        number = find(identity, size);
+        if (!number)
+            number = add(&identity, size, path ? path : info->dlpi_name);
+        books_unlock();
+        free(path);
+    }
+    free(identity);
+    return number;
+}
+
+bool modules_resolve(const struct trace *trace, uint64_t *frames)
+{
+    struct dl_phdr_info info;
+    unsigned number = 0;
+    for (unsigned i = 0; i < trace->depth; i++) {
+        /* A call that never returns may be the last instruction of its module. */
+        uintptr_t address = trace->steps[i].address, call = address - 1;
+        if (!number || !loader_contains(&info, call)) {
+            bool mapped = loader_find(call, &info);
+            number = mapped ? number_of(&info, call) : 0;
+            if (mapped && !number)
+                return false;
+        }
+        frames[i] = CAPTURE_FRAME(number, number ? address - info.dlpi_addr : address);
+    }
+    return true;
+}

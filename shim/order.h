@@ -1,0 +1,76 @@
+/* Gives a program the order that it had from the driver's waiting free. No function here is called
+ * with a lock held, save the inline ones. */
+#pragma once
+
+#include "context.h"
+
+enum order_work {
+    WORK_FENCED,  /* all that the hooks saw submitted stands before a barrier */
+    WORK_PENDING, /* some does not */
+    WORK_FENCING, /* a barrier is on its way, and nothing has been submitted since it set out */
+};
+
+struct order_state {
+    atomic_uint closures; /* reasons why the driver serves allocations and frees just now */
+    atomic_uint captures; /* open stream captures, each of them also a closure */
+    atomic_bool stopped;  /* one of the closures is for good */
+    atomic_bool exiting;  /* the driver's teardown may have begun: make no call of our own */
+    atomic_bool trusts_hooks;
+    _Atomic enum order_work work;
+};
+extern struct order_state order;
+
+void order_start(void);
+
+/* Whether the cache may serve this context. */
+static inline bool order_allows(const struct context *context)
+{
+    return !order.closures && !context->faulted;
+}
+
+/* Whether a free with nothing to clear needs no barrier of its own. */
+static inline bool order_is_kept(void)
+{
+    return order.trusts_hooks && order.work == WORK_FENCED && contexts_alive == 1;
+}
+
+/* After a call that gave the device work. */
+static inline void order_note_work(void)
+{
+    if (order.trusts_hooks && atomic_load(&order.work) != WORK_PENDING)
+        order.work = WORK_PENDING;
+}
+
+/* After an asynchronous copy that may touch pageable memory. */
+void order_note_host_copy(void);
+
+enum order_outcome {
+    ORDER_BARRIER,
+    ORDER_WAITED,
+    ORDER_REFUSED, /* nothing is promised of the batch: only a real free makes it safe */
+};
+
+/* Puts all earlier work of the context, then the clearing of the batch, before all later work. */
+enum order_outcome order_free(struct context *context, uint64_t id, const struct pool_block *batch,
+                              bool must_wait);
+
+/* Waits for what earlier frees would have waited for. */
+void order_pay(void);
+
+/* The same, and no thread touches the library's events afterwards unless it frees again. */
+void order_before_context_end(void);
+
+/* `reason` completes "frees wait because ..." and "the pool is off because ...". Both pay. */
+void order_end_privacy(const char *reason, ...) __attribute__((format(printf, 1, 2)));
+void order_stop_pool(const char *reason, ...) __attribute__((format(printf, 1, 2)));
+
+/* The driver serves every call between these. */
+void order_close(void);
+void order_reopen(void);
+void order_capture_opens(void);
+void order_capture_closed(void);
+
+void order_exit(void);
+
+/* With the gate closed: whether all work of the current context ends by the deadline. */
+bool order_await_idle(struct context *context, uint64_t deadline);

@@ -1,0 +1,119 @@
+/* The caching policy. It knows no CUDA, takes no lock and never calls out: the caller fetches and
+ * releases the memory, so that no slow call runs under the caller's lock.
+ *
+ *            pool_claim             pool_put
+ *     LIVE ─────────────► LIMBO ─────────────► CACHED ──► pool_take makes it LIVE again
+ *          ◄─────────────       ◄─────────────
+ *            pool_revive         pool_collect_dirty, pool_evict
+ *
+ * pool_add brings a block in, LIVE; pool_remove takes it out from any state. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    /* How the driver lays memory out: small blocks share pages, large ones take whole pages. */
+    POOL_GRAIN = 512,
+    POOL_SMALL_MAX = 1 << 20,
+    POOL_PAGE = 2 << 20,
+
+    POOL_SMALL_BINS = 73,
+    POOL_BINS = POOL_SMALL_BINS + 192,
+};
+#define POOL_MAX_SIZE ((size_t)1 << 44)
+#define POOL_AUTO_LIMIT SIZE_MAX
+
+enum pool_state {
+    POOL_LIVE,
+    POOL_LIMBO, /* in one thread's hands while it talks to the driver */
+    POOL_CACHED,
+};
+
+/* Which blocks must read zero when they are handed out again. */
+enum pool_zeros {
+    POOL_ZEROS_NONE,
+    POOL_ZEROS_LIKE_DRIVER, /* large ones always, small ones once no small one is live */
+    POOL_ZEROS_ALL,
+};
+
+struct pool_block {
+    uint64_t address;
+    size_t size;     /* as last requested */
+    size_t capacity; /* a whole number of grains or pages */
+    size_t dirty;    /* leading bytes that may not be zero, where that matters */
+    struct pool *pool;
+    struct pool_page *page;         /* small blocks only */
+    struct pool_block *prev, *next; /* its bin; in LIMBO, `next` chains a batch */
+    struct pool_block *older, *newer;
+    uint32_t cached_at;
+    uint8_t state; /* enum pool_state */
+    bool reusable; /* if not, it can only wait in the cache to be evicted */
+    bool to_clear; /* LIMBO: the caller zeroes `dirty` bytes before pool_put */
+};
+
+/* What the pools of one device share. Bytes count as the driver would lay them out. */
+struct pool_budget {
+    size_t cache_limit;   /* or POOL_AUTO_LIMIT: hold at most twice the peak, plus 256 MiB */
+    size_t padding_limit; /* padding in live blocks, which nothing can give back */
+    size_t held_limit;    /* beyond it the device is nearly full; the caller keeps it fresh */
+    size_t live, peak, padding, cached, held;
+    size_t releasable; /* what the driver would gain if the cache were emptied */
+    size_t in_limbo;   /* blocks */
+};
+
+struct pool {
+    struct pool_budget *budget;
+    enum pool_zeros zeros;
+    size_t small_blocks, small_live, small_dirty;
+    bool tainted; /* a dirty small block went back to a page that our cache keeps alive */
+    struct pool_page *pages;
+    struct pool_block *by_age; /* cached blocks, oldest first */
+    struct pool_block *bins[POOL_BINS];
+};
+
+/* What to evict besides the blocks that the limits rule out. */
+struct pool_eviction {
+    bool everything;
+    uint32_t now, max_age; /* in the unit of pool_put's `now`; max_age 0 spares every age */
+};
+
+void pool_init(struct pool *pool, struct pool_budget *budget, enum pool_zeros zeros);
+
+/* What the bare driver sets aside for a request of 1 to POOL_MAX_SIZE bytes. */
+static inline size_t pool_footprint(size_t size)
+{
+    size_t unit = size <= POOL_SMALL_MAX ? POOL_GRAIN : POOL_PAGE;
+    return (size + unit - 1) & ~(unit - 1);
+}
+
+/* A cached block for `size` bytes, now LIVE, or NULL. */
+struct pool_block *pool_take(struct pool *pool, size_t size);
+
+/* How much to fetch after a miss: the size class, or the footprint where room is short. */
+size_t pool_capacity_for(const struct pool *pool, size_t size);
+
+/* The caller has set address, size, capacity and reusable. False if malloc failed. */
+bool pool_add(struct pool *pool, struct pool_block *block);
+void pool_remove(struct pool_block *block);
+
+/* Whether caching the block would be more than a detour to its eviction. */
+bool pool_wants(const struct pool_block *block);
+
+void pool_claim(struct pool_block *block);
+void pool_revive(struct pool_block *block);
+
+/* Chains onto `batch` the cached blocks that have to be cleared now, and marks those of the
+ * whole batch that do. Call it after pool_claim, and after pool_put until it returns NULL. */
+struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *batch);
+
+void pool_put(struct pool_block *block, uint32_t now);
+
+bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction);
+
+/* Returns a batch for the caller to release and pool_remove. */
+struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction);
+
+/* Returns NULL, or the invariant that does not hold. `pools` are all that share one budget. */
+const char *pool_check(struct pool *const *pools, size_t count);

@@ -1,0 +1,146 @@
+/* A return address fixes the size of its caller's frame, and so the slot that holds the next return
+ * address. Hence a stack is the one seen before if the slots that the unwinder read then hold the
+ * same words now, and by induction each slot read here is one that the unwinder would read too.
+ * Frames that grow at run time are found through the frame pointer, so before such a frame's slot a
+ * guard checks that the saved frame pointer is at the same distance.
+ *
+ * The probes form a tree. A path is a run of them that ends at a stack. Where a probe finds another
+ * word than it expects, a table gives the path that continues from that probe and word. A lookup
+ * costs one load per frame, none depending on another, and a hash per fork. */
+#include "recall.h"
+
+#include "books.h"
+#include "table.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+struct __attribute__((packed, aligned(4))) probe {
+    uintptr_t expected;
+    uint32_t slot : 31, is_guard : 1;
+};
+
+struct fork {
+    const struct probe *probe;
+    uintptr_t found;
+};
+
+struct path {
+    UT_hash_handle hh;
+    struct fork from;
+    struct stack *stack;
+    unsigned length;
+    struct probe probes[];
+};
+
+static struct {
+    struct path *root, *forks;
+    size_t bytes;
+} tree;
+
+UNSANITIZED static inline uintptr_t read_probe(const struct frame *frame, const struct probe *probe)
+{
+    uintptr_t word = *(const uintptr_t *)((const char *)frame + probe->slot);
+    if (!probe->is_guard)
+        return word;
+    /* Relative, so that threads share paths. A register that points elsewhere is just data. */
+    uintptr_t distance = word - (uintptr_t)frame;
+    return distance <= UINT32_MAX ? distance : 0;
+}
+
+static inline struct path *follow(struct fork from)
+{
+    struct path *path;
+    HASH_FIND(hh, tree.forks, &from, sizeof from, path);
+    return path;
+}
+
+struct stack *recall(const struct frame *frame)
+{
+    assert(books_held());
+    for (const struct path *path = tree.root; path;) {
+        const struct probe *probe = path->probes, *end = probe + path->length;
+        uintptr_t found = 0;
+        while (probe < end && (found = read_probe(frame, probe)) == probe->expected)
+            probe++;
+        if (probe == end)
+            return path->stack;
+        path = follow((struct fork){probe, found});
+    }
+    return NULL;
+}
+
+/* Walks the tree to where it has no answer, and counts the trace's steps that it checked on the
+ * way. False if it has one after all, or if its probes are not where the trace's are. */
+static bool find_fork(const struct frame *frame, const struct trace *trace, struct fork *fork,
+                      unsigned *checked)
+{
+    for (const struct path *path = tree.root; path; path = follow(*fork)) {
+        unsigned i = 0;
+        for (; i < path->length; i++) {
+            const struct probe *probe = &path->probes[i];
+            if (*checked == trace->depth ||
+                (!probe->is_guard && probe->slot != trace->steps[(*checked)++].slot))
+                return false;
+            *fork = (struct fork){probe, read_probe(frame, probe)};
+            if (fork->found != probe->expected)
+                break;
+        }
+        if (i == path->length)
+            return false;
+    }
+    return true;
+}
+
+static void add_probe(struct path *path, const struct frame *frame, uint32_t slot, bool is_guard)
+{
+    struct probe *probe = &path->probes[path->length++];
+    *probe = (struct probe){.slot = slot, .is_guard = is_guard};
+    probe->expected = read_probe(frame, probe);
+}
+
+void recall_learn(const struct frame *frame, const struct trace *trace, struct stack *stack,
+                  size_t limit)
+{
+    assert(books_held());
+    struct fork from = {0};
+    unsigned first = 0, probes = 0;
+    if (!trace->repeatable || tree.bytes > limit || !find_fork(frame, trace, &from, &first))
+        return;
+    for (unsigned i = first; i < trace->depth; i++)
+        probes += 1 + (trace->steps[i].guard != 0);
+    size_t size = sizeof(struct path) + probes * sizeof(struct probe);
+    struct path *path = calloc(1, size);
+    if (!path)
+        return;
+
+    path->from = from;
+    path->stack = stack;
+    for (unsigned i = first; i < trace->depth; i++) {
+        bool guard_passed = i == first && from.probe && from.probe->is_guard;
+        if (trace->steps[i].guard && !guard_passed)
+            add_probe(path, frame, trace->steps[i].guard, true);
+        add_probe(path, frame, trace->steps[i].slot, false);
+    }
+    HASH_ADD(hh, tree.forks, from, sizeof from, path);
+    if (!HASH_ADDED(path)) {
+        free(path);
+        return;
+    }
+    tree.bytes += size;
+    if (!tree.root)
+        tree.root = path;
+}
+
+void recall_forget(void)
+{
+    assert(books_held());
+    struct path *path = tree.forks;
+    HASH_CLEAR(hh, tree.forks);
+    for (struct path *next; path; path = next) {
+        next = path->hh.next;
+        free(path);
+    }
+    tree.root = NULL;
+    tree.bytes = 0;
+}

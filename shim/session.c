@@ -1,0 +1,155 @@
+#include "session.h"
+
+#include "books.h"
+#include "capture.h"
+#include "clock.h"
+#include "exit_report.h"
+#include "handlers.h"
+#include "loader.h"
+#include "order.h"
+#include "say.h"
+#include "settings.h"
+#include "unseen.h"
+#include "unwind.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_DRIVER_WITH_BARRIER = 12050,
+};
+
+_Atomic enum session_state session_state;
+
+static void open_capture(int driver_version, unsigned notes)
+{
+    books_lock();
+    if (session_state != SESSION_RUNNING) {
+        if (say_has_stderr())
+            say_bytes(STDERR_FILENO, settings.problems, strlen(settings.problems));
+        capture->driver_version = (uint32_t)driver_version;
+        capture->notes |= notes;
+        capture_open(settings.options.output, settings.rank);
+        exit_report_prepare();
+        session_state = SESSION_RUNNING;
+    }
+    books_unlock();
+}
+
+/* Threads may run this side by side: it asks the loader, so none may wait for another. */
+bool session_begin(void)
+{
+    enum session_state idle = SESSION_IDLE;
+    atomic_compare_exchange_strong(&session_state, &idle, SESSION_STARTING);
+    if (session_state != SESSION_STARTING)
+        return session_state == SESSION_RUNNING;
+    session_load();
+
+    int version = 0;
+    DRIVER(cuDriverGetVersion)(&version);
+    if (!settings.options.pool)
+        order_stop_pool("GPUSHIM_POOL is off");
+    else if (version < FIRST_DRIVER_WITH_BARRIER || !DRIVER(cuCtxRecordEvent) ||
+             !DRIVER(cuCtxWaitEvent))
+        order_stop_pool("the driver, of CUDA %d.%d, lacks the barrier that came with 12.5",
+                        version / 1000, version % 1000 / 10);
+    else if (settings.under_sanitizer && !settings.pool_chosen)
+        order_stop_pool("it would hide memory errors from compute-sanitizer");
+    order_start();
+
+    unsigned notes = CAPTURE_NOTE_STACKS_OFF;
+    if (settings.options.stack_depth)
+        notes = unwind_load() ? 0 : CAPTURE_NOTE_NO_LIBUNWIND;
+    open_capture(version, notes);
+    return true;
+}
+
+CUresult on_init(const struct call *call)
+{
+    CUresult result = call_forward(call);
+    books_lock();
+    capture->init_code = result;
+    capture->notes &= ~CAPTURE_NOTE_INIT_FAILED;
+    capture->notes |= result ? CAPTURE_NOTE_INIT_FAILED : 0;
+    books_unlock();
+    return result;
+}
+
+/* A child made by a bare system call has run no fork handler. */
+static bool is_recording(void)
+{
+    return session_state == SESSION_RUNNING && capture->pid == (uint32_t)getpid();
+}
+
+/* Registered after the driver's own handler, so it runs before the driver is torn down. */
+static void before_teardown(void)
+{
+    if (!is_recording())
+        return;
+    if (call_inside) { /* exit from a signal handler: this thread may hold any lock */
+        order.closures++;
+        order.exiting = true;
+        return;
+    }
+    call_inside = true;
+    order_exit();
+    gate_await_errands(clock_now() + SECOND);
+    call_inside = false;
+}
+
+void session_watch_exit(void)
+{
+    static atomic_bool watching;
+    if (!watching && !atomic_exchange(&watching, true) && atexit(before_teardown) != 0)
+        watching = false;
+}
+
+/* The driver can still be asked here, and every destructor of the program itself has run. */
+__attribute__((destructor)) static void look_for_unseen_use(void)
+{
+    if (session_state != SESSION_IDLE || !unseen_use())
+        return;
+    capture_note_gap(CAPTURE_GAP_UNSEEN);
+    order.exiting = true;
+    open_capture(0, 0);
+}
+
+/* Registered before the C library registers the destructors, so it runs after them. */
+static void after_everything(int status, void *unused)
+{
+    (void)unused;
+    if (!is_recording())
+        return;
+    bool leaked = exit_report(status, call_inside);
+    /* From a handler, glibc's exit runs the remaining ones and flushes stdio. */
+    if (leaked && (status & 0xff) == 0 && settings.options.leak_exitcode)
+        exit(settings.options.leak_exitcode);
+}
+
+static void in_parent(void)
+{
+    loader_after_fork(false);
+}
+
+static void in_child(void)
+{
+    loader_after_fork(true);
+    if (session_state != SESSION_IDLE)
+        session_state = SESSION_DETACHED;
+    books_unlock();
+}
+
+static void load(void)
+{
+    say_init();
+    settings_load();
+    pthread_atfork(loader_before_fork, in_parent, in_child);
+    on_exit(after_everything, NULL);
+}
+
+__attribute__((constructor)) void session_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+}

@@ -1,0 +1,22 @@
+/* The library's life in a process: load, first CUDA call, fork and exit. */
+#pragma once
+
+#include <stdbool.h>
+
+enum session_state {
+    SESSION_IDLE, /* no CUDA call yet */
+    SESSION_STARTING,
+    SESSION_RUNNING,
+    SESSION_DETACHED, /* forked from a process that used CUDA: every call goes to the driver */
+};
+
+extern _Atomic enum session_state session_state;
+
+/* Reads the settings, once. Another library's constructor may need them before ours has run. */
+void session_load(void);
+
+/* The driver is bound, and no lock is held. False in a detached process. */
+bool session_begin(void);
+
+/* Call it once the driver has served an allocation. No lock is held. */
+void session_watch_exit(void);

@@ -1,0 +1,137 @@
+#include "strangers.h"
+
+#include "call.h"
+#include "capture.h"
+#include "entry.h"
+#include "image.h"
+#include "loader.h"
+#include "order.h"
+#include "session.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    NAME_SIZE = 64,
+};
+
+static struct stranger {
+    void *_Atomic address;
+    char name[NAME_SIZE];
+} strangers[ENTRY_STRANGERS];
+static atomic_uint stranger_count;
+
+static bool has_any(const char *name, const char *const *words)
+{
+    while (*words && !strstr(name, *words))
+        words++;
+    return *words != NULL;
+}
+
+/* Waiting in every free does not help if the call opens a capture, which the wait would destroy,
+ * or frees, shares or measures a block, or ends its context. The name is all there is to go by. */
+static bool may_upset_pool(const char *name)
+{
+    return has_any(name, (const char *[]){"Capture", "Recapture", "Ctx", "Ipc", "Pointer", "Free",
+                                          "Address", NULL});
+}
+
+static bool would_be_counted(const char *name)
+{
+    return has_any(name, (const char *[]){"MemAlloc", "MemFree", "MemHostAlloc", "MemCreate",
+                                          "ArrayCreate", "LaunchKernel", "GraphLaunch", NULL});
+}
+
+void strangers_meet(const char *name)
+{
+    if (session_state == SESSION_DETACHED)
+        return;
+    session_load();
+    if (may_upset_pool(name))
+        order_stop_pool("the program uses %s, which gpushim does not know", name);
+    else
+        order_end_privacy("the program uses %s, which gpushim does not know", name);
+    order_note_work();
+    if (would_be_counted(name))
+        capture_note_gap(CAPTURE_GAP_BYPASSED);
+}
+
+void *strangers_wrap(void *address, const char *name)
+{
+    unsigned count = stranger_count, slot = 0;
+    while (slot < count && slot < ENTRY_STRANGERS && strangers[slot].address != address)
+        slot++;
+    if (slot == count)
+        slot = atomic_fetch_add(&stranger_count, 1);
+    if (slot >= ENTRY_STRANGERS) {
+        strangers_meet(name);
+        return address;
+    }
+    if (!strangers[slot].address) {
+        snprintf(strangers[slot].name, NAME_SIZE, "%s", name);
+        strangers[slot].address = address;
+    }
+    return (void *)(entry_strangers + (size_t)slot * ENTRY_STRANGER_SIZE);
+}
+
+struct detour detour_stranger(void *first, void *second, void *caller, unsigned slot)
+{
+    (void)first, (void)second, (void)caller;
+    void *address = strangers[slot].address;
+    if (!call_inside) {
+        call_inside = true;
+        if (session_begin())
+            strangers_meet(strangers[slot].name);
+        call_inside = false;
+    }
+    return (struct detour){.jump = address};
+}
+
+struct imports {
+    struct image_symbols driver;
+    unsigned count;
+    char names[16][NAME_SIZE];
+};
+
+static bool exports(struct image_symbols table, const char *name)
+{
+    for (size_t i = 0; i < table.count; i++) {
+        if (table.symbols[i].st_shndx != SHN_UNDEF &&
+            !strcmp(table.names + table.symbols[i].st_name, name))
+            return true;
+    }
+    return false;
+}
+
+static int collect_imports(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    struct imports *imports = data;
+    struct image_symbols table = image_symbols(module);
+    unsigned room = sizeof imports->names / sizeof *imports->names;
+    for (size_t i = 0; i < table.count; i++) {
+        const char *name = table.names + table.symbols[i].st_name;
+        if (table.symbols[i].st_shndx != SHN_UNDEF || !driver_is_entry_name(name) ||
+            driver_row_named(name) != NO_ROW || !exports(imports->driver, name))
+            continue;
+        /* Past the room, only those that could make matters worse are worth keeping. */
+        if (imports->count < room || may_upset_pool(name))
+            snprintf(imports->names[imports->count < room ? imports->count++ : room - 1], NAME_SIZE,
+                     "%s", name);
+    }
+    return 0;
+}
+
+void strangers_check_imports(void)
+{
+    static atomic_ullong loads_checked;
+    unsigned long long loads = loader_counts().loads;
+    struct dl_phdr_info driver;
+    if (loads == loads_checked || !loader_find((uintptr_t)driver_own(ROW_cuInit), &driver))
+        return;
+    struct imports imports = {.driver = image_symbols(&driver)};
+    loader_walk(collect_imports, &imports);
+    for (unsigned i = 0; i < imports.count; i++)
+        strangers_meet(imports.names[i]);
+    loads_checked = loads;
+}

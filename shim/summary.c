@@ -1,0 +1,127 @@
+/* Reads the capture as any reader of a live one would, with no lock and no malloc. */
+#include "summary.h"
+
+#include "capture.h"
+#include "frame.h"
+#include "say.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_SITES = 20,
+    MAX_FRAMES = 8,
+};
+
+__attribute__((format(printf, 2, 3))) static void line(int fd, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    say_make_printable(text);
+    size_t length = strlen(text);
+    text[length++] = '\n';
+    if (fd >= 0)
+        say_bytes(fd, text, length);
+}
+
+/* The next record of that type after `previous`, or the first for NULL. */
+static const void *next(const void *previous, enum capture_type type)
+{
+    const char *start = (const char *)capture;
+    const char *end = start + __atomic_load_n(&capture->used, __ATOMIC_ACQUIRE);
+    const char *at = previous
+                         ? (const char *)previous + ((const struct capture_record *)previous)->size
+                         : start + capture->header_size;
+    while (at < end && ((const struct capture_record *)at)->type != type)
+        at += ((const struct capture_record *)at)->size;
+    return at < end ? at : NULL;
+}
+
+#define FOR_EACH(name, tag, type) \
+    for (const struct tag *name = next(NULL, type); name; (name) = next(name, type))
+
+static const char *module_path(uint32_t number)
+{
+    FOR_EACH (module, capture_module, CAPTURE_MODULE) {
+        if (!--number)
+            return module->path;
+    }
+    return "(generated code)";
+}
+
+UNSANITIZED static uint64_t leaked_blocks(const struct capture_site *site)
+{
+    return site->live_blocks + site->reclaimed_blocks;
+}
+
+UNSANITIZED static uint64_t leaked_bytes(const struct capture_site *site)
+{
+    return site->live_bytes + site->reclaimed_bytes;
+}
+
+static void write_site(int fd, const struct capture_site *site)
+{
+    line(fd, "  %" PRIu64 " bytes in %" PRIu64 " blocks", leaked_bytes(site), leaked_blocks(site));
+    const struct capture_stack *stack = (const void *)((const char *)capture + site->stack);
+    for (uint32_t i = 0; site->stack && i < stack->depth && i < MAX_FRAMES; i++)
+        line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(stack->frames[i])),
+             CAPTURE_FRAME_OFFSET(stack->frames[i]));
+}
+
+/* Keeps the largest leaks in `top`, largest first. */
+static void rank(const struct capture_site *top[MAX_SITES], const struct capture_site *site)
+{
+    for (int i = 0; site && i < MAX_SITES; i++) {
+        if (!top[i] || leaked_bytes(site) > leaked_bytes(top[i])) {
+            const struct capture_site *displaced = top[i];
+            top[i] = site;
+            site = displaced;
+        }
+    }
+}
+
+UNSANITIZED bool summary_write(int fd, const char *excuse)
+{
+    const struct capture_site *top[MAX_SITES] = {0};
+    uint64_t allocations = 0, bytes = 0, blocks_left = 0, bytes_left = 0, launches = 0, sites = 0;
+    FOR_EACH (site, capture_site, CAPTURE_SITE) {
+        allocations += site->allocations;
+        bytes += site->bytes;
+        blocks_left += leaked_blocks(site);
+        bytes_left += leaked_bytes(site);
+        sites += leaked_blocks(site) != 0;
+        rank(top, leaked_blocks(site) ? site : NULL);
+    }
+    FOR_EACH (kernel, capture_kernel, CAPTURE_KERNEL)
+        launches += kernel->launches;
+
+    line(fd, "gpushim: process %" PRIu32 ", plain summary: the gpushim command %s", capture->pid,
+         excuse);
+    line(fd,
+         "  %" PRIu64 " allocations, %" PRIu64 " bytes, %" PRIu64 " cache hits, peak %" PRIu64
+         " bytes live, %" PRIu64 " launches",
+         allocations, bytes, capture->totals.cache_hits, capture->totals.peak_live_bytes, launches);
+    if (*capture->pool_reason)
+        line(fd, "  the pool is off because %s", capture->pool_reason);
+    else if (capture->wait == CAPTURE_WAIT_HOST)
+        line(fd, "  frees wait because %s", capture->wait_reason);
+    for (int i = 0; i < MAX_SITES && top[i]; i++)
+        write_site(fd, top[i]);
+    if (sites > MAX_SITES)
+        line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
+
+    if (capture->gaps)
+        line(fd, "gpushim: the record is incomplete: not all of the program's CUDA use was seen");
+    if (blocks_left)
+        line(fd,
+             "gpushim: %" PRIu64 " bytes in %" PRIu64 " blocks never freed, before suppressions",
+             bytes_left, blocks_left);
+    else if (!capture->gaps)
+        line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
+    return blocks_left != 0;
+}

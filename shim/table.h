@@ -1,0 +1,29 @@
+/* uthash as the library uses it: out of memory is an error, not the end of the program. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Keys are mostly addresses, with many zero bits at the low end that a multiplication spreads. */
+static inline unsigned table_hash(const void *key, size_t length)
+{
+    const unsigned char *bytes = key;
+    uint64_t hash = length, word;
+    for (; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = (hash ^ word ^ word >> 21) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 32;
+    }
+    for (; length; length--)
+        hash = (hash ^ *bytes++) * 0x100000001b3;
+    return (unsigned)hash;
+}
+
+#define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, length, hash) ((hash) = table_hash(key, length))
+#include <uthash.h>
+#include <utlist.h>
+
+/* Whether the HASH_ADD just before found the memory it needed. */
+#define HASH_ADDED(item) ((item)->hh.tbl != NULL)

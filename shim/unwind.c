@@ -1,0 +1,207 @@
+/* libunwind runs here with its caches off. They are keyed by address and outlive a dlclose, and the
+ * lock over them is held while asking the loader, which deadlocks against a thread that allocates
+ * inside a dl_iterate_phdr callback. recall.c makes up for the cost: a stack is unwound once. */
+#include "unwind.h"
+
+#include "image.h"
+#include "loader.h"
+#include "settings.h"
+
+#define UNW_LOCAL_ONLY
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <libunwind.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+#define REG_FRAME_POINTER UNW_X86_64_RBP
+#define REG_RETURN_ADDRESS UNW_X86_64_RIP
+#define get_context(context) getcontext(context)
+#else
+#define REG_FRAME_POINTER UNW_AARCH64_X29
+#define REG_RETURN_ADDRESS UNW_AARCH64_X30
+#define get_context(context) unw_getcontext(context)
+#endif
+
+#define SPELLED(name) #name
+#define SYMBOL(name) SPELLED(name)
+
+enum {
+    OWN_FRAMES = 16, /* more than the library ever has below an entry frame */
+    MAX_SLOT = 1 << 30,
+    NO_PIPE = INT_MAX,
+};
+
+struct libunwind {
+    __typeof__(unw_init_local) *init_local;
+    __typeof__(unw_step) *step;
+    __typeof__(unw_get_reg) *get_reg;
+    __typeof__(unw_get_save_loc) *get_save_loc;
+    __typeof__(unw_is_signal_frame) *is_signal_frame;
+};
+
+static struct libunwind libunwind;
+static atomic_bool loaded;
+
+/* libunwind tests an address by writing a byte from it to a pipe that it keeps for ever, though the
+ * program may close it and reuse the numbers. These stand-ins answer without any descriptor. */
+
+static int no_pipe2(int fds[2], int flags)
+{
+    (void)flags;
+    fds[0] = fds[1] = NO_PIPE;
+    return 0;
+}
+
+static ssize_t no_pipe_read(int fd, void *buffer, size_t size)
+{
+    if (fd != NO_PIPE)
+        return read(fd, buffer, size);
+    errno = 0;
+    return 1;
+}
+
+static ssize_t no_pipe_write(int fd, const void *buffer, size_t size)
+{
+    if (fd != NO_PIPE)
+        return write(fd, buffer, size);
+    /* The kernel reads the mask before it finds the request senseless. */
+    syscall(SYS_rt_sigprocmask, -1, (uintptr_t)buffer & ~(uintptr_t)7, NULL, 8);
+    return errno == EINVAL ? 1 : -1;
+}
+
+static long no_pipe_syscall(long number, long a, long b, long c, long d, long e)
+{
+    if (number == SYS_write)
+        return no_pipe_write((int)a, (const void *)b, (size_t)c);
+    return syscall(number, a, b, c, d, e);
+}
+
+bool unwind_load(void)
+{
+    char path[PATH_MAX];
+    void *library = NULL;
+    if (settings_beside_library("libgpushim-unwind.so", path))
+        library = loader_dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library) {
+        dlerror();
+        void *first;
+        backtrace(&first, 1); /* it loads libgcc_s, which is safer now than in a later call */
+        return false;
+    }
+    struct libunwind found = {
+        loader_dlsym(library, SYMBOL(unw_init_local)),
+        loader_dlsym(library, SYMBOL(unw_step)),
+        loader_dlsym(library, SYMBOL(unw_get_reg)),
+        loader_dlsym(library, SYMBOL(unw_get_save_loc)),
+        loader_dlsym(library, SYMBOL(unw_is_signal_frame)),
+    };
+    __typeof__(unw_set_caching_policy) *set_caching_policy =
+        loader_dlsym(library, SYMBOL(unw_set_caching_policy));
+    unw_addr_space_t *space = loader_dlsym(library, SYMBOL(unw_local_addr_space));
+    struct dl_phdr_info module;
+    if (!found.init_local || !found.step || !found.get_reg || !found.get_save_loc ||
+        !found.is_signal_frame || !set_caching_policy || !space ||
+        !loader_find((uintptr_t)found.step, &module))
+        return false;
+
+    static pthread_mutex_t once = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&once);
+    if (!loaded && image_redirect(&module, "pipe2", no_pipe2) &&
+        image_redirect(&module, "read", no_pipe_read) &&
+        image_redirect(&module, "write", no_pipe_write) &&
+        image_redirect(&module, "syscall", no_pipe_syscall)) {
+        /* Twice: the first call initialises the library, which resets the policy. */
+        set_caching_policy(*space, UNW_CACHE_NONE);
+        set_caching_policy(*space, UNW_CACHE_NONE);
+        libunwind = found;
+        loaded = true;
+    }
+    pthread_mutex_unlock(&once);
+    return loaded;
+}
+
+/* Where the cursor's frame finds `reg`, in bytes from the entry frame, or 0. */
+static uint32_t slot_of(unw_cursor_t *cursor, int reg, const struct frame *frame)
+{
+    unw_save_loc_t place;
+    if (libunwind.get_save_loc(cursor, reg, &place) != 0 || place.type != UNW_SLT_MEMORY)
+        return 0;
+    uintptr_t slot = place.u.addr - (uintptr_t)frame;
+    return slot < MAX_SLOT && slot % sizeof(uintptr_t) == 0 ? (uint32_t)slot : 0;
+}
+
+static bool skip_own_frames(unw_cursor_t *cursor, const struct frame *frame)
+{
+    unw_word_t sp = 0;
+    for (int i = 0; i < OWN_FRAMES && sp < (uintptr_t)frame->stack; i++) {
+        if (libunwind.step(cursor) <= 0 || libunwind.get_reg(cursor, UNW_REG_SP, &sp) != 0)
+            return false;
+    }
+    return sp == (uintptr_t)frame->stack;
+}
+
+/* Adds the frames above the first. */
+__attribute__((noinline)) static void walk_libunwind(const struct frame *frame, unsigned max_depth,
+                                                     struct trace *trace)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    get_context(&context);
+    if (libunwind.init_local(&cursor, &context) != 0 || !skip_own_frames(&cursor, frame))
+        return;
+
+    trace->repeatable = true;
+    for (;;) {
+        unw_word_t address = 0, frame_pointer = 0;
+        uint32_t guard = slot_of(&cursor, REG_FRAME_POINTER, frame);
+        libunwind.get_reg(&cursor, REG_FRAME_POINTER, &frame_pointer);
+        if (libunwind.step(&cursor) <= 0 || libunwind.get_reg(&cursor, UNW_REG_IP, &address) != 0 ||
+            !address)
+            return;
+        if (trace->depth == max_depth) {
+            trace->truncated = true;
+            return;
+        }
+        uint32_t below = trace->steps[trace->depth - 1].slot;
+        uint32_t slot = slot_of(&cursor, REG_RETURN_ADDRESS, frame);
+        uintptr_t pointed_at = frame_pointer - (uintptr_t)frame;
+        bool guarded = pointed_at > below && pointed_at <= slot;
+        if (slot <= below || (guarded && !guard) || libunwind.is_signal_frame(&cursor) > 0)
+            trace->repeatable = false;
+        trace->steps[trace->depth++] = (struct trace_step){address, slot, guarded ? guard : 0};
+    }
+}
+
+__attribute__((noinline)) static void walk_glibc(const struct frame *frame, unsigned max_depth,
+                                                 struct trace *trace)
+{
+    void *addresses[OWN_FRAMES + CAPTURE_MAX_FRAMES + 1];
+    int count = backtrace(addresses, (int)(OWN_FRAMES + max_depth + 1)), i = 0;
+    while (i < count && (uintptr_t)addresses[i] != frame->return_address)
+        i++;
+    for (i++; i < count && trace->depth < max_depth; i++)
+        trace->steps[trace->depth++] = (struct trace_step){.address = (uintptr_t)addresses[i]};
+    trace->truncated = i < count;
+}
+
+struct trace *unwind(const struct frame *frame, unsigned max_depth)
+{
+    struct trace *trace = calloc(1, sizeof *trace + max_depth * sizeof *trace->steps);
+    if (!trace)
+        return NULL;
+    trace->steps[trace->depth++] =
+        (struct trace_step){frame->return_address, offsetof(struct frame, return_address), 0};
+    loader_walk_begin();
+    if (loaded)
+        walk_libunwind(frame, max_depth, trace);
+    else
+        walk_glibc(frame, max_depth, trace);
+    loader_walk_end();
+    return trace;
+}

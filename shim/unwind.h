@@ -1,0 +1,28 @@
+/* Raw stacks. Call none of this with a lock held: unwinding takes the loader's. */
+#pragma once
+
+#include "capture_format.h"
+#include "frame.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct trace_step {
+    uintptr_t address; /* a return address */
+    /* Where on the stack, in bytes from the entry frame, it was found, and where the frame pointer
+     * that led there was saved (0 if none did). Valid in a repeatable trace. */
+    uint32_t slot, guard;
+};
+
+struct trace {
+    unsigned depth;
+    bool truncated;
+    bool repeatable; /* the same slots will tell this stack again */
+    struct trace_step steps[];
+};
+
+/* Loads the private libunwind. False if stacks have to come from glibc instead. */
+bool unwind_load(void);
+
+/* The stack above `frame`, to be freed by the caller, or NULL without memory. */
+struct trace *unwind(const struct frame *frame, unsigned max_depth);
