@@ -65,7 +65,7 @@ static int wait_forwarding(pid_t child)
 
 static bool fail_to_start(const char *name, int error, int *status)
 {
-    if (error == ENOENT && !strchr(name, '/'))
+    if (error == ENOENT && base_name(name) == name)
         complain("%s: command not found%s", name,
                  access(name, X_OK) ? "" : "; put ./ before a program in this directory");
     else
