@@ -1,3 +1,5 @@
+executable('replay', 'replay.c', dependencies: model_heap)
+
 if nvcc.found()
   foreach name : ['programs', 'launch', 'full', 'pair']
     gpu_programs += custom_target('bench-' + name, input: name + '.cu', output: name,

@@ -33,10 +33,8 @@ static struct device *device_at(int ordinal, size_t total)
     if (!device->total) {
         device->ordinal = ordinal;
         device->total = total;
+        device->budget = pool_budget_for(total);
         device->budget.cache_limit = cache_limit(total);
-        /* A program that leaves 2% free must still fit, with room for small blocks' pages. */
-        device->budget.padding_limit = total / 64;
-        device->budget.held_limit = total;
     }
     return device;
 }

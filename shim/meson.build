@@ -37,7 +37,7 @@ bindir_from_libdir = run_command('realpath', '-ms', '--relative-to',
   check: true).stdout().strip()
 
 # Link-time optimisation lets one hook run as one function, across these small files.
-lto = cc.get_id() == 'gcc' ? ['-flto'] : []
+lto = cc.get_id() == 'gcc' ? ['-flto', '-flto-partition=none'] : []
 shim_settings = {
   'c_args': ['-DBINDIR_FROM_LIBDIR="@0@"'.format(bindir_from_libdir)] + lto,
   'dependencies': [cuda_headers, threads, dl,

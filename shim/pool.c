@@ -18,6 +18,13 @@ enum {
     AUTO_SLACK = 256 << 20,
 };
 
+struct pool_budget pool_budget_for(size_t total)
+{
+    /* A program that leaves 2% free must still fit, with room for small blocks' pages. */
+    return (struct pool_budget){
+        .cache_limit = POOL_AUTO_LIMIT, .padding_limit = total / 64, .held_limit = total};
+}
+
 void pool_init(struct pool *pool, struct pool_budget *budget, enum pool_zeros zeros)
 {
     *pool = (struct pool){.budget = budget, .zeros = zeros};

@@ -79,6 +79,9 @@ struct pool_eviction {
     uint32_t now, max_age; /* in the unit of pool_put's `now`; max_age 0 spares every age */
 };
 
+/* The default limits for a device with that much memory. */
+struct pool_budget pool_budget_for(size_t total);
+
 void pool_init(struct pool *pool, struct pool_budget *budget, enum pool_zeros zeros);
 
 /* What the bare driver sets aside for a request of 1 to POOL_MAX_SIZE bytes. */

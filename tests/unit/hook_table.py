@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Holds the hook table against the CUDA headers and the built library.
+
+usage: hook_table.py CUDA_INCLUDE LIBRARY
+"""
+
+import re
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+SHIM = Path(__file__).resolve().parents[2] / "shim"
+INCLUDE, LIBRARY = Path(sys.argv[1]), sys.argv[2]
+MOST_WORDS = 14  # that a stub passes on
+STRUCT_WORDS = {"CUipcMemHandle": 8, "CUipcEventHandle": 8}
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def rows():
+    """{name: (handler, flags)}; the handler of a harmless row is None."""
+    table = []
+    pattern = r"^HOOK(_PTSZ|_PTDS)?\((\w+), (\w+), (.*)\)$"
+    for twin, name, handler, flags in re.findall(pattern, (SHIM / "hooks.def").read_text(), re.M):
+        table += [(name + suffix, (handler, flags)) for suffix in {"", twin.lower()}]
+    harmless = re.findall(r"^PASS\((\w+)\)$", (SHIM / "harmless.def").read_text(), re.M)
+    return dict(table + [(name, (None, "")) for name in harmless])
+
+
+def prototypes():
+    """{exported name: parameters}, for every version and stream variant that cuda.h declares."""
+    found = {}
+    for macro in ("NDEBUG", "__CUDA_API_VERSION_INTERNAL", "CUDA_API_PER_THREAD_DEFAULT_STREAM"):
+        text = output("cc", "-E", "-P", f"-D{macro}", str(INCLUDE / "cuda.h"))
+        for name, parameters in re.findall(r"\bCUresult\s+(cu[A-Z]\w*)\s*\(([^)]*)\)\s*;", text):
+            found.setdefault(name, [parameter.strip() for parameter in parameters.split(",")])
+    return found
+
+
+def interop_names():
+    """These headers need OpenGL's and the like, so they are only searched."""
+    texts = [path.read_text() for path in INCLUDE.glob("cuda[GEVP]*.h") if "Type" not in path.name]
+    return {name for text in texts for name in re.findall(r"CUDAAPI\s+(cu[A-Z]\w*)\s*\(", text)}
+
+
+ROWS, PROTOTYPES = rows(), prototypes()
+HOOKED = {name: row for name, row in ROWS.items() if row[0]}
+
+
+class HookTable(unittest.TestCase):
+    def test_every_entry_point_is_classified(self):
+        self.assertGreater(len(PROTOTYPES), 600)
+        unclassified = sorted((PROTOTYPES.keys() | interop_names()) - ROWS.keys())
+        self.assertFalse(unclassified, "give each a row in shim/hooks.def or shim/harmless.def")
+
+    def test_a_stub_can_pass_on_every_argument(self):
+        for name in HOOKED.keys() & PROTOTYPES.keys():
+            by_value = [p.split()[0] for p in PROTOTYPES[name] if "*" not in p]
+            self.assertFalse({"float", "double"} & set(by_value), name)
+            on_stack = sum(STRUCT_WORDS.get(kind, 0) for kind in by_value)
+            in_order = sum(p.split()[0] not in STRUCT_WORDS for p in PROTOTYPES[name])
+            self.assertLessEqual(max(in_order, 6) + on_stack, MOST_WORDS, name)
+
+    def test_each_row_points_at_the_argument_that_its_handler_reads(self):
+        wanted = {
+            "on_launch|on_launch_graph|on_alloc_async": r"CUstream ",
+            "on_(address_range|pointer_.*|block_.*)": r"CUdeviceptr \w|void ?\* ?p$",
+            "on_graph_node": r"CUgraphNodeParams",
+            "on_pool_location": r"CUmemLocation",
+            "on_set_access": r"const CUmemAccessDesc",
+            "on_context_flags|on_alloc_pinned": r"unsigned int [fF]lags",
+        }
+        checked = 0
+        for name in HOOKED.keys() & PROTOTYPES.keys():
+            handler, flags = HOOKED[name]
+            index = re.search(r"ARG\((\d+)\)", flags)
+            for handlers, parameter in wanted.items():
+                if index and re.fullmatch(handlers, handler):
+                    self.assertRegex(PROTOTYPES[name][int(index[1])], parameter, name)
+                    checked += 1
+        self.assertGreater(checked, 20)
+
+    def test_whatever_takes_a_stream_and_is_asynchronous_passes_the_gate(self):
+        for name, (_, flags) in ROWS.items():
+            if re.match(r"cu(Launch|Memcpy|Memset|GraphLaunch|\w+Async(_|$))", name):
+                self.assertIn("SUBMITS", flags, name)
+
+    def test_the_library_exports_its_hooks_and_nothing_else(self):
+        exported = {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()}
+        self.assertEqual(exported, HOOKED.keys() | {"dlsym", "dlopen", "dlclose"})
+
+    def test_the_library_and_its_unwinder_need_only_glibc(self):
+        for library in (LIBRARY, Path(LIBRARY).with_name("libgpushim-unwind.so")):
+            for needed in re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", library)):
+                self.assertRegex(needed, r"^(ld-linux|lib(c|dl|pthread|asan|ubsan|tsan)\.so)")
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])

@@ -1,0 +1,232 @@
+#include "expect.h"
+#include "heap.h"
+
+static struct heap heap;
+
+static void check(void)
+{
+    const char *broken = pool_check((struct pool *[]){&heap.pool}, 1);
+    if (broken)
+        fprintf(stderr, "pool_check: %s\n", broken);
+    EXPECT(!broken);
+}
+
+static struct pool_block *take(size_t size)
+{
+    struct pool_block *block = heap_alloc(&heap, size);
+    check();
+    return block;
+}
+
+static void give(struct pool_block *block)
+{
+    heap_free(&heap, block);
+    check();
+}
+
+static void sizes_round_to_eight_classes_per_doubling(void)
+{
+    const size_t cases[][2] = {
+        {1, 512},           {513, 1024},          {8 * KiB + 1, 9 * KiB}, {MiB, MiB},
+        {MiB + 1, 2 * MiB}, {33 * MiB, 36 * MiB}, {GiB + 1, 1152 * MiB},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        EXPECT_EQUAL(pool_capacity_for(&heap.pool, cases[i][0]), cases[i][1]);
+}
+
+static void every_size_is_cached(void)
+{
+    heap.budget = pool_budget_for(POOL_MAX_SIZE * 4);
+    for (size_t size = 1; size <= POOL_MAX_SIZE; size += size / 3 + 1) {
+        give(take(size));
+        size_t misses = heap.misses;
+        give(take(size));
+        EXPECT_EQUAL(heap.misses, misses);
+    }
+}
+
+static void a_block_serves_down_to_half_its_size(void)
+{
+    give(take(64 * MiB));
+    give(take(32 * MiB));
+    EXPECT_EQUAL(heap.misses, 1);
+    give(take(30 * MiB));
+    EXPECT_EQUAL(heap.misses, 2);
+}
+
+static void large_blocks_never_serve_small_requests(void)
+{
+    give(take(2 * MiB));
+    give(take(MiB));
+    EXPECT_EQUAL(heap.misses, 2);
+}
+
+static void padding_stays_under_two_percent(void)
+{
+    struct pool_block *blocks[30];
+    for (int i = 0; i < 30; i++)
+        blocks[i] = take(2 * GiB + 1);
+    EXPECT(heap.budget.padding > 0 && heap.budget.padding < 80 * GiB / 50);
+    EXPECT_EQUAL(blocks[29]->capacity, 2 * GiB + 2 * MiB);
+    for (int i = 0; i < 30; i++)
+        give(blocks[i]);
+    /* Those that were not rounded up are found again too. */
+    for (int i = 0; i < 30; i++)
+        blocks[i] = take(2 * GiB + 1);
+    EXPECT_EQUAL(heap.misses, 30);
+    for (int i = 0; i < 30; i++)
+        give(blocks[i]);
+}
+
+static void a_full_device_stops_rounding_and_caching(void)
+{
+    heap.budget.held_limit = 30 * MiB;
+    struct pool_block *block = take(33 * MiB);
+    EXPECT_EQUAL(block->capacity, 34 * MiB);
+    give(block);
+    EXPECT_EQUAL(heap.budget.held, 0);
+}
+
+static void held_memory_follows_the_peak(void)
+{
+    for (size_t size = 100 * MiB; size < 4 * GiB; size += size / 4) {
+        give(take(size));
+        EXPECT(heap.budget.held <= 2 * heap.budget.peak + 256 * MiB);
+    }
+    EXPECT(heap.evictions > 0);
+}
+
+static void the_least_recently_used_goes_first(void)
+{
+    heap.budget.cache_limit = 50 * MiB;
+    struct pool_block *first = take(2 * MiB), *second = take(10 * MiB), *third = take(40 * MiB);
+    give(second);
+    give(first);
+    give(third);
+    EXPECT_EQUAL(heap.budget.cached, 42 * MiB);
+}
+
+static void only_old_blocks_expire(void)
+{
+    give(take(2 * MiB));
+    heap.now = 5;
+    give(take(16 * MiB));
+    heap_evict(&heap, (struct pool_eviction){.now = 11, .max_age = 10});
+    EXPECT_EQUAL(heap.budget.cached, 16 * MiB);
+}
+
+static void a_large_block_is_cleared_as_far_as_it_was_used(void)
+{
+    give(take(3 * MiB + 5));
+    EXPECT_EQUAL(heap.cleared_bytes, 3 * MiB + 5);
+}
+
+static void small_blocks_are_cleared_with_the_last_one(void)
+{
+    struct pool_block *keeper = take(100);
+    give(take(4000));
+    give(take(3000));
+    EXPECT_EQUAL(heap.cleared_bytes, 0);
+    give(keeper);
+    EXPECT_EQUAL(heap.cleared_bytes, 4100);
+    EXPECT_EQUAL(heap.pool.small_dirty, 0);
+}
+
+static void a_dirty_eviction_later_unmaps_the_pages(void)
+{
+    struct pool_block *keeper = take(100);
+    give(take(4000));
+    heap_evict(&heap, (struct pool_eviction){.everything = true});
+    give(keeper);
+    EXPECT_EQUAL(heap.budget.held, 0);
+    give(take(100));
+    EXPECT_EQUAL(heap.budget.cached, 512);
+}
+
+static void only_whole_pages_count_as_free(void)
+{
+    struct pool_block *keeper = take(100);
+    give(take(4000));
+    EXPECT_EQUAL(heap.budget.releasable, 0);
+    give(keeper);
+    EXPECT_EQUAL(heap.budget.releasable, 2 * MiB);
+}
+
+static uint64_t next_random(void)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005 + 1442695040888963407;
+    return state >> 24;
+}
+
+static void random_use_keeps_the_invariants(void)
+{
+    enum {
+        SLOTS = 48
+    };
+    struct pool_block *live[SLOTS] = {0};
+    size_t small_live = 0;
+    for (int step = 0; step < 40000; step++) {
+        struct pool_block **slot = &live[next_random() % (step % 4000 < 2000 ? SLOTS : 3)];
+        if (step % 4000 == 2000) {
+            for (int i = 3; i < SLOTS; i++) {
+                small_live -= live[i] && live[i]->size <= MiB;
+                if (live[i])
+                    give(live[i]);
+                live[i] = NULL;
+            }
+        } else if (*slot) {
+            small_live -= (*slot)->size <= MiB;
+            (*slot)->reusable &= next_random() % 100 != 0;
+            give(*slot);
+            *slot = NULL;
+        } else {
+            size_t size = 1 + next_random() % ((size_t)1 << next_random() % 31);
+            *slot = take(size);
+            EXPECT((*slot)->capacity >= size && (*slot)->capacity <= 2 * pool_footprint(size));
+            EXPECT(!(*slot)->dirty || (size <= MiB && small_live));
+            for (int i = 0; i < SLOTS; i++)
+                EXPECT(&live[i] == slot || live[i] != *slot);
+            small_live += size <= MiB;
+        }
+    }
+    for (int i = 0; i < SLOTS; i++) {
+        if (live[i])
+            give(live[i]);
+    }
+}
+
+static void the_check_sees_a_wrong_count(void)
+{
+    give(take(4 * MiB));
+    heap.budget.cached += 512;
+    EXPECT(pool_check((struct pool *[]){&heap.pool}, 1));
+    heap.budget.cached -= 512;
+}
+
+int main(void)
+{
+    void (*const tests[])(void) = {
+        sizes_round_to_eight_classes_per_doubling,
+        every_size_is_cached,
+        a_block_serves_down_to_half_its_size,
+        large_blocks_never_serve_small_requests,
+        padding_stays_under_two_percent,
+        a_full_device_stops_rounding_and_caching,
+        held_memory_follows_the_peak,
+        the_least_recently_used_goes_first,
+        only_old_blocks_expire,
+        a_large_block_is_cleared_as_far_as_it_was_used,
+        small_blocks_are_cleared_with_the_last_one,
+        a_dirty_eviction_later_unmaps_the_pages,
+        only_whole_pages_count_as_free,
+        random_use_keeps_the_invariants,
+        the_check_sees_a_wrong_count,
+    };
+    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
+        heap_init(&heap, 80 * GiB);
+        tests[i]();
+        heap_destroy(&heap);
+    }
+    return 0;
+}
