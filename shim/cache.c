@@ -19,7 +19,7 @@ enum {
     RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
 };
 
-static uint32_t ticks;
+static uint16_t ticks;
 
 #ifdef NDEBUG
 static void check_pools(void)

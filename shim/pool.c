@@ -1,7 +1,8 @@
 /* Every block is one whole driver allocation, so any cached block can go back on its own and an
  * IPC handle opens at the right byte. A miss is rounded up to one of 8 classes per doubling. A
- * request takes the most recently freed block of the smallest class that fits, up to twice its
- * footprint, looking at no more than 4 blocks in each of 9 bins. Eviction is least recently used.
+ * request takes the most recently freed block of the smallest class that fits, up to 8 times its
+ * footprint, looking at no more than 4 blocks in each of 25 bins. Over a limit, the block that goes
+ * is the one with the greatest product of size and time unused.
  *
  * The driver hands out zeros whenever it maps a new page: for every large block, and for small
  * ones after the last small one was freed. Clearing at just those moments gives the program the
@@ -15,7 +16,8 @@
 
 enum {
     BLOCKS_TRIED_PER_BIN = 4,
-    AUTO_SLACK = 256 << 20,
+    MOST_OVERSIZE = 8,
+    AUTO_SLACK = 128 << 20,
 };
 
 struct pool_budget pool_budget_for(size_t total)
@@ -76,11 +78,12 @@ static void enter_limbo(struct pool_block *block, struct pool_block *batch)
     block->pool->budget->in_limbo++;
 }
 
-static void enter_cache(struct pool_block *block, uint32_t now)
+static void enter_cache(struct pool_block *block, uint16_t now)
 {
     struct pool *pool = block->pool;
     block->state = POOL_CACHED;
     block->cached_at = now;
+    block->put_number = pool->puts++;
     pool->budget->cached += block->capacity;
     if (pool_is_small(block))
         count_in_page(block, 0, +1);
@@ -126,7 +129,7 @@ struct pool_block *pool_take(struct pool *pool, size_t size)
 {
     assert(size && size <= POOL_MAX_SIZE);
     size_t least = pool_footprint(size), room = padding_room(pool->budget);
-    size_t most = least + (room < least ? room : least);
+    size_t most = least + room < MOST_OVERSIZE * least ? least + room : MOST_OVERSIZE * least;
     if (least <= POOL_SMALL_MAX && most > POOL_SMALL_MAX)
         most = POOL_SMALL_MAX;
 
@@ -247,7 +250,7 @@ struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *batc
     return batch;
 }
 
-void pool_put(struct pool_block *block, uint32_t now)
+void pool_put(struct pool_block *block, uint16_t now)
 {
     assert(block->state == POOL_LIMBO);
     block->pool->budget->in_limbo--;
@@ -267,12 +270,27 @@ static bool over_limit(const struct pool_budget *budget, size_t leaving)
     return budget->cached > budget->cache_limit;
 }
 
-static bool oldest_must_go(const struct pool *pool, struct pool_eviction eviction, size_t leaving)
+static bool oldest_must_go(const struct pool *pool, struct pool_eviction eviction)
 {
     const struct pool_block *oldest = pool->by_age;
-    return oldest && (eviction.everything || !oldest->reusable ||
-                      (eviction.max_age && eviction.now - oldest->cached_at > eviction.max_age) ||
-                      over_limit(pool->budget, leaving));
+    return eviction.everything || !oldest->reusable ||
+           (eviction.max_age && (uint16_t)(eviction.now - oldest->cached_at) > eviction.max_age);
+}
+
+/* A miss costs about the same at every size, so one large block goes in place of many small. */
+static struct pool_block *least_worth_keeping(const struct pool *pool)
+{
+    struct pool_block *worst = pool->by_age;
+    double worst_waste = 0;
+    for (unsigned bin = 0; bin < POOL_BINS; bin++) {
+        struct pool_block *last = pool->bins[bin] ? pool->bins[bin]->prev : NULL;
+        double waste = last ? (double)last->capacity * (pool->puts - last->put_number) : 0;
+        if (waste > worst_waste) {
+            worst = last;
+            worst_waste = waste;
+        }
+    }
+    return worst;
 }
 
 static bool small_must_go(const struct pool *pool)
@@ -282,7 +300,8 @@ static bool small_must_go(const struct pool *pool)
 
 bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction)
 {
-    return oldest_must_go(pool, eviction, 0) || (pool->by_age && small_must_go(pool));
+    return pool->by_age &&
+           (oldest_must_go(pool, eviction) || over_limit(pool->budget, 0) || small_must_go(pool));
 }
 
 struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction)
@@ -296,8 +315,11 @@ struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction)
             leaving += block->capacity;
         }
     }
-    while (oldest_must_go(pool, eviction, leaving)) {
-        struct pool_block *block = pool->by_age;
+    while (pool->by_age) {
+        bool oldest = oldest_must_go(pool, eviction);
+        if (!oldest && !over_limit(pool->budget, leaving))
+            break;
+        struct pool_block *block = oldest ? pool->by_age : least_worth_keeping(pool);
         leave_cache(block);
         enter_limbo(block, batch);
         leaving += block->capacity;

@@ -20,7 +20,7 @@ enum {
     POOL_PAGE = 2 << 20,
 
     POOL_SMALL_BINS = 73,
-    POOL_BINS = POOL_SMALL_BINS + 192,
+    POOL_BINS = POOL_SMALL_BINS + 200,
 };
 #define POOL_MAX_SIZE ((size_t)1 << 44)
 #define POOL_AUTO_LIMIT SIZE_MAX
@@ -47,15 +47,16 @@ struct pool_block {
     struct pool_page *page;         /* small blocks only */
     struct pool_block *prev, *next; /* its bin; in LIMBO, `next` chains a batch */
     struct pool_block *older, *newer;
-    uint32_t cached_at;
-    uint8_t state; /* enum pool_state */
-    bool reusable; /* if not, it can only wait in the cache to be evicted */
-    bool to_clear; /* LIMBO: the caller zeroes `dirty` bytes before pool_put */
+    uint32_t put_number; /* its pool's count of pool_put calls, at its own */
+    uint16_t cached_at;
+    uint8_t state;     /* enum pool_state */
+    bool reusable : 1; /* if not, it can only wait in the cache to be evicted */
+    bool to_clear : 1; /* LIMBO: the caller zeroes `dirty` bytes before pool_put */
 };
 
 /* What the pools of one device share. Bytes count as the driver would lay them out. */
 struct pool_budget {
-    size_t cache_limit;   /* or POOL_AUTO_LIMIT: hold at most twice the peak, plus 256 MiB */
+    size_t cache_limit;   /* or POOL_AUTO_LIMIT: hold at most twice the peak, plus 128 MiB */
     size_t padding_limit; /* padding in live blocks, which nothing can give back */
     size_t held_limit;    /* beyond it the device is nearly full; the caller keeps it fresh */
     size_t live, peak, padding, cached, held;
@@ -67,6 +68,7 @@ struct pool {
     struct pool_budget *budget;
     enum pool_zeros zeros;
     size_t small_blocks, small_live, small_dirty;
+    uint32_t puts;
     bool tainted; /* a dirty small block went back to a page that our cache keeps alive */
     struct pool_page *pages;
     struct pool_block *by_age; /* cached blocks, oldest first */
@@ -76,7 +78,7 @@ struct pool {
 /* What to evict besides the blocks that the limits rule out. */
 struct pool_eviction {
     bool everything;
-    uint32_t now, max_age; /* in the unit of pool_put's `now`; max_age 0 spares every age */
+    uint16_t now, max_age; /* in the unit of pool_put's `now`; max_age 0 spares every age */
 };
 
 /* The default limits for a device with that much memory. */
@@ -111,7 +113,7 @@ void pool_revive(struct pool_block *block);
  * whole batch that do. Call it after pool_claim, and after pool_put until it returns NULL. */
 struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *batch);
 
-void pool_put(struct pool_block *block, uint32_t now);
+void pool_put(struct pool_block *block, uint16_t now);
 
 bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction);
 

@@ -11,7 +11,7 @@ struct heap {
     struct pool pool;
     struct pool_budget budget;
     uint64_t next_small, next_large;
-    uint32_t now;
+    uint16_t now;
     size_t requests, misses, evictions, cleared_bytes, peak_held;
 };
 

@@ -45,12 +45,12 @@ static void every_size_is_cached(void)
     }
 }
 
-static void a_block_serves_down_to_half_its_size(void)
+static void a_block_serves_down_to_an_eighth_of_its_size(void)
 {
     give(take(64 * MiB));
-    give(take(32 * MiB));
+    give(take(8 * MiB));
     EXPECT_EQUAL(heap.misses, 1);
-    give(take(30 * MiB));
+    give(take(6 * MiB));
     EXPECT_EQUAL(heap.misses, 2);
 }
 
@@ -91,19 +91,19 @@ static void held_memory_follows_the_peak(void)
 {
     for (size_t size = 100 * MiB; size < 4 * GiB; size += size / 4) {
         give(take(size));
-        EXPECT(heap.budget.held <= 2 * heap.budget.peak + 256 * MiB);
+        EXPECT(heap.budget.held <= 2 * heap.budget.peak + 128 * MiB);
     }
     EXPECT(heap.evictions > 0);
 }
 
-static void the_least_recently_used_goes_first(void)
+static void a_large_idle_block_goes_before_a_small_older_one(void)
 {
     heap.budget.cache_limit = 50 * MiB;
-    struct pool_block *first = take(2 * MiB), *second = take(10 * MiB), *third = take(40 * MiB);
-    give(second);
-    give(first);
-    give(third);
-    EXPECT_EQUAL(heap.budget.cached, 42 * MiB);
+    struct pool_block *small = take(2 * MiB), *large = take(20 * MiB), *newest = take(30 * MiB);
+    give(small);
+    give(large);
+    give(newest);
+    EXPECT_EQUAL(heap.budget.cached, 32 * MiB);
 }
 
 static void only_old_blocks_expire(void)
@@ -183,7 +183,7 @@ static void random_use_keeps_the_invariants(void)
         } else {
             size_t size = 1 + next_random() % ((size_t)1 << next_random() % 31);
             *slot = take(size);
-            EXPECT((*slot)->capacity >= size && (*slot)->capacity <= 2 * pool_footprint(size));
+            EXPECT((*slot)->capacity >= size && (*slot)->capacity <= 8 * pool_footprint(size));
             EXPECT(!(*slot)->dirty || (size <= MiB && small_live));
             for (int i = 0; i < SLOTS; i++)
                 EXPECT(&live[i] == slot || live[i] != *slot);
@@ -209,12 +209,12 @@ int main(void)
     void (*const tests[])(void) = {
         sizes_round_to_eight_classes_per_doubling,
         every_size_is_cached,
-        a_block_serves_down_to_half_its_size,
+        a_block_serves_down_to_an_eighth_of_its_size,
         large_blocks_never_serve_small_requests,
         padding_stays_under_two_percent,
         a_full_device_stops_rounding_and_caching,
         held_memory_follows_the_peak,
-        the_least_recently_used_goes_first,
+        a_large_idle_block_goes_before_a_small_older_one,
         only_old_blocks_expire,
         a_large_block_is_cleared_as_far_as_it_was_used,
         small_blocks_are_cleared_with_the_last_one,
