@@ -13,7 +13,7 @@ from pathlib import Path
 import gpu_host
 from suite import REPORT, START, Row
 
-TIMEOUT = 90  # seconds, for one answer
+START_TIMEOUT, TIMEOUT = 90, 20  # seconds: to start or to end, and for one repetition
 
 
 class WorkerError(Exception):
@@ -77,24 +77,24 @@ class Worker:
         self.failure = self.failure or "\n".join([what, *last_lines])
         return WorkerError(self.failure)
 
-    def read(self) -> str:
+    def read(self, timeout: int) -> str:
         assert self.process.stdout
-        if not select.select([self.process.stdout], [], [], TIMEOUT)[0]:
-            raise self.fail(f"no answer in {TIMEOUT} s")
+        if not select.select([self.process.stdout], [], [], timeout)[0]:
+            raise self.fail(f"no answer in {timeout} s")
         line: bytes = self.process.stdout.readline()
         if not line:
             raise self.fail(f"exited {self.process.wait()}")
         return line.decode(errors="replace").strip()
 
     def wait_until_ready(self) -> None:
-        while self.read() != "ready":
+        while self.read(START_TIMEOUT) != "ready":
             pass
 
     def measure(self, request: str) -> Sample:
         assert self.process.stdin
         with contextlib.suppress(BrokenPipeError):  # read() tells why
             self.process.stdin.write(f"{request}\n".encode())
-        answer = self.read()
+        answer = self.read(TIMEOUT)
         try:
             return Sample(*map(float, answer.split()))
         except (TypeError, ValueError):
@@ -114,7 +114,7 @@ class Worker:
 
     def join(self) -> None:
         try:
-            self.process.wait(TIMEOUT)
+            self.process.wait(START_TIMEOUT)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()

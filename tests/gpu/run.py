@@ -315,6 +315,7 @@ class Trial:
 
 def run_case(case, build, directory, timeout):
     (directory / case.name / "captures").mkdir(parents=True)
+    timeout *= 1 if "/" in case.command[0] else 3
     trial = Trial(case, build, directory / case.name, timeout)
     start, verdict = time.monotonic(), "ok"
     try:
@@ -338,7 +339,13 @@ def parse_arguments():
     parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count(), 16), metavar="N")
-    parser.add_argument("--timeout", type=int, default=90, metavar="SECONDS", help="for each run")
+    parser.add_argument(
+        "--timeout",
+        type=int,
+        default=30,
+        metavar="SECONDS",
+        help="for a run; Python gets 3 times it",
+    )
     arguments = parser.parse_args()
     for pattern in arguments.patterns:
         if not any(fnmatch(case.name, pattern) for case in CASES):
