@@ -1,4 +1,4 @@
-// RMM's pool. It is never destroyed, since that would come after the runtime's own end.
+// RMM's pool, as of RMM 26.10. It is never destroyed, since that would come after the runtime's own end.
 #include "peer.cuh"
 
 #include <rmm/mr/cuda_memory_resource.hpp>
@@ -6,17 +6,17 @@
 
 static auto &pool()
 {
-    using Upstream = rmm::mr::cuda_memory_resource;
-    static auto *instance = new rmm::mr::pool_memory_resource<Upstream>(new Upstream, 256 << 20);
+    static auto *instance =
+        new rmm::mr::pool_memory_resource(rmm::mr::cuda_memory_resource(), 256 << 20);
     return *instance;
 }
 
 void *peer_allocate(size_t bytes, cudaStream_t stream)
 {
-    return pool().allocate(rmm::cuda_stream_view(stream), bytes);
+    return pool().allocate(cuda::stream_ref(stream), bytes, rmm::CUDA_ALLOCATION_ALIGNMENT);
 }
 
 void peer_free(void *block, size_t bytes, cudaStream_t stream)
 {
-    pool().deallocate(rmm::cuda_stream_view(stream), block, bytes);
+    pool().deallocate(cuda::stream_ref(stream), block, bytes, rmm::CUDA_ALLOCATION_ALIGNMENT);
 }
