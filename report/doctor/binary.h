@@ -1,0 +1,22 @@
+/* What the doctor needs to know of an ELF file. */
+#pragma once
+
+#include "../util.h"
+
+struct binary {
+    unsigned machine, bits;
+    bool runnable;     /* not an object file or a core */
+    char *interpreter; /* NULL in a static program */
+    strings needed;    /* libraries */
+    strings exports;   /* functions */
+    bool has_lines;    /* in it, or in a separate debug file */
+    bool has_names;    /* of functions that it does not export */
+    bool has_build_id;
+};
+
+/* Returns NULL, or what completes "FILE ...". Either way the binary needs binary_free. */
+const char *binary_read(struct binary *binary, const char *path);
+void binary_free(struct binary *binary);
+
+/* The first item that matches one of the patterns, which end with NULL; or NULL. */
+const char *binary_find(const strings *items, const char *const *patterns);

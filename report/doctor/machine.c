@@ -1,0 +1,200 @@
+/* Two trials, of the bare driver and then under the library, tell whose fault a failure is. */
+#include "checks.h"
+
+#include "../preload.h"
+#include "trial.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RELEASE(version) (version) / 1000, (version) % 1000 / 10
+
+enum {
+    OLDEST_DRIVER = 11040,
+    FIRST_DRIVER_WITH_BARRIER = 12050,
+};
+
+static const char *advice_for(const struct trial *bare)
+{
+    static const struct {
+        int code;
+        const char *advice;
+    } known[] = {
+        {2, "free some memory on device 0, or pick another with CUDA_VISIBLE_DEVICES"},
+        {34, "this is the toolkit's stub, for linking only: take its directory out of "
+             "LD_LIBRARY_PATH"},
+        {46, "device 0 is taken or barred: pick another with CUDA_VISIBLE_DEVICES"},
+        {100, "check CUDA_VISIBLE_DEVICES, and that this job or container was given a GPU"},
+        {802, "start nvidia-fabricmanager"},
+        {803, "the kernel module and libcuda.so.1 are of different releases: reboot after an "
+              "upgrade, or take the other libcuda.so.1 out of LD_LIBRARY_PATH"},
+        {804, "this GPU cannot use the forward-compatible libcuda.so.1: take its directory out of "
+              "LD_LIBRARY_PATH"},
+    };
+    if (bare->timed_out)
+        return "see whether nvidia-smi answers; if it is only slow, raise --timeout";
+    if (!*bare->probe.driver && *bare->probe.failure)
+        return "install NVIDIA's driver, or add the directory of libcuda.so.1 to LD_LIBRARY_PATH. "
+               "A container needs to be given the GPU (docker run --gpus all). 'gpushim report' "
+               "needs no driver";
+    for (size_t i = 0; i < LENGTH(known); i++) {
+        if (known[i].code == bare->probe.code)
+            return known[i].advice;
+    }
+    return "this happened without gpushim, so mend the driver first: see what nvidia-smi says";
+}
+
+static void check_driver(struct chart *chart, const struct trial *bare)
+{
+    const struct probe *probe = &bare->probe;
+    if (probe->version > 0 && probe->version < OLDEST_DRIVER) {
+        chart_add(chart, GRADE_PROBLEM, "Driver", "CUDA %d.%d is older than %d.%d (%s)",
+                  RELEASE(probe->version), RELEASE(OLDEST_DRIVER), probe->driver);
+        chart_advise("update the driver; release 555 or later gives the pool too");
+    } else if (bare->failure) {
+        chart_add(chart, GRADE_PROBLEM, "Driver", "%s%s%s%s", bare->failure,
+                  *probe->driver ? " (" : "", probe->driver, *probe->driver ? ")" : "");
+        chart_advise("%s", advice_for(bare));
+    } else {
+        chart_add(chart, GRADE_OK, "Driver", "CUDA %d.%d (%s)", RELEASE(probe->version),
+                  probe->driver);
+    }
+}
+
+static void check_devices(struct chart *chart, const struct probe *probe)
+{
+    int reaching = 0;
+    for (int i = 0; i < probe->device_count; i++) {
+        const struct probe_device *device = &probe->devices[i];
+        chart_add(chart, GRADE_OK, "Device", "%d is %s, with %zu MiB", i, device->name,
+                  device->bytes >> 20);
+        reaching += device->reaches_pageable != 0;
+    }
+
+    if (probe->has_barrier && probe->version >= FIRST_DRIVER_WITH_BARRIER) {
+        chart_add(chart, GRADE_OK, "Barrier", "the driver has it, so blocks can be pooled");
+    } else {
+        chart_add(chart, GRADE_WARNING, "Barrier",
+                  "the driver lacks it, so gpushim finds leaks but makes nothing faster");
+        chart_advise("update to a driver of CUDA %d.%d or later (release 555)",
+                     RELEASE(FIRST_DRIVER_WITH_BARRIER));
+    }
+
+    if (!reaching) {
+        chart_add(chart, GRADE_OK, "Pageable access", "none, so a free need not block the host");
+        return;
+    }
+    chart_add(chart, GRADE_WARNING, "Pageable access",
+              "kernels on %d of %d devices can reach ordinary host memory, so every free there "
+              "waits for the GPU, as the driver's does, and the gain is smaller",
+              reaching, probe->device_count);
+    chart_advise("if the program never leans on a free to wait for its kernels, set "
+                 "GPUSHIM_WAIT=never");
+}
+
+static void check_unwinder(struct chart *chart, const struct trial *trial)
+{
+    uint32_t notes = trial->no_capture ? 0 : trial->capture.header->notes;
+    if (notes & CAPTURE_NOTE_STACKS_OFF) {
+        chart_add(chart, GRADE_WARNING, "Unwinder", "it is off, so no leak has a place");
+        chart_advise("unset GPUSHIM_STACK_DEPTH");
+    } else if (*trial->probe.no_unwinder || notes & CAPTURE_NOTE_NO_LIBUNWIND) {
+        chart_add(chart, GRADE_WARNING, "Unwinder",
+                  "stacks will come from glibc's much slower backtrace: %s",
+                  *trial->probe.no_unwinder ? trial->probe.no_unwinder
+                                            : "the library cannot use libgpushim-unwind.so");
+        chart_advise("keep the libgpushim-unwind.so of the same build beside libgpushim.so");
+    } else {
+        chart_add(chart, GRADE_OK, "Unwinder", "the private libunwind loads");
+    }
+}
+
+static void check_record(struct chart *chart, const struct capture *capture)
+{
+    const struct capture_header *header = capture->header;
+    uint64_t allocations = 0, live = 0;
+    for (size_t i = 0; i < capture->sites.count; i++) {
+        allocations += capture->sites.items[i]->allocations;
+        live += capture->sites.items[i]->live_blocks;
+    }
+    if (allocations != PROBE_ALLOCATIONS || live || header->gaps) {
+        chart_add(chart, GRADE_PROBLEM, "Trial", "the library's record of it is not complete");
+        chart_advise("try without other preloads");
+    } else if (*header->pool_reason) {
+        chart_add(chart, GRADE_OK, "Trial", "allocations were recorded; the pool is off because %s",
+                  header->pool_reason);
+    } else if (!header->totals.cache_hits) {
+        chart_add(chart, GRADE_WARNING, "Trial",
+                  "allocations were recorded, but a freed block was not reused");
+        chart_advise("check GPUSHIM_CACHE_LIMIT, and that device 0 is not nearly full");
+    } else if (header->wait == CAPTURE_WAIT_HOST) {
+        chart_add(chart, GRADE_OK, "Trial",
+                  "allocations were recorded, and a block was reused; frees wait because %s",
+                  header->wait_reason);
+    } else {
+        chart_add(chart, GRADE_OK, "Trial",
+                  "allocations were recorded, and a block was reused behind the barrier");
+    }
+}
+
+static void check_library(struct chart *chart, const struct trial *trial, const char *path)
+{
+    if (!trial->probe.library_loaded) {
+        chart_add(chart, GRADE_PROBLEM, "Library", "%s", trial->failure);
+        chart_advise("build %s on this system, or on one with an older glibc", path);
+        return;
+    }
+    chart_add(chart, GRADE_OK, "Library", "%s", path);
+    check_unwinder(chart, trial);
+    if (trial->failure) {
+        chart_add(chart, GRADE_PROBLEM, "Trial", "under the library only, %s", trial->failure);
+        chart_advise("try without other preloads, then with GPUSHIM_POOL=off, and report it as a "
+                     "bug in gpushim");
+    } else if (trial->probe.skip_driver) {
+        return;
+    } else if (trial->no_capture) {
+        chart_add(chart, GRADE_PROBLEM, "Trial", "the library's work cannot be seen: %s",
+                  trial->no_capture);
+        chart_advise("try without other preloads, and with a tool and a library of one build");
+    } else {
+        check_record(chart, &trial->capture);
+    }
+}
+
+/* preload_library puts the library last, and drops other copies of it. Returns the library. */
+static const char *preload_others_only(char *list)
+{
+    char *colon = strrchr(list, ':');
+    char *others = must(strndup(list, colon ? colon - list : 0));
+    setenv("LD_PRELOAD", others, true);
+    free(others);
+    return colon ? colon + 1 : list;
+}
+
+void check_machine(struct chart *chart, unsigned seconds)
+{
+    char *preloads = preload_library() ? getenv("LD_PRELOAD") : NULL;
+    preloads = preloads ? copy(preloads) : NULL;
+    const char *library = preloads ? preload_others_only(preloads) : NULL;
+
+    struct trial bare = {0};
+    trial_run(&bare, seconds);
+    check_driver(chart, &bare);
+    if (!bare.failure)
+        check_devices(chart, &bare.probe);
+
+    if (library) {
+        struct trial shimmed = {.probe.skip_driver = bare.failure != NULL};
+        snprintf(shimmed.probe.library, sizeof shimmed.probe.library, "%s", library);
+        setenv("LD_PRELOAD", preloads, true);
+        trial_run(&shimmed, seconds);
+        check_library(chart, &shimmed, library);
+        trial_free(&shimmed);
+    } else {
+        chart_add(chart, GRADE_PROBLEM, "Library", "libgpushim.so was not found");
+        chart_advise("install gpushim again, and move its bin and lib directories only together");
+    }
+    trial_free(&bare);
+    free(preloads);
+}

@@ -1,0 +1,38 @@
+/* The part of the doctor that touches the driver. It runs in a process of its own, and writes what
+ * it learns to shared memory, so that the last step is known if it never comes back. */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+
+/* `gpushim doctor PROBE_FLAG` runs it, with the answers as its standard input. */
+#define PROBE_FLAG "--probe"
+
+enum {
+    PROBE_MAX_DEVICES = 64,
+    PROBE_TEXT = 512,
+    PROBE_ALLOCATIONS = 2, /* the second can reuse the first */
+};
+
+struct probe {
+    /* Given */
+    char library[PATH_MAX]; /* preloaded; empty for the bare driver */
+    int skip_driver;
+
+    /* Found */
+    char step[64];            /* the latest one begun */
+    char failure[PROBE_TEXT]; /* why it failed, if it did */
+    int code;                 /* and the driver's code for that */
+    int finished;             /* every step went well */
+    int library_loaded;
+    char no_unwinder[PROBE_TEXT]; /* why the private libunwind does not load */
+    char driver[PATH_MAX];
+    int version, has_barrier, device_count;
+    struct probe_device {
+        char name[64];
+        size_t bytes;
+        int reaches_pageable;
+    } devices[PROBE_MAX_DEVICES];
+};
+
+__attribute__((noreturn)) void probe_run(void);
