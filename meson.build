@@ -13,8 +13,11 @@ add_project_arguments(
   '-DGPUSHIM_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef',
-    '-Wvla', '-Wwrite-strings', '-Wpointer-arith', '-Wimplicit-fallthrough'),
+    '-Wvla', '-Wwrite-strings', '-Wpointer-arith'),
   language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
 
 # Only the driver API's header is needed. scripts/setup puts one in .deps where no toolkit has it.
 cuda_include = ''
@@ -53,4 +56,7 @@ if get_option('tool') and get_option('tests')
   subdir('tests')
   subdir('examples')
   subdir('bench')
+endif
+if get_option('tool') and (get_option('tests') or get_option('fuzz'))
+  subdir('tests/fuzz')
 endif

@@ -1,0 +1,77 @@
+/* A capture is refused in one line, or else every report of it is well formed. */
+#include "fuzz.h"
+
+#include "format.h"
+#include "printable.h"
+
+#include <jansson.h>
+
+/* A report opens the modules that a capture names. These names lead nowhere on this machine. */
+static void confine_modules(const struct capture *capture)
+{
+    for (size_t i = 0; i < capture->modules.count; i++) {
+        for (char *slash = (char *)capture->modules.items[i]->path; (slash = strchr(slash, '/'));)
+            *slash = '_';
+    }
+}
+
+static char *render(const struct format *format, const struct model *model, bool all)
+{
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    format->write(out, model, &(struct view){.all = all});
+    REQUIRE(!fclose(out));
+    REQUIRE(size && is_harmless(text, size, "\n"));
+    return text;
+}
+
+static void check_reports(const struct capture *capture, bool twice)
+{
+    struct suppressions rules;
+    struct model model = {0};
+    suppressions_load(&rules, "");
+    model_add(&model, capture);
+    if (twice)
+        model_add(&model, capture);
+    model_finish(&model, &rules);
+
+    free(render(&format_text, &model, twice));
+    char *text = render(&format_json, &model, false);
+    json_t *report = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    REQUIRE(report);
+    if (capture->header->gaps || capture->header->state != CAPTURE_EXITED)
+        REQUIRE(json_is_false(json_object_get(report, "complete")));
+
+    json_decref(report);
+    free(text);
+    model_free(&model);
+    suppressions_free(&rules);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static bool ready;
+    if (!ready)
+        printable_init();
+    ready = true;
+
+    /* A copy is aligned, and can be changed. */
+    struct capture_header *header = memcpy(allocate(size, 1), data, size);
+    /* So that a mutation can add or drop a record without hitting the length too. */
+    if (size >= sizeof *header && !header->used)
+        header->used = size & ~(size_t)7;
+
+    struct capture capture;
+    char *problem = capture_parse(&capture, header, size);
+    if (problem) {
+        REQUIRE(is_one_line(problem));
+    } else {
+        confine_modules(&capture);
+        check_reports(&capture, header->pid % 2);
+    }
+    free(problem);
+    capture_free(&capture);
+    free(header);
+    return 0;
+}
