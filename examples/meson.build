@@ -1,3 +1,5 @@
+example_driver = executable('driver', 'driver.c', dependencies: sim_cuda)
+
 if not nvcc.found()
   subdir_done()
 endif

@@ -1,0 +1,243 @@
+/* Devices and contexts. Handles are reused as soon as they can be; ids never are. */
+#include "model.h"
+
+#include <stdio.h>
+
+enum {
+    CONTEXTS = 16,
+    STACK_DEPTH = 16,
+};
+
+static struct CUctx_st contexts[CONTEXTS]; /* the primary ones first */
+static uint64_t last_id;
+static _Thread_local CUcontext stack[STACK_DEPTH];
+static _Thread_local unsigned depth;
+
+CUcontext current(void)
+{
+    return depth ? stack[depth - 1] : NULL;
+}
+
+CUresult context_check(CUcontext context, enum needs needs)
+{
+    if (!(needs & CONTEXT))
+        return CUDA_SUCCESS;
+    if (!context)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (!context->id)
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return (needs & HEALTHY) == HEALTHY ? context->fault : CUDA_SUCCESS;
+}
+
+void context_await_frees(void)
+{
+    while (current()->frees_waiting)
+        call_pause();
+}
+
+struct owner owner_now(void)
+{
+    return (struct owner){current(), current()->id};
+}
+
+CUcontext owner_context(struct owner owner)
+{
+    if (owner.context->id != owner.id)
+        misuse("a handle was used after its context's end");
+    return owner.context;
+}
+
+static void begin(CUcontext context, int device)
+{
+    context->device = device;
+    context->fault = CUDA_SUCCESS;
+    context->barrier = 0;
+    context->legacy = NULL;
+    context->id = ++last_id;
+}
+
+static void end(CUcontext context)
+{
+    if (!context->id)
+        return;
+    work_finish(work_mark_context(context));
+    capture_end_context(context);
+    memory_end_context(context);
+    context->id = 0;
+}
+
+static void push(CUcontext context)
+{
+    if (depth == STACK_DEPTH)
+        misuse("the context stack overflowed");
+    stack[depth++] = context;
+}
+
+static CUresult check_device(CUdevice device)
+{
+    return device >= 0 && device < DEVICES ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    ENTER(ANY_TIME);
+    *count = DEVICES;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    ENTER(ANY_TIME);
+    *device = ordinal;
+    return check_device(ordinal);
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    snprintf(name, (size_t)len, "Simulated GPU");
+    return check_device(dev);
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    *bytes = setup.memory;
+    return check_device(dev);
+}
+
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS && setup.pageable;
+    return check_device(dev);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    TRY(check_device(dev));
+    *pctx = &contexts[dev];
+    contexts[dev].retains++;
+    if (!contexts[dev].id)
+        begin(&contexts[dev], dev);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    TRY(check_device(dev));
+    if (!contexts[dev].retains)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (!--contexts[dev].retains)
+        end(&contexts[dev]);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    TRY(check_device(dev));
+    end(&contexts[dev]);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active)
+{
+    ENTER(ANY_TIME);
+    TRY(check_device(dev));
+    *flags = contexts[dev].flags;
+    *active = contexts[dev].id != 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned flags,
+                     CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    REQUIRE(!ctxCreateParams);
+    TRY(check_device(dev));
+    for (CUcontext context = contexts + DEVICES; context < contexts + CONTEXTS; context++) {
+        if (context->id)
+            continue;
+        begin(context, dev);
+        context->flags = flags;
+        push(*pctx = context);
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuCtxDestroy(CUcontext ctx)
+{
+    ENTER(ANY_TIME);
+    TRY(context_check(ctx, CONTEXT));
+    end(ctx);
+    depth -= current() == ctx;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext ctx)
+{
+    TRY(call_check(__func__));
+    push(ctx);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *pctx)
+{
+    TRY(call_check(__func__));
+    if (!depth)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *pctx = stack[--depth];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx)
+{
+    TRY(call_check(__func__));
+    depth -= depth > 0;
+    if (ctx)
+        push(ctx);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *pctx)
+{
+    TRY(call_check(__func__));
+    *pctx = current();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
+{
+    TRY(call_check(__func__));
+    ctx = ctx ? ctx : current();
+    if (!ctx)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *ctxId = ctx->id;
+    return *ctxId ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    ENTER(CONTEXT);
+    *device = current()->device;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetFlags(unsigned *flags)
+{
+    ENTER(CONTEXT);
+    *flags = current()->flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    ENTER(HEALTHY);
+    TRY(capture_check_context(current()));
+    work_finish(work_mark_context(current()));
+    return current()->fault;
+}

@@ -1,0 +1,180 @@
+/* No PTX runs here: every module holds C twins of the kernels in tests/kit/kernels.c and
+ * examples/driver.c. */
+#include "model.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct CUfunc_st {
+    const char *name;
+    struct task (*bind)(void **arguments);
+};
+
+static uint64_t pointer_at(void **arguments, int index)
+{
+    return *(const uint64_t *)arguments[index];
+}
+
+static uint32_t word_at(void **arguments, int index)
+{
+    uint32_t word;
+    memcpy(&word, arguments[index], sizeof word);
+    return word;
+}
+
+static bool faults(const struct task *task)
+{
+    size_t size = task->count * sizeof(uint32_t);
+    return size &&
+           (!memory_is_mapped(task->out, size) || (task->in && !memory_is_mapped(task->in, size)));
+}
+
+static CUresult run_scale(const struct task *task)
+{
+    float factor, *out = (float *)task->out, *in = (float *)task->in;
+    memcpy(&factor, &task->value, sizeof factor);
+    if (faults(task))
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (size_t i = 0; i < task->count; i++)
+        out[i] = in[i] * factor;
+    return CUDA_SUCCESS;
+}
+
+static struct task bind_scale(void **arguments)
+{
+    return (struct task){run_scale,
+                         pointer_at(arguments, 0),
+                         pointer_at(arguments, 1),
+                         word_at(arguments, 3),
+                         word_at(arguments, 2),
+                         0};
+}
+
+static CUresult run_mix(const struct task *task)
+{
+    uint32_t *out = (uint32_t *)task->out, *in = (uint32_t *)task->in;
+    if (faults(task))
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (size_t i = 0; i < task->count; i++)
+        out[i] = (in ? 3 * in[i] : 0) + (uint32_t)task->value;
+    return CUDA_SUCCESS;
+}
+
+static struct task bind_mix(void **arguments)
+{
+    return (struct task){run_mix,
+                         pointer_at(arguments, 0),
+                         pointer_at(arguments, 1),
+                         word_at(arguments, 2),
+                         word_at(arguments, 3),
+                         word_at(arguments, 4)};
+}
+
+static CUresult run_await(const struct task *task)
+{
+    return atomic_load((atomic_uint *)task->in) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+static struct task bind_await(void **arguments)
+{
+    return (struct task){.run = run_await, .in = pointer_at(arguments, 0)};
+}
+
+static CUresult run_say(const struct task *task)
+{
+    (void)task;
+    puts("kernel");
+    return CUDA_SUCCESS;
+}
+
+static struct task bind_say(void **arguments)
+{
+    (void)arguments;
+    return (struct task){.run = run_say};
+}
+
+static struct CUfunc_st kernels[] = {
+    {"scale", bind_scale}, {"mix", bind_mix}, {"await", bind_await}, {"say", bind_say}};
+
+static CUresult take_hidden_need(void)
+{
+    TRY(memory_charge(current()->device, sim.hidden_need));
+    sim.hidden_need = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    ENTER(HEALTHY);
+    REQUIRE(image);
+    *module = (CUmodule)kernels;
+    return take_hidden_need();
+}
+
+CUresult cuModuleUnload(CUmodule hmod)
+{
+    ENTER(HEALTHY);
+    REQUIRE(hmod == (CUmodule)kernels);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+{
+    ENTER(HEALTHY);
+    REQUIRE(hmod == (CUmodule)kernels);
+    for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++) {
+        *hfunc = &kernels[i];
+        if (!strcmp(kernels[i].name, name))
+            return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction hfunc)
+{
+    ENTER(ANY_TIME);
+    *name = hfunc->name;
+    return CUDA_SUCCESS;
+}
+
+static CUresult launch(const char *name, CUfunction kernel, bool has_threads, CUstream stream,
+                       void **arguments)
+{
+    last_call.name = twin_name ? twin_name : name;
+    REQUIRE(kernel && has_threads);
+    TRY(take_hidden_need());
+    return stream_submit(stream, kernel->bind(arguments));
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra)
+{
+    ENTER(HEALTHY);
+    REQUIRE(!sharedMemBytes && !extra);
+    return launch(__func__, f,
+                  gridDimX && gridDimY && gridDimZ && blockDimX && blockDimY && blockDimZ, hStream,
+                  kernelParams);
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
+                                   unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
+                                   unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
+                                   void **kernelParams)
+{
+    ENTER(HEALTHY);
+    REQUIRE(!sharedMemBytes);
+    return launch(__func__, f,
+                  gridDimX && gridDimY && gridDimZ && blockDimX && blockDimY && blockDimZ, hStream,
+                  kernelParams);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                          void **extra)
+{
+    ENTER(HEALTHY);
+    REQUIRE(config && !extra);
+    return launch(__func__, f, config->gridDimX && config->blockDimX, config->hStream,
+                  kernelParams);
+}

@@ -1,0 +1,43 @@
+/* The simulated driver: what a test can ask of it besides CUDA. It is set up by the environment:
+ *
+ *   SIM_MEMORY_MIB  of each of its two devices (1024)
+ *   SIM_VERSION     what cuDriverGetVersion says (13000)
+ *   SIM_PAGEABLE    1 if kernels reach pageable memory (0)
+ *   SIM_INIT_CODE   what cuInit returns (0) */
+#pragma once
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    SIM_WORDS = 14, /* more than any entry point has arguments */
+};
+
+struct sim_call {
+    const char *name;
+    uintptr_t words[SIM_WORDS]; /* kept only by entry points that are not modelled */
+};
+
+struct sim {
+    /* Counts calls down. The one that reaches 0 fails with `failure`, and has no effect. */
+    atomic_long calls_to_failure;
+    atomic_int failure;
+    const char *_Atomic failed_call;
+
+    /* Device memory that the next launch or module load takes, and keeps. */
+    atomic_size_t hidden_need;
+
+    /* After the teardown, abort on any call but an allocation or a free by the program. */
+    atomic_bool strict_exit;
+
+    atomic_long allocations; /* that the driver holds now */
+    atomic_long host_waits;  /* calls that had to run work */
+    atomic_size_t used[2];   /* device memory */
+
+    /* This thread's latest call of an entry point that is not modelled, or of a launch. */
+    const struct sim_call *(*last_call)(void);
+};
+
+/* Its address is NULL on the real driver. */
+extern struct sim sim __attribute__((weak));
