@@ -51,6 +51,7 @@ dl = cc.find_library('dl', required: false)
 subdir('shim')
 if get_option('tool')
   subdir('report')
+  subdir('packaging')
 endif
 if get_option('tool') and get_option('tests')
   subdir('tests')

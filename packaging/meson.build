@@ -1,0 +1,21 @@
+# All of this is written from what the built tool prints, so it needs a tool that runs here. One with
+# a sanitizer may not, and is never shipped.
+if not meson.can_run_host_binaries() or get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+packaging_python = [find_program('python3'), '-B']
+completion = [files('completion.py'), gpushim]
+datadir = get_option('datadir')
+
+foreach output, recipe : {
+  'gpushim.1': [get_option('mandir') / 'man1', [files('manual.py'), gpushim, files('gpushim.1.in')]],
+  'gpushim': [datadir / 'bash-completion/completions',
+              [completion, 'bash', files('completion.bash.in')]],
+  '_gpushim': [datadir / 'zsh/site-functions', [completion, 'zsh']],
+  'gpushim.fish': [datadir / 'fish/vendor_completions.d', [completion, 'fish']],
+}
+  custom_target('packaging-' + output, output: output,
+    command: [packaging_python, recipe[1]], depend_files: 'helptext.py', capture: true,
+    install: true, install_dir: recipe[0])
+endforeach
