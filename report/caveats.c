@@ -136,13 +136,10 @@ void caveats_collect(struct model *model)
         add_caveat(model, &model->incomplete_reasons, &gaps[i], gaps_of);
     for (size_t i = 0; i < LENGTH(notes); i++)
         add_caveat(model, &model->notes, &notes[i], notes_of);
-    for (size_t i = 0; i < model->set_apart.count; i++) {
-        const struct owner *owner = &model->set_apart.items[i].owner;
-        if (owner->is_pool)
-            PUSH(model->notes, compose("%s's own pool hides its arrays: their allocations and "
-                                       "leaks cannot be seen",
-                                       owner->name));
-    }
+    for (size_t i = 0; i < model->pools.count; i++)
+        PUSH(model->notes, compose("%s's own pool hides its arrays: their allocations and leaks "
+                                   "cannot be seen without --no-framework-pools",
+                                   model->pools.items[i]));
     add_module_notes(model);
     add_truncation_note(model);
 }

@@ -55,9 +55,10 @@ static bool should_forward(const siginfo_t *info, pid_t child)
 static int wait_forwarding(pid_t child)
 {
     int status = 0;
-    while (!waitpid(child, &status, WNOHANG)) {
+    /* Any other child that ends is an orphan that came to us. */
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) != child && ended >= 0;) {
         siginfo_t info;
-        if (sigwaitinfo(&held, &info) > 0 && should_forward(&info, child))
+        if (!ended && sigwaitinfo(&held, &info) > 0 && should_forward(&info, child))
             kill(child, info.si_signo);
     }
     return status;

@@ -1,19 +1,16 @@
 #include "child.h"
 #include "command.h"
+#include "destination.h"
 #include "format.h"
+#include "frameworks.h"
 #include "launch.h"
 #include "printable.h"
 #include "workspace.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
-
-enum {
-    PROCEED = -1
-};
 
 static void print_usage(void)
 {
@@ -24,13 +21,15 @@ static void print_usage(void)
         "CUDA gets a report, even if it crashes. A flag overrides its variable.\n"
         "\n"
         "  --fast\n"
-        "      Short for --wait never --fill none\n",
+        "      Short for --wait never --fill none\n"
+        "  --no-framework-pools\n"
+        "      Turn off the pools of PyTorch, CuPy, JAX and TensorFlow\n",
         stdout);
-    launch_print_flags();
+    launch_print_flags(NULL);
 }
 
 /* Returns PROCEED or the exit status. */
-static int parse_flags(int argc, char **argv, const struct option *flags)
+static int parse_flags(int argc, char **argv, const struct option *flags, bool *stop_pools)
 {
     bool fast = false, wait_given = false, fill_given = false;
     for (int flag; (flag = getopt_long(argc, argv, "+:h", flags, NULL)) != -1;) {
@@ -38,16 +37,14 @@ static int parse_flags(int argc, char **argv, const struct option *flags)
             print_usage();
             return 0;
         }
-        if (flag == 'f') {
-            fast = true;
+        if (flag == 'f' || flag == 'p') {
+            *(flag == 'f' ? &fast : stop_pools) = true;
             continue;
         }
         if (flag < LAUNCH_FIRST_FLAG)
             return command_refuse_flag(flag, argv);
         const struct option_row *row = &option_rows[flag - LAUNCH_FIRST_FLAG];
-        if (!strcmp(optarg, "--"))
-            return complain("--%s needs a value", row->flag);
-        if (!launch_set(row, optarg))
+        if (!launch_take_flag(flag))
             return STATUS_REFUSED;
         wait_given |= !strcmp(row->flag, "wait");
         fill_given |= !strcmp(row->flag, "fill");
@@ -59,31 +56,13 @@ static int parse_flags(int argc, char **argv, const struct option *flags)
     return optind < argc ? PROCEED : complain("run needs a command: gpushim run -- ./app");
 }
 
-/* Where the process would have sent its own report. */
-static int open_destination(const char *report, uint32_t pid)
-{
-    if (!strcmp(report, "stderr"))
-        return STDERR_FILENO;
-    char *path = copy(report);
-    for (char *mark; (mark = strstr(path, "%p"));) {
-        char *old = path;
-        path = compose("%.*s%" PRIu32 "%s", (int)(mark - old), old, pid, mark + 2);
-        free(old);
-    }
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (fd < 0)
-        complain("cannot write to %s: %s", path, strerror(errno));
-    free(path);
-    return fd < 0 ? STDERR_FILENO : fd;
-}
-
 static void write_report(struct model *model, const struct options *options)
 {
     struct suppressions rules;
     suppressions_load(&rules, options->suppressions);
     model_finish(model, &rules);
     char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
-    int fd = open_destination(options->report, model->processes.items[0].pid);
+    int fd = destination_of_report(options->report, model->processes.items[0].pid, O_APPEND);
     format_write(&format_text, fd, model, (struct view){.captures = kept});
     if (fd != STDERR_FILENO)
         close(fd);
@@ -133,27 +112,36 @@ static bool report_casualties(const struct workspace *workspace, const struct op
 
 static int run(int argc, char **argv)
 {
-    static const struct option own[] = {
-        {"fast", no_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-    };
-    struct option *flags = launch_flags(own, LENGTH(own));
-    int status = parse_flags(argc, argv, flags);
-    free(flags);
+    flag_list flags = {0};
+    PUSH(flags, (struct option){"fast", no_argument, NULL, 'f'});
+    PUSH(flags, (struct option){"no-framework-pools", no_argument, NULL, 'p'});
+    launch_add_flags(&flags, NULL);
+    command_end_flags(&flags);
+    bool stop_pools = false;
+    int status = parse_flags(argc, argv, flags.items, &stop_pools);
+    free(flags.items);
     if (status != PROCEED)
         return status;
     struct options options;
     if (!launch_prepare(&options))
         return STATUS_REFUSED;
 
-    struct workspace workspace;
+    struct workspace workspace, modules = {0};
     child_hold_signals();
+    if (stop_pools) {
+        workspace_open(&modules, "");
+        if (!frameworks_stop_pools(modules.path)) {
+            workspace_close(&modules);
+            return STATUS_REFUSED;
+        }
+    }
     workspace_open(&workspace, options.output);
     if (workspace.path)
         setenv("GPUSHIM_OUTPUT", workspace.path, true);
     if (child_run(argv + optind, &status) && !report_casualties(&workspace, &options))
         complain("saw no CUDA call from %s, so nothing was checked", argv[optind]);
     workspace_close(&workspace);
+    workspace_close(&modules);
     return child_imitate(status);
 }
 

@@ -111,7 +111,7 @@ static entries gather(struct page *page, bool proven)
     for (size_t i = 0; i < page->model->sites.count; i++) {
         struct site *site = page->model->sites.items[i];
         struct amount amount = proven ? amount_less(site->leaked, site->unproven) : site->unproven;
-        if (amount.blocks)
+        if (amount.blocks && !(proven && site->excused))
             PUSH(list, (struct entry){site, look_of(page, site), amount,
                                       proven ? site->reclaimed_blocks : 0});
     }
@@ -169,6 +169,9 @@ static void print_entries(struct page *page, bool proven, const char *colour, co
         fprintf(page->out, "  %s%-*s%s  %s\n", page->bold, (int)width, entry_amount(page, entry),
                 page->plain, label_site(page, sites, rows, i, PAGE_WIDTH - 4 - width));
         print_reclaimed(page, entry);
+        if (proven && entry->site->in_baseline.blocks)
+            fprintf(page->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
+                    page_amount(page, entry->site->in_baseline));
         if (unlimited || lines + depth <= USUAL_LINES)
             lines += print_stack(page, &entry->site->stack, depth);
         else
@@ -186,7 +189,10 @@ static void print_entries(struct page *page, bool proven, const char *colour, co
 
 void section_leaks(struct page *page)
 {
-    print_entries(page, true, page->red, "Leaks, largest first");
+    const struct gate *gate = page->view->gate;
+    print_entries(page, true, page->red,
+                  gate && gate->demands.baseline ? "Leaks that are new or grew, largest first"
+                                                 : "Leaks, largest first");
 }
 
 void section_unproven(struct page *page)
@@ -198,18 +204,13 @@ void section_unproven(struct page *page)
 
 static void print_bad_free(struct page *page, const struct bad_free *bad)
 {
-    static const char *const misuses[] = {
-        [CAPTURE_FREED_TWICE] = "Double free",
-        [CAPTURE_FREED_INSIDE] = "Free of an inner address",
-        [CAPTURE_FREED_WRONGLY] = "Free by the wrong call",
-        [CAPTURE_FREED_RECLAIMED] = "Free after the context ended",
-        [CAPTURE_FREED_UNKNOWN] = "Free of an unknown address",
-    };
+    const char *misuse = label_misuse(bad->misuse);
     const char *details =
-        TEXT(page, "(error %" PRIu32 "%s%s)", bad->code, bad->count > 1 ? ", " : "",
-             bad->count > 1 ? page_count(page, bad->count, "time") : "");
-    size_t used = strlen(misuses[bad->misuse]) + strlen(details) + 5;
-    fprintf(page->out, "  %s%s%s %s: %s\n", page->bold, misuses[bad->misuse], page->plain, details,
+        TEXT(page, "(error %" PRIu32 "%s%s%s)", bad->code, bad->count > 1 ? ", " : "",
+             bad->count > 1 ? page_count(page, bad->count, "time") : "",
+             bad->excused ? ", in the baseline" : "");
+    size_t used = strlen(misuse) + strlen(details) + 5;
+    fprintf(page->out, "  %s%s%s %s: %s\n", page->bold, misuse, page->plain, details,
             page_frame(page, stack_headline(&bad->stack), PAGE_WIDTH - used));
     print_stack(page, &bad->stack, USUAL_FRAMES - 1);
     if (!bad->site)

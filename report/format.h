@@ -1,28 +1,34 @@
 /* The output formats: one file and one row each. */
 #pragma once
 
-#include "model.h"
+#include "gate.h"
 
 #include <stdio.h>
 
 /* How much the text shows, and how. Formats for programs always hold everything. */
 struct view {
     bool all;
-    size_t top; /* rows in each list; 0 for what fits one screen */
+    uint64_t top; /* rows in each list; 0 for what fits one screen */
     bool colour;
-    const char *captures; /* printable shell words that name them; NULL if none were kept */
+    const char *captures;    /* printable shell words that name them; NULL if none were kept */
+    const struct gate *gate; /* only text and json can do without */
+    const char *root;        /* see repository.h; needed with the gate */
+    bool checking;           /* the gate decides the exit status */
 };
 
 struct format {
-    const char *name;
+    const char *name, *file_ending;
     void (*write)(FILE *out, const struct model *model, const struct view *view);
 };
 
-extern const struct format format_text, format_json;
+extern const struct format format_text, format_json, format_junit, format_sarif;
+#define FORMAT_NAMES "text, json, junit or sarif"
 
 /* Complains and returns NULL if there is none of that name. */
 const struct format *format_find(const char *name);
+const struct format *format_for_file(const char *path);
 
-/* Decides on colour, and writes in one piece, so that the reports of processes that share a
- * terminal do not mingle. Sets errno on failure. */
+bool format_wants_colour(int fd);
+
+/* Decides on colour, and writes in one piece. Sets errno on failure. */
 bool format_write(const struct format *format, int fd, const struct model *model, struct view view);

@@ -1,59 +1,13 @@
-#include "format.h"
-
-#include <jansson.h>
+#include "emit.h"
+#include "verdict.h"
 
 enum {
     FORMAT_VERSION = 1
 };
 
-static const char *const misuse_names[] = {
-    [CAPTURE_FREED_TWICE] = "double_free",       [CAPTURE_FREED_INSIDE] = "inner_address",
-    [CAPTURE_FREED_WRONGLY] = "wrong_kind",      [CAPTURE_FREED_RECLAIMED] = "after_context_end",
-    [CAPTURE_FREED_UNKNOWN] = "unknown_address",
-};
-
-static void put(json_t *object, const char *key, json_t *value)
-{
-    must(json_object_set_new_nocheck(object, key, value) ? NULL : object);
-}
-
-static void put_number(json_t *object, const char *key, uint64_t number)
-{
-    put(object, key, json_integer((json_int_t)number));
-}
-
-static void put_known(json_t *object, const char *key, bool known, json_int_t number)
-{
-    put(object, key, known ? json_integer(number) : json_null());
-}
-
-static void put_text(json_t *object, const char *key, const char *text)
-{
-    put(object, key, text ? json_string(text) : json_null());
-}
-
-static void append(json_t *array, json_t *value)
-{
-    must(json_array_append_new(array, value) ? NULL : array);
-}
-
-/* An array of what `convert` makes of each item's address. */
-#define MAP(vector, convert)                            \
-    ({                                                  \
-        json_t *array = json_array();                   \
-        for (size_t i = 0; i < (vector).count; i++)     \
-            append(array, convert(&(vector).items[i])); \
-        array;                                          \
-    })
-
 static json_t *number_json(const int64_t *number)
 {
     return json_integer(*number);
-}
-
-static json_t *string_json(char *const *text)
-{
-    return json_string(*text);
 }
 
 static json_t *process_json(const struct process *process)
@@ -129,6 +83,16 @@ static void put_stack(json_t *object, const struct stack *stack)
     put(object, "frames", MAP(stack->frames, frame_json));
 }
 
+/* So that a report can serve as a baseline, and as one side of a diff. */
+static void put_origin(json_t *object, const struct site *site)
+{
+    struct tally tally = tally_of_stack(kind_names[site->kind], &site->stack);
+    put_text(object, "place", tally.place);
+    put_strings(object, "functions", &tally.functions);
+    put_hash(object, "position", tally.position);
+    tally_free(&tally);
+}
+
 static json_t *site_json(struct site *const *item)
 {
     const struct site *site = *item;
@@ -144,6 +108,7 @@ static json_t *site_json(struct site *const *item)
     put_number(object, "reclaimed_blocks", site->reclaimed_blocks);
     put_text(object, "owner", site->owner.name);
     put_text(object, "suppression", site->suppression);
+    put_origin(object, site);
     put_stack(object, &site->stack);
     return object;
 }
@@ -168,23 +133,72 @@ static json_t *bad_free_json(struct bad_free *const *item)
     return object;
 }
 
+static json_t *rule_json(const char *pattern, struct amount hidden)
+{
+    json_t *object = json_object();
+    put_text(object, "pattern", pattern);
+    put_number(object, "blocks", hidden.blocks);
+    put_number(object, "bytes", hidden.bytes);
+    return object;
+}
+
+static json_t *rules_json(const struct model *model)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < model->set_apart.count; i++) {
+        const struct set_apart *group = &model->set_apart.items[i];
+        if (group->suppression)
+            append(list, rule_json(group->suppression, group->amount));
+    }
+    for (size_t i = 0; i < model->unused_rules.count; i++)
+        append(list, rule_json(model->unused_rules.items[i], (struct amount){0}));
+    return list;
+}
+
+static json_t *finding_json(struct page *page, const struct finding *finding)
+{
+    json_t *object = json_object(), *sites = json_array();
+    put_text(object, "type", finding_names[finding->type]);
+    put_text(object, "message", verdict_on_finding(page, finding));
+    put(object, "in_baseline", json_boolean(finding->excused));
+    for (size_t i = 0; finding->tally && i < finding->tally->sites.count; i++)
+        append(sites, json_string(finding->tally->sites.items[i]->id));
+    put(object, "sites", sites);
+    return object;
+}
+
+static json_t *gate_json(const struct model *model, const struct view *view)
+{
+    struct page page;
+    const char *colour;
+    page_open(&page, NULL, model, view);
+    json_t *object = json_object(), *findings = json_array();
+    put(object, "passed", json_boolean(!view->gate->status && !view->gate->command_status));
+    put_text(object, "verdict", verdict_line(&page, &colour));
+    for (size_t i = 0; i < view->gate->findings.count; i++)
+        append(findings, finding_json(&page, &view->gate->findings.items[i]));
+    put(object, "findings", findings);
+    page_close(&page);
+    return object;
+}
+
 static void write_json(FILE *out, const struct model *model, const struct view *view)
 {
-    (void)view;
     json_t *root = json_object();
     put_number(root, "version", FORMAT_VERSION);
     put(root, "complete", json_boolean(!model->incomplete_reasons.count));
-    put(root, "incomplete_reasons", MAP(model->incomplete_reasons, string_json));
-    put(root, "notes", MAP(model->notes, string_json));
+    put_strings(root, "incomplete_reasons", &model->incomplete_reasons);
+    put_strings(root, "notes", &model->notes);
     put(root, "processes", MAP(model->processes, process_json));
     put(root, "totals", totals_json(&model->totals));
     put(root, "kinds", MAP(model->usage, usage_json));
     put(root, "sites", MAP(model->sites, site_json));
     put(root, "kernels", MAP(model->kernels, kernel_json));
     put(root, "bad_frees", MAP(model->bad_frees, bad_free_json));
-    must(json_dumpf(root, out, JSON_INDENT(2)) ? NULL : root);
-    fputc('\n', out);
-    json_decref(root);
+    put(root, "suppressions", rules_json(model));
+    if (view->gate)
+        put(root, "gate", gate_json(model, view));
+    emit(out, root);
 }
 
-const struct format format_json = {"json", write_json};
+const struct format format_json = {"json", ".json", write_json};

@@ -16,6 +16,18 @@ const char *label_memory(struct page *page, const struct site *site)
     return TEXT(page, "%s%s%s", kind, *kind ? ", " : "", devices);
 }
 
+const char *label_misuse(enum capture_misuse misuse)
+{
+    static const char *const misuses[] = {
+        [CAPTURE_FREED_TWICE] = "Double free",
+        [CAPTURE_FREED_INSIDE] = "Free of an inner address",
+        [CAPTURE_FREED_WRONGLY] = "Free by the wrong call",
+        [CAPTURE_FREED_RECLAIMED] = "Free after the context ended",
+        [CAPTURE_FREED_UNKNOWN] = "Free of an unknown address",
+    };
+    return misuses[misuse];
+}
+
 /* How many frames, from the headlines outwards, read the same in both stacks. */
 static size_t common_frames(const struct stack *a, const struct stack *b)
 {

@@ -1,6 +1,5 @@
 #include "launch.h"
 
-#include "command.h"
 #include "preload.h"
 #include "suppressions.h"
 
@@ -8,27 +7,33 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct option *launch_flags(const struct option *own, size_t own_count)
+void launch_add_flags(flag_list *flags, const char *except)
 {
-    struct option *flags = allocate(own_count + option_count + 1, sizeof *flags);
-    memcpy(flags, own, own_count * sizeof *own);
-    for (size_t i = 0; i < option_count; i++)
-        flags[own_count + i] = (struct option){option_rows[i].flag, required_argument, NULL,
-                                               LAUNCH_FIRST_FLAG + (int)i};
-    return flags;
-}
-
-void launch_print_flags(void)
-{
-    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
-        printf("  --%s %s  (%s%s%s)\n      %s\n", row->flag, row->argument, row->variable,
-               *row->initial ? ", default " : "", row->initial, row->help);
+    for (size_t i = 0; i < option_count; i++) {
+        if (!except || strcmp(option_rows[i].flag, except) != 0)
+            PUSH(*flags, (struct option){option_rows[i].flag, required_argument, NULL,
+                                         LAUNCH_FIRST_FLAG + (int)i});
     }
 }
 
-bool launch_set(const struct option_row *row, const char *value)
+void launch_print_flags(const char *except)
 {
+    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+        if (!except || strcmp(row->flag, except) != 0)
+            printf("  --%s %s  (%s%s%s)\n      %s\n", row->flag, row->argument, row->variable,
+                   *row->initial ? ", default " : "", row->initial, row->help);
+    }
+}
+
+bool launch_take_flag(int flag)
+{
+    const struct option_row *row = &option_rows[flag - LAUNCH_FIRST_FLAG];
+    const char *value = optarg;
     struct options scratch;
+    if (!strcmp(value, "--")) {
+        complain("--%s needs a value", row->flag);
+        return false;
+    }
     if (*value && row->parse(&scratch, value))
         return !setenv(row->variable, value, true);
     complain("--%s '%.80s' is not valid: expected %s", row->flag, value, row->expects);

@@ -2,16 +2,15 @@
 #include "printable.h"
 #include "util.h"
 
-#include <getopt.h>
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_run,
-    &command_report,
-    &command_exit_report,
-    &command_options_table,
+    &command_run,    &command_check,       &command_report,
+    &command_doctor, &command_exit_report, &command_options_table,
 };
 
 bool command_read_environment(struct options *options)
@@ -36,6 +35,25 @@ int command_refuse_flag(int result, char **argv)
     if (optopt > 0 && optopt <= '~' && !starts_with(word, "--"))
         return complain("-%c is not a flag: see 'gpushim %s --help'", optopt, argv[0]);
     return complain("%s is not a flag: see 'gpushim %s --help'", word, argv[0]);
+}
+
+void command_end_flags(flag_list *flags)
+{
+    PUSH(*flags, (struct option){"help", no_argument, NULL, 'h'});
+    PUSH(*flags, (struct option){0});
+}
+
+bool command_parse_count(const char *flag, const char *text, uint64_t least, uint64_t *count)
+{
+    char *end;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    *count = number;
+    if (end != text && !*end && !errno && number >= (long long)least)
+        return true;
+    complain("--%s %s is not valid: expected a whole number%s", flag, text,
+             least ? " above 0" : "");
+    return false;
 }
 
 static void print_usage(FILE *out)

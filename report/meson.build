@@ -15,16 +15,18 @@ libdir_from_bindir = run_command(
 # All but the subcommands, so that tests can link it too.
 report_library = static_library('report',
   # Reading
-  'capture.c', 'suppressions.c',
+  'capture.c', 'inputs.c', 'suppressions.c',
   # From addresses to frames
-  'identity.c', 'module.c', 'names.c', 'source.c', 'symbols.c', 'units.c',
+  'identity.c', 'module.c', 'names.c', 'search.c', 'source.c', 'symbols.c', 'units.c',
   # The model
   'caveats.c', 'merge.c', 'model.c', 'owners.c', 'roles.c', 'stack.c',
+  # Judging it
+  'baseline.c', 'gate.c', 'proposal.c', 'tally.c',
   # Formats, and the parts of the text
-  'format.c', 'format_json.c', 'format_text.c',
-  'findings.c', 'labels.c', 'page.c', 'rankings.c', 'summary.c',
+  'format.c', 'format_json.c', 'format_junit.c', 'format_sarif.c', 'format_text.c',
+  'findings.c', 'labels.c', 'page.c', 'rankings.c', 'summary.c', 'verdict.c',
   # Helpers
-  'pattern.c', 'printable.c', 'util.c',
+  'destination.c', 'emit.c', 'pattern.c', 'printable.c', 'repository.c', 'util.c',
   include_directories: shim_include,
   dependencies: tool_dependencies)
 report_dependency = declare_dependency(
@@ -32,10 +34,18 @@ report_dependency = declare_dependency(
   include_directories: [include_directories('.'), shim_include],
   dependencies: tool_dependencies)
 
+# As a list of bytes, for frameworks.c: the tool needs no file beside it.
+configure_file(input: 'sitecustomize.py', output: 'sitecustomize.inc', capture: true,
+  command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
+
+subdir('doctor')
+
 gpushim = executable('gpushim',
   'main.c',
-  'command_exit_report.c', 'command_options_table.c', 'command_report.c', 'command_run.c',
-  'child.c', 'launch.c', 'preload.c', 'workspace.c', options_source,
+  'command_check.c', 'command_exit_report.c', 'command_options_table.c',
+  'command_report.c', 'command_run.c',
+  'child.c', 'frameworks.c', 'launch.c', 'orphans.c', 'preload.c', 'request.c', 'workspace.c',
+  doctor_sources, options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-  dependencies: report_dependency,
+  dependencies: [report_dependency, dl],
   install: true)

@@ -10,6 +10,12 @@ const char *const kind_names[CAPTURE_KINDS] = {
     [CAPTURE_ASYNC] = "async",   [CAPTURE_VMM] = "vmm",       [CAPTURE_ARRAY] = "array",
 };
 
+const char *const misuse_names[] = {
+    [CAPTURE_FREED_TWICE] = "double_free",       [CAPTURE_FREED_INSIDE] = "inner_address",
+    [CAPTURE_FREED_WRONGLY] = "wrong_kind",      [CAPTURE_FREED_RECLAIMED] = "after_context_end",
+    [CAPTURE_FREED_UNKNOWN] = "unknown_address",
+};
+
 void count_add(uint64_t *count, uint64_t more)
 {
     *count = more > INT64_MAX - *count ? INT64_MAX : *count + more;
@@ -24,6 +30,11 @@ void amount_add(struct amount *amount, struct amount more)
 struct amount amount_less(struct amount whole, struct amount part)
 {
     return (struct amount){whole.blocks - part.blocks, whole.bytes - part.bytes};
+}
+
+bool amounts_equal(struct amount a, struct amount b)
+{
+    return a.blocks == b.blocks && a.bytes == b.bytes;
 }
 
 static int by_calls(const void *a, const void *b)
@@ -64,13 +75,27 @@ static void add_set_apart(struct model *model, const struct site *site)
     PUSH(model->set_apart, (struct set_apart){site->owner, site->suppression, site->suppressed});
 }
 
+static void add_pool(struct model *model, const char *name)
+{
+    for (size_t i = 0; i < model->pools.count; i++) {
+        if (!strcmp(model->pools.items[i], name))
+            return;
+    }
+    PUSH(model->pools, name);
+}
+
 static void apply_rules(struct model *model, struct site *site, const struct suppressions *rules)
 {
+    /* A pool hides leaks even if it gives all its memory back in the end. */
+    struct owner owner = owner_of(&site->stack);
+    if (owner.is_pool)
+        add_pool(model, owner.name);
     if (!site->leaked.blocks) {
         site->leaked = site->unproven = (struct amount){0};
         return;
     }
-    site->owner = owner_of(&site->stack);
+    if (!rules->no_builtin)
+        site->owner = owner;
     if (!site->owner.name)
         site->suppression = suppressions_match(rules, &site->stack);
     if (!site->owner.name && !site->suppression)
@@ -78,6 +103,17 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     site->suppressed = site->leaked;
     site->leaked = site->unproven = (struct amount){0};
     add_set_apart(model, site);
+}
+
+static void find_unused_rules(struct model *model, const struct suppressions *rules)
+{
+    for (size_t i = 0; i < rules->patterns.count; i++) {
+        bool used = false;
+        for (size_t j = 0; !used && j < model->set_apart.count; j++)
+            used = same_text(model->set_apart.items[j].suppression, rules->patterns.items[i]);
+        if (!used)
+            PUSH(model->unused_rules, rules->patterns.items[i]);
+    }
 }
 
 static int by_bytes(const void *left, const void *right)
@@ -131,6 +167,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
     SORT(model->bad_frees, by_count);
     SORT(model->usage, by_kind);
     SORT(model->set_apart, by_amount);
+    find_unused_rules(model, rules);
     for (size_t i = 0; i < rules->problems.count; i++)
         PUSH(model->notes, copy(rules->problems.items[i]));
     caveats_collect(model);
@@ -170,6 +207,8 @@ void model_free(struct model *model)
     free(model->bad_frees.items);
     free(model->usage.items);
     free(model->set_apart.items);
+    free(model->pools.items);
+    free(model->unused_rules.items);
     strings_free(&model->incomplete_reasons);
     strings_free(&model->notes);
     modules_free(&model->modules);

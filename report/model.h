@@ -42,6 +42,8 @@ struct site {
     struct amount suppressed;  /* never freed, and hidden by one of: */
     const char *suppression;   /* the user's pattern */
     struct owner owner;        /* a built-in rule */
+    struct amount in_baseline; /* what it has for this place in the source */
+    bool excused;              /* and that covers the leak */
     UT_hash_handle hh;
 };
 
@@ -58,6 +60,7 @@ struct bad_free {
     uint32_t code;
     const struct site *site; /* NULL if unknown */
     uint64_t count;
+    bool excused; /* by the baseline */
     struct stack stack;
     UT_hash_handle hh;
 };
@@ -91,6 +94,8 @@ struct model {
     VECTOR(struct bad_free *) bad_frees; /* most frequent first */
     VECTOR(struct usage) usage;          /* by kind, then device */
     VECTOR(struct set_apart) set_apart;  /* most bytes first */
+    VECTOR(const char *) pools;          /* the frameworks whose own pools hid arrays */
+    VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     strings incomplete_reasons, notes;
 
     struct module *modules;
@@ -100,6 +105,7 @@ struct model {
 };
 
 extern const char *const kind_names[CAPTURE_KINDS];
+extern const char *const misuse_names[];
 
 /* The capture may be freed afterwards. */
 void model_add(struct model *model, const struct capture *capture);
@@ -113,3 +119,4 @@ void model_free(struct model *model);
 void count_add(uint64_t *count, uint64_t more);
 void amount_add(struct amount *amount, struct amount more);
 struct amount amount_less(struct amount whole, struct amount part);
+bool amounts_equal(struct amount a, struct amount b);

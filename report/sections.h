@@ -22,3 +22,4 @@ const char *label_site(struct page *page, struct site *const *sites, size_t coun
 const char *label_kernel(struct page *page, const char *const *short_names, size_t count,
                          size_t index, size_t width);
 const char *label_memory(struct page *page, const struct site *site); /* "pinned"; may be empty */
+const char *label_misuse(enum capture_misuse misuse);

@@ -4,6 +4,7 @@
 #include "printable.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -111,17 +112,35 @@ void suppressions_free(struct suppressions *rules)
     strings_free(&rules->problems);
 }
 
+static bool names_a_place(const char *pattern)
+{
+    const char *line = strrchr(pattern, ':'), *offset = strrchr(pattern, '+');
+    return (line && line[1] != '$' && !strcmp(line + 1 + strspn(line + 1, "0123456789"), "$")) ||
+           (offset && starts_with(offset, "+0x") && ends_with(offset, "$"));
+}
+
+static bool place_matches(const char *pattern, const struct frame *frame)
+{
+    char *place = frame->file ? compose("%s:%d", frame->file, frame->line)
+                              : compose("%s+0x%" PRIx64, frame->module->path, frame->offset);
+    bool matches = pattern_matches(pattern, place);
+    free(place);
+    return matches;
+}
+
 const char *suppressions_match(const struct suppressions *rules, const struct stack *stack)
 {
     for (size_t i = 0; i < rules->patterns.count; i++) {
         const char *pattern = rules->patterns.items[i];
+        bool by_place = names_a_place(pattern);
         for (size_t j = 0; j < stack->frames.count; j++) {
             const struct frame *frame = stack->frames.items[j];
             /* The short name too, so that a name copied from the text report works. */
             if (pattern_matches(pattern, frame->function) ||
                 pattern_matches(pattern, frame->short_name) ||
                 pattern_matches(pattern, frame->file) ||
-                pattern_matches(pattern, frame->module->path))
+                pattern_matches(pattern, frame->module->path) ||
+                (by_place && place_matches(pattern, frame)))
                 return pattern;
         }
     }

@@ -6,6 +6,7 @@
 struct suppressions {
     strings patterns; /* printable, like the names that they are held against */
     strings problems; /* one line each; the sound rules still count */
+    bool no_builtin;  /* the built-in rules hide nothing */
 };
 
 /* `name` is what problems call the text. */
@@ -20,5 +21,6 @@ bool suppressions_require(struct suppressions *rules, const char *path);
 
 void suppressions_free(struct suppressions *rules);
 
-/* The first pattern that matches a frame's function, file or module, or NULL. */
+/* The first pattern that matches a frame's function, file or module, or NULL. One that ends like
+ * "app.c:12$" or "app+0x11c9$" is also held against the frame's place. */
 const char *suppressions_match(const struct suppressions *rules, const struct stack *stack);

@@ -1,5 +1,6 @@
 #include "workspace.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,20 +11,26 @@
 
 #define TEMPORARY_PREFIX "gpushim-run."
 
+static char *make_temporary_in(const char *parent)
+{
+    char *real = parent ? realpath(parent, NULL) : NULL;
+    if (!real)
+        return NULL;
+    char *path = compose("%s/" TEMPORARY_PREFIX "XXXXXX", real);
+    free(real);
+    if (mkdtemp(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
 static char *make_temporary(void)
 {
     const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
-    for (size_t i = 0; i < LENGTH(parents); i++) {
-        char *parent = parents[i] ? realpath(parents[i], NULL) : NULL;
-        if (!parent)
-            continue;
-        char *path = compose("%s/" TEMPORARY_PREFIX "XXXXXX", parent);
-        free(parent);
-        if (mkdtemp(path))
-            return path;
-        free(path);
-    }
-    return NULL;
+    char *path = NULL;
+    for (size_t i = 0; !path && i < LENGTH(parents); i++)
+        path = make_temporary_in(parents[i]);
+    return path;
 }
 
 /* If this fails, the library says why. */
@@ -47,7 +54,40 @@ void workspace_open(struct workspace *workspace, const char *output)
     clock_gettime(CLOCK_REALTIME, &now);
     workspace->start_ns = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
     workspace->temporary = !*output;
+    workspace->heir = NULL;
     workspace->path = *output ? make_kept(output) : make_temporary();
+}
+
+bool workspace_open_private(struct workspace *workspace, const char *output)
+{
+    if (*output)
+        free(make_kept(output));
+    *workspace = (struct workspace){
+        .path = *output ? make_temporary_in(output) : make_temporary(),
+        .temporary = true,
+        .heir = *output ? output : NULL,
+    };
+    if (!workspace->path)
+        complain("cannot keep captures in %s: %s", *output ? output : "TMPDIR, /tmp or /dev/shm",
+                 strerror(errno));
+    return workspace->path;
+}
+
+/* Returns whether all were moved. */
+static bool bequeath(const struct workspace *workspace)
+{
+    strings paths = {0};
+    bool moved = true;
+    capture_list(workspace->path, &paths);
+    for (size_t i = 0; moved && i < paths.count; i++) {
+        char *target = compose("%s/%s", workspace->heir, base_name(paths.items[i]));
+        moved = !rename(paths.items[i], target);
+        if (!moved)
+            complain("captures stay in %s: %s", workspace->path, strerror(errno));
+        free(target);
+    }
+    strings_free(&paths);
+    return moved;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -59,7 +99,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 void workspace_close(struct workspace *workspace)
 {
-    if (workspace->path && workspace->temporary)
+    if (workspace->path && workspace->temporary && (!workspace->heir || bequeath(workspace)))
         nftw(workspace->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     free(workspace->path);
 }

@@ -7,10 +7,15 @@ struct workspace {
     char *path;     /* NULL if there is none that can be written */
     bool temporary; /* ours alone; the user's may hold other runs' captures too */
     uint64_t start_ns;
+    const char *heir; /* the directory that gets the captures in the end; may be NULL */
 };
 
 /* Takes the user's directory, or with an empty `output` makes a temporary one. */
 void workspace_open(struct workspace *workspace, const char *output);
+
+/* Always makes a temporary one, so that no other run's captures can be taken for ours, whatever the
+ * hosts' clocks say. With an `output` it lies in there. Complains if it cannot. */
+bool workspace_open_private(struct workspace *workspace, const char *output);
 
 /* Removes a temporary directory with all that is in it. */
 void workspace_close(struct workspace *workspace);

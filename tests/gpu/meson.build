@@ -2,6 +2,8 @@
 # `meson compile gpu-programs` builds it, here and in examples/ and bench/.
 test('programs', find_program('run.py'), args: ['--build', meson.project_build_root()],
   suite: 'gpu', is_parallel: false, timeout: 900)
+test('gate', find_program('gate.py'), args: ['--build', meson.project_build_root(), '--timeout=240'],
+  suite: 'gpu', is_parallel: false, timeout: 300)
 
 gpu_programs = []
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
@@ -21,6 +23,7 @@ foreach name, recipe : {
   'teardown-static': ['teardown.cu', '-cudart=static'],
   'teardown-shared': ['teardown.cu', '-cudart=shared'],
   'pressure': ['pressure.cu', ['-lcuda', '-lcublas']],
+  'libraries': ['libraries.cu', ['-lcublas', '-lcufft', '-lcusolver']],
 }
   gpu_programs += custom_target('gpu-' + name, input: recipe[0], output: name,
     command: [nvcc_command, recipe[1]], depfile: name + '.d')

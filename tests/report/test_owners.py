@@ -91,7 +91,10 @@ class OwnersTest(ProgramTest):
         )
         self.assertEqual(
             self.json(capture)["notes"],
-            ["PyTorch's own pool hides its arrays: their allocations and leaks cannot be seen"],
+            [
+                "PyTorch's own pool hides its arrays: their allocations and leaks cannot be seen"
+                " without --no-framework-pools"
+            ],
         )
         self.assertEqual(
             self.verdict(capture, "--suppressions", self.write("rules", "leak:layer_norm")),

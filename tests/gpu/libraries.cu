@@ -1,0 +1,74 @@
+// libraries cublas|cufft|cusolver [forget-free|forget-destroy]
+// Without a second argument nothing leaks, whatever the library keeps for itself.
+#include "check.cuh"
+
+#include <cstring>
+#include <cublas_v2.h>
+#include <cufft.h>
+#include <cusolverDn.h>
+#include <vector>
+
+constexpr int n = 500;
+
+static void multiply(float *matrix, bool destroy)
+{
+    const float one = 1, zero = 0;
+    cublasHandle_t blas;
+    CHECK(cublasCreate(&blas)); // cublas forget-destroy
+    CHECK(cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, matrix, n, matrix, n, &zero,
+                      matrix + n * n, n));
+    float norm;
+    CHECK(cublasSnrm2(blas, n * n, matrix, 1, &norm));
+    if (destroy)
+        CHECK(cublasDestroy(blas));
+}
+
+static void transform(float *matrix, bool destroy)
+{
+    cufftHandle plan;
+    cufftComplex *data = reinterpret_cast<cufftComplex *>(matrix);
+    CHECK(cufftPlan1d(&plan, n * n, CUFFT_C2C, 1)); // cufft forget-destroy
+    CHECK(cufftExecC2C(plan, data, data, CUFFT_FORWARD));
+    CHECK(cudaDeviceSynchronize());
+    if (destroy)
+        CHECK(cufftDestroy(plan));
+}
+
+static void factorise(float *matrix, bool destroy)
+{
+    cusolverDnHandle_t solver;
+    int size, *info;
+    float *work;
+    CHECK(cusolverDnCreate(&solver)); // cusolver forget-destroy
+    CHECK(cusolverDnSgetrf_bufferSize(solver, n, n, matrix, n, &size));
+    CHECK(cudaMalloc(&work, sizeof(float) * size));
+    CHECK(cudaMalloc(&info, sizeof(int) * (n + 1)));
+    CHECK(cusolverDnSgetrf(solver, n, n, matrix, n, work, info + 1, info));
+    CHECK(cudaFree(info));
+    CHECK(cudaFree(work));
+    if (destroy)
+        CHECK(cusolverDnDestroy(solver));
+}
+
+int main(int argc, char **argv)
+{
+    const char *library = argc > 1 ? argv[1] : "", *bug = argc > 2 ? argv[2] : "";
+    auto use = !strcmp(library, "cublas")     ? multiply
+               : !strcmp(library, "cufft")    ? transform
+               : !strcmp(library, "cusolver") ? factorise
+                                              : nullptr;
+    if (!use) {
+        fputs("usage: libraries cublas|cufft|cusolver [forget-free|forget-destroy]\n", stderr);
+        return 2;
+    }
+
+    std::vector<float> host(2 * n * n);
+    for (int i = 0; i < n; i++)
+        host[i * n + i] = 2;
+    float *matrix;
+    CHECK(cudaMalloc(&matrix, sizeof(float) * host.size())); // cublas forget-free
+    CHECK(cudaMemcpy(matrix, host.data(), sizeof(float) * host.size(), cudaMemcpyHostToDevice));
+    use(matrix, strcmp(bug, "forget-destroy") != 0);
+    if (strcmp(bug, "forget-free") != 0)
+        CHECK(cudaFree(matrix));
+}
