@@ -103,17 +103,9 @@ static void evict(struct context *context, struct pool *pool, struct pool_evicti
     device->in_transit--;
 }
 
-void cache_trim(struct context *context, struct pool *pool)
-{
-    assert(books_held());
-    struct pool_eviction eviction = {.everything = order.stopped};
-    if (pool_has_victims(pool, eviction) && !context->faulted)
-        evict(context, pool, eviction);
-}
-
 static bool is_usable(const struct context *context, int ordinal)
 {
-    return context->id && !context->faulted && !order.exiting &&
+    return context->id && !context->dead && !order.exiting &&
            (ordinal == ANY_DEVICE || context->device->ordinal == ordinal);
 }
 
@@ -165,24 +157,6 @@ static void evict_from_all(struct context *context, struct pool_eviction evictio
     books_unlock();
 }
 
-/* The gate is closed and the context is current. */
-static void evict_if_idle(struct context *context, struct pool_eviction eviction, uint64_t deadline)
-{
-    if (would_evict(context, eviction) && order_await_idle(context, deadline))
-        evict_from_all(context, eviction);
-}
-
-void cache_check_room(struct context *context)
-{
-    measure(context->device);
-    struct pool_eviction eviction = {0};
-    uint64_t deadline = clock_now() + GLANCE;
-    if (would_evict(context, eviction) && gate_close(deadline)) {
-        evict_if_idle(context, eviction, deadline);
-        gate_open();
-    }
-}
-
 /* The gate is closed, which also keeps the hooks from ending the context. */
 static bool enter(const struct context *context, int ordinal, struct visit *visit)
 {
@@ -190,13 +164,76 @@ static bool enter(const struct context *context, int ordinal, struct visit *visi
            context_enter(context->handle, visit);
 }
 
+/* Pinned memory is mapped in every context, and so is a peer's, so their frees wait for all. */
+static bool frees_wait_for_others(const struct context *context, struct pool_eviction eviction)
+{
+    books_lock();
+    bool shared = order.stopped;
+    for (int i = FIRST_PINNED_POOL; i < CONTEXT_POOLS; i++)
+        shared |= pool_has_victims(&context->pools[i], eviction);
+    books_unlock();
+    return shared;
+}
+
+static bool others_are_idle(const struct context *context, uint64_t deadline)
+{
+    bool idle = true;
+    FOR_EACH_CONTEXT (other) {
+        struct visit visit;
+        if (idle && other != context && enter(other, ANY_DEVICE, &visit)) {
+            idle = order_await_idle(other, deadline);
+            context_leave(&visit);
+        }
+    }
+    return idle;
+}
+
+/* The gate is closed and the context is current. */
+static void evict_if_idle(struct context *context, struct pool_eviction eviction, uint64_t deadline)
+{
+    if (would_evict(context, eviction) && order_await_idle(context, deadline) &&
+        (!frees_wait_for_others(context, eviction) || others_are_idle(context, deadline)))
+        evict_from_all(context, eviction);
+}
+
+bool cache_trim(struct context *context)
+{
+    struct pool_eviction eviction = {.everything = order.stopped};
+    uint64_t deadline = clock_now() + GLANCE;
+    struct visit visit;
+    if (would_evict(context, eviction) && gate_close(deadline)) {
+        if (enter(context, ANY_DEVICE, &visit)) {
+            evict_if_idle(context, eviction, deadline);
+            context_leave(&visit);
+        }
+        gate_open();
+    }
+    return !would_evict(context, eviction);
+}
+
+void cache_check_room(struct context *context)
+{
+    measure(context->device);
+    cache_trim(context);
+}
+
+bool cache_could_supply(const struct device *device, size_t size)
+{
+    books_lock();
+    const struct pool_budget *budget = &device->budget;
+    size_t spare = budget->releasable + budget->held - budget->live, free, total;
+    books_unlock();
+    return order.exiting || DRIVER(cuMemGetInfo_v2)(&free, &total) || size <= free + spare;
+}
+
 void cache_sweep(void)
 {
     books_lock();
     struct pool_eviction eviction = {order.stopped, ++ticks, MAX_IDLE_TICKS};
     books_unlock();
-    if (!gate_close(clock_now() + GLANCE))
+    if (order.exiting || !gate_close(clock_now() + GLANCE))
         return;
+    context_relax(); /* for good: this is the library's own thread */
     FOR_EACH_CONTEXT (context) {
         struct visit visit;
         if (!enter(context, ANY_DEVICE, &visit))

@@ -13,20 +13,20 @@ static inline bool cache_is_device_pool(const struct context *context, const str
     return pool == &context->pools[DEVICE_POOL];
 }
 
-/* These two need the books. */
-
-/* Caches a batch that order_free has dealt with. An unsafe one is only kept to be evicted. */
+/* Caches a batch that order_free has dealt with. An unsafe one is only kept to be evicted. Needs
+ * the books. */
 void cache_put(struct pool_block *batch, bool safe);
-
-/* Evicts what the limits rule out, letting go of the books meanwhile. A real free waits, so this
- * is for the program's own free of a block of that context. */
-void cache_trim(struct context *context, struct pool *pool);
 
 /* The rest take no lock on entry. */
 
-/* Asks the current context how much of its device is really free. If little is, shrinks the cache,
- * provided that the context is idle. */
+/* Evicts what the limits rule out, provided that the context is idle. False if some is left. */
+bool cache_trim(struct context *context);
+
+/* Asks the current context how much of its device is really free, and trims. */
 void cache_check_room(struct context *context);
+
+/* False if `size` bytes would not fit on the current device even without the cache. */
+bool cache_could_supply(const struct device *device, size_t size);
 
 /* Gives back what has not been used for long, where a context is idle. Called once per tick. */
 void cache_sweep(void);

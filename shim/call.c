@@ -50,12 +50,16 @@ CUresult call_retry(const struct call *call, int ordinal)
     books_lock();
     bool ever_cached = capture->totals.barrier_frees || capture->totals.waited_frees;
     books_unlock();
-    if (!ever_cached || order.exiting)
+    if (!ever_cached || (order.exiting && !order_exits_here))
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     order_close();
     gate_leave(call->thread);
+    if (order_exits_here)
+        order_suspend_exit();
     cache_empty(ordinal);
+    if (order_exits_here)
+        order_resume_exit();
     if (call->flags & SUBMITS)
         gate_enter(call->thread);
     CUresult result = call_forward(call);
@@ -126,6 +130,14 @@ static CUresult without_driver(const struct call *call, bool bound)
     return bound ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_NOT_INITIALIZED;
 }
 
+/* Such a call fails, and leaves the process free to fork children that use CUDA. */
+static bool comes_before_init(const struct call *call)
+{
+    CUcontext context;
+    return session_state == SESSION_IDLE && call->row != ROW_cuInit &&
+           DRIVER(cuCtxGetCurrent)(&context) == CUDA_ERROR_NOT_INITIALIZED;
+}
+
 __attribute__((noinline, cold)) static CUresult dispatch_slowly(struct call call)
 {
     bool bound = driver_bind();
@@ -139,7 +151,7 @@ __attribute__((noinline, cold)) static CUresult dispatch_slowly(struct call call
 
     call_inside = true;
     call.thread = NULL;
-    bool recording = !(call.flags & NO_SESSION) && session_begin();
+    bool recording = !(call.flags & NO_SESSION) && !comes_before_init(&call) && session_begin();
     if (recording)
         call.thread = gate_thread();
     if (call.thread)
@@ -158,6 +170,9 @@ int call_dispatch(unsigned row, struct frame *frame)
 {
     struct call call = {frame, atomic_load_explicit(&driver_next[row], memory_order_relaxed),
                         gate_self, row, hooks[row].flags};
+    /* Frameworks ask this many times for each launch. */
+    if (row == ROW_cuCtxGetCurrent && call.function && !order_exits_here)
+        return ((__typeof__(&cuCtxGetCurrent))call.function)(call_pointer(&call, 0));
     if (!call.function || !call.thread || call_inside || session_state != SESSION_RUNNING)
         return dispatch_slowly(call);
     return handle(&call);

@@ -155,7 +155,8 @@ struct capture_site {
     uint64_t reclaimed_blocks, reclaimed_bytes; /* never freed: their context's end took them */
 };
 
-/* One per name. Graph launches and nameless kernels stand under a name in parentheses. */
+/* One per name and thread. Graph launches and nameless kernels stand under a name in
+ * parentheses. */
 struct capture_kernel {
     struct capture_record record;
     uint64_t launches;

@@ -57,8 +57,8 @@ struct context *context_add(uint64_t id, CUcontext handle, int ordinal, size_t t
     struct device *device = device_at(ordinal, total);
     context->handle = handle;
     context->device = device;
-    context->created = false;
-    context->faulted = false;
+    context->created = context->overfull = false;
+    context->faulted = context->dead = false;
 
     bool fill = settings.options.fill != FILL_NONE;
     pinned_budget.cache_limit = settings.options.host_cache_limit;
@@ -84,7 +84,6 @@ CUresult context_note_result(CUresult result)
 {
     if (result == CUDA_SUCCESS || !driver_is_fault(result))
         return result;
-    /* The code does not say whose kernel it was. */
     books_lock();
     FOR_EACH_CONTEXT (context)
         context->faulted = true;

@@ -37,8 +37,10 @@ struct context {
     struct context *next;
     _Atomic(CUcontext) handle;
     struct device *_Atomic device;
-    bool created; /* by cuCtxCreate, so not a primary context */
-    atomic_bool faulted;
+    bool created;        /* by cuCtxCreate, so not a primary context */
+    bool overfull;       /* it was too busy for its last trim, so the driver serves its frees */
+    atomic_bool faulted; /* it, or another context: the code does not say whose kernel it was */
+    atomic_bool dead;    /* it did */
     struct fence fence;
     struct pool pools[CONTEXT_POOLS];
 };

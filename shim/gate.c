@@ -2,6 +2,7 @@
 
 #include "clock.h"
 
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,12 +11,19 @@
 
 THREAD_LOCAL struct thread *gate_self;
 _Alignas(64) atomic_bool gate_closed;
+atomic_bool gate_fences_all;
 
 /* Records are reused and never freed, so the list can be read without a lock. */
 static struct thread *_Atomic threads;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
+
+void gate_start(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0) == 0)
+        gate_fences_all = true;
+}
 
 static void resign(void *record)
 {
@@ -77,15 +85,15 @@ bool gate_close(uint64_t deadline)
         if (!pause_before(deadline))
             return false;
     }
+    bool clear =
+        !gate_fences_all || syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) == 0;
     for (const struct thread *thread = threads; thread; thread = thread->next) {
-        while (thread->submitting) {
-            if (!pause_before(deadline)) {
-                gate_open();
-                return false;
-            }
-        }
+        while (clear && thread->submitting)
+            clear = pause_before(deadline);
     }
-    return true;
+    if (!clear)
+        gate_open();
+    return clear;
 }
 
 void gate_open(void)

@@ -26,6 +26,12 @@ struct thread {
 extern THREAD_LOCAL struct thread *gate_self;
 extern atomic_bool gate_closed;
 
+/* Whether gate_close makes the memory barrier for everyone. A locked instruction next to a launch
+ * has to drain the driver's writes to the device, which takes 40 ns. */
+extern atomic_bool gate_fences_all;
+
+void gate_start(void);
+
 struct thread *gate_enrol(void);
 
 /* This thread's record, or NULL without memory for one. */
@@ -38,7 +44,11 @@ void gate_wait(struct thread *thread);
 
 static inline void gate_enter(struct thread *thread)
 {
-    atomic_store(&thread->submitting, true);
+    if (atomic_load_explicit(&gate_fences_all, memory_order_relaxed))
+        atomic_store_explicit(&thread->submitting, true, memory_order_relaxed);
+    else
+        atomic_store(&thread->submitting, true);
+    atomic_signal_fence(memory_order_seq_cst);
     if (atomic_load(&gate_closed))
         gate_wait(thread);
 }

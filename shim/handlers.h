@@ -23,6 +23,9 @@ call_handler on_vmm_create, on_vmm_retain, on_vmm_map, on_vmm_unmap, on_vmm_rele
 /* hook_free.c */
 call_handler on_free, on_free_pinned, on_free_async, on_array_destroy;
 
+/* hook_late.c */
+call_handler on_current_context;
+
 /* hook_view.c */
 call_handler on_memory_info, on_address_range, on_pointer_attribute, on_pointer_attributes;
 call_handler on_block_query, on_block_share;

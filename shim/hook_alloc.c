@@ -45,7 +45,8 @@ void record_in_context(const struct call *call, enum capture_kind kind, uint64_t
 }
 
 /* Asks the driver for `*capacity` bytes, or for less if that is all it has. */
-static CUresult fetch(const struct call *call, size_t size, size_t *capacity, int ordinal)
+static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
+                      const struct device *device)
 {
     call->frame->registers[1] = *capacity;
     CUresult result = call_forward(call);
@@ -53,7 +54,9 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity, in
         call->frame->registers[1] = *capacity = pool_footprint(size);
         result = call_forward(call);
     }
-    return result == CUDA_ERROR_OUT_OF_MEMORY ? call_retry(call, ordinal) : result;
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || (device && !cache_could_supply(device, size)))
+        return result;
+    return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
 static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
@@ -74,10 +77,13 @@ static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
     bool check_room = cacheable && kind == CAPTURE_DEVICE &&
                       (entry.size > POOL_SMALL_MAX ||
                        device->budget.held + POOL_PAGE > device->budget.held_limit);
+    bool stale = entry.size <= POOL_SMALL_MAX && pool_small_must_go(entry.pool);
     books_unlock();
+    if (stale)
+        cache_trim(context);
 
     CUresult result = fetch(call, entry.size, cacheable ? &entry.capacity : &(size_t){entry.size},
-                            kind == CAPTURE_DEVICE ? device->ordinal : ANY_DEVICE);
+                            kind == CAPTURE_DEVICE ? device : NULL);
     if (result)
         return result;
     entry.address = *(uint64_t *)call_pointer(call, 0);

@@ -4,6 +4,7 @@
 
 #include "books.h"
 #include "kernels.h"
+#include "ledger.h"
 #include "order.h"
 
 static void check_flags(unsigned flags)
@@ -98,82 +99,83 @@ CUresult on_context_flags(const struct call *call)
     return on_plain(call);
 }
 
-/* The contexts that a call may end, as they were before it: afterwards another thread may be given
- * the same handle. Those that do not fit are found out when their handle comes back. */
-struct suspects {
-    unsigned count;
-    struct suspect {
-        struct context *context;
-        uint64_t id;
-        int ordinal;
-    } list[MAX_DEVICES];
+/* A context that a call may end, as it was before: afterwards another thread may be given the same
+ * handle. */
+struct suspect {
+    struct context *context;
+    uint64_t id;
+    int ordinal;
 };
 
-/* The context with that handle, or every primary one for NULL. Then makes the call. */
-static CUresult forward_with_suspects(const struct call *call, CUcontext handle,
-                                      struct suspects *suspects)
+typedef bool verdict(const struct call *call, int ordinal);
+
+/* Suspects the context with that handle, or every primary one for NULL, and makes the call. */
+static CUresult forward_ending(const struct call *call, CUcontext handle, verdict *has_ended)
 {
-    suspects->count = 0;
+    struct suspect suspects[MAX_DEVICES];
+    unsigned count = 0;
     books_lock();
     FOR_EACH_CONTEXT (context) {
         bool matches = handle ? context->handle == handle : !context->created;
-        if (context->id && matches && suspects->count < MAX_DEVICES)
-            suspects->list[suspects->count++] =
-                (struct suspect){context, context->id, context->device->ordinal};
+        if (context->id && matches && count < MAX_DEVICES)
+            suspects[count++] = (struct suspect){context, context->id, context->device->ordinal};
     }
+    ledger_expect_losses(+1);
     books_unlock();
     order_before_context_end();
     kernels_forget_handles();
+
     CUresult result = call_forward(call);
     /* A fault is reported once more by the call that ends its context. */
-    if (result && !driver_is_fault(result))
-        suspects->count = 0;
+    for (unsigned i = 0; i < count && (!result || driver_is_fault(result)); i++) {
+        if (!has_ended || has_ended(call, suspects[i].ordinal))
+            end(suspects[i].context, suspects[i].id);
+    }
+    books_lock();
+    ledger_expect_losses(-1);
+    books_unlock();
     return result;
 }
 
 CUresult on_context_destroy(const struct call *call)
 {
-    struct suspects suspects;
-    CUresult result = forward_with_suspects(call, call_pointer(call, 0), &suspects);
-    for (unsigned i = 0; !result && i < suspects.count; i++)
-        end(suspects.list[i].context, suspects.list[i].id);
-    return result;
+    return call_pointer(call, 0) ? forward_ending(call, call_pointer(call, 0), NULL)
+                                 : call_forward(call);
+}
+
+/* It had to be current, and the last detach pops it. */
+static bool was_popped(const struct call *call, int ordinal)
+{
+    (void)ordinal;
+    CUcontext current;
+    return !order.exiting && !DRIVER(cuCtxGetCurrent)(&current) && current != call_pointer(call, 0);
 }
 
 CUresult on_context_detach(const struct call *call)
 {
-    struct suspects suspects;
-    CUcontext handle = call_pointer(call, 0), current = handle;
-    CUresult result = forward_with_suspects(call, handle, &suspects);
-    /* It had to be current, and the last detach pops it. */
-    if (suspects.count && !order.exiting)
-        DRIVER(cuCtxGetCurrent)(&current);
-    for (unsigned i = 0; current != handle && i < suspects.count; i++)
-        end(suspects.list[i].context, suspects.list[i].id);
-    return result;
+    return forward_ending(call, call_pointer(call, 0), was_popped);
+}
+
+static bool was_named(const struct call *call, int ordinal)
+{
+    return ordinal == (CUdevice)call_argument(call, 0);
 }
 
 CUresult on_primary_reset(const struct call *call)
 {
-    struct suspects suspects;
-    CUresult result = forward_with_suspects(call, NULL, &suspects);
-    for (unsigned i = 0; !result && i < suspects.count; i++) {
-        if (suspects.list[i].ordinal == (CUdevice)call_argument(call, 0))
-            end(suspects.list[i].context, suspects.list[i].id);
-    }
-    return result;
+    return forward_ending(call, NULL, was_named);
+}
+
+static bool is_inactive(const struct call *call, int ordinal)
+{
+    (void)call;
+    unsigned flags;
+    int active;
+    return !order.exiting && !DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active) &&
+           !active;
 }
 
 CUresult on_primary_release(const struct call *call)
 {
-    struct suspects suspects;
-    CUresult result = forward_with_suspects(call, NULL, &suspects);
-    for (unsigned i = 0; !order.exiting && i < suspects.count; i++) {
-        unsigned flags;
-        int active = 1;
-        DRIVER(cuDevicePrimaryCtxGetState)(suspects.list[i].ordinal, &flags, &active);
-        if (!active)
-            end(suspects.list[i].context, suspects.list[i].id);
-    }
-    return result;
+    return forward_ending(call, NULL, is_inactive);
 }

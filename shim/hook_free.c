@@ -8,6 +8,7 @@
 #include "janitor.h"
 #include "ledger.h"
 #include "order.h"
+#include "session.h"
 #include "sites.h"
 #include "strangers.h"
 
@@ -37,6 +38,22 @@ static void note_bad_free(const struct call *call, enum capture_misuse misuse,
     books_unlock();
 }
 
+/* Lets go of the books. A free that has to evict first waits as the real one would have, and so
+ * finds the context idle unless another thread has given it more work. */
+static inline void trim_and_unlock(struct context *context, const struct pool *pool)
+{
+    bool due = pool_has_victims(pool, (struct pool_eviction){.everything = order.stopped});
+    context->overfull &= due;
+    books_unlock();
+    if (!due || order.exiting)
+        return;
+    order_pay();
+    bool trimmed = cache_trim(context);
+    books_lock();
+    context->overfull = !trimmed;
+    books_unlock();
+}
+
 /* The block is claimed, and the books are not held. */
 static CUresult give_to_driver(const struct call *call, enum style style, struct block *block)
 {
@@ -55,9 +72,10 @@ static CUresult give_to_driver(const struct call *call, enum style style, struct
     } else {
         ledger_revive(block);
     }
-    if (!result && waits && pool && !order.exiting)
-        cache_trim(context, pool);
-    books_unlock();
+    if (!result && waits && pool)
+        trim_and_unlock(context, pool);
+    else
+        books_unlock();
     if (is_refusal(result) && !free_counts(result))
         note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
     return result;
@@ -110,17 +128,16 @@ static inline CUresult give_to_cache(const struct call *call, enum style style, 
     /* Another thread may have freed the last small block while ours was not yet in the cache. */
     while (context->id == id && pool->small_dirty && (batch = pool_collect_dirty(pool, NULL)))
         cache_put(batch, order_batch(context, batch, pinned) != ORDER_REFUSED);
-    if (context->id == id)
-        cache_trim(context, pool);
     if (!janitor_running)
         janitor_start();
-    books_unlock();
+    trim_and_unlock(context, pool);
     return CUDA_SUCCESS;
 }
 
 static inline bool may_cache(const struct block *block, enum style style)
 {
-    if (!block->memory.pool || !pool_wants(&block->memory) || !order_allows(block->context))
+    if (!block->memory.pool || !pool_wants(&block->memory) || !order_allows(block->context) ||
+        block->context->overfull)
         return false;
     if (cache_is_device_pool(block->context, block->memory.pool))
         return style == FREE_DEVICE;
@@ -185,6 +202,8 @@ static inline CUresult release(const struct call *call, enum style style)
         books_unlock();
         return block ? free_again(call, style, site) : free_unknown(call, style);
     }
+    if (style == FREE_PINNED)
+        ledger_share_pinned(session_forks);
     ledger_claim(block);
     if (may_cache(block, style))
         return give_to_cache(call, style, block);

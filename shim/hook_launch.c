@@ -36,7 +36,8 @@ static inline void count(const struct call *call, uintptr_t handle, CUstream str
     struct capture_kernel *kernel = kernels_cached(call->thread->kernels, handle);
     if (!kernel)
         kernel = kernels_named(&call->thread->kernels, handle, name_of(handle));
-    __atomic_fetch_add(&kernel->launches, 1, __ATOMIC_RELAXED);
+    uint64_t launches = __atomic_load_n(&kernel->launches, __ATOMIC_RELAXED);
+    __atomic_store_n(&kernel->launches, launches + 1, __ATOMIC_RELAXED);
 }
 
 static CUstream stream_of(const struct call *call)

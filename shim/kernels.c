@@ -11,6 +11,7 @@ enum {
 };
 
 struct kernel_cache {
+    struct kernel *by_name;
     struct slot {
         uintptr_t handle;
         struct capture_kernel *record;
@@ -28,7 +29,6 @@ struct library_handle {
     UT_hash_handle hh;
 };
 
-static struct kernel *kernels;
 static struct library_handle *library_handles;
 static atomic_uint epoch = 1;
 
@@ -43,11 +43,11 @@ struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_
     return slot && slot->handle == handle && slot->epoch == epoch ? slot->record : NULL;
 }
 
-static struct capture_kernel *intern(const char *name, bool vital)
+static struct capture_kernel *intern(struct kernel_cache *cache, const char *name, bool vital)
 {
     size_t length = strnlen(name, CAPTURE_MAX_TEXT - 1);
     struct kernel *kernel;
-    HASH_FIND(hh, kernels, name, length, kernel);
+    HASH_FIND(hh, cache->by_name, name, length, kernel);
     if (kernel)
         return kernel->record;
     struct capture_kernel *record =
@@ -58,7 +58,7 @@ static struct capture_kernel *intern(const char *name, bool vital)
 
     kernel = calloc(1, sizeof *kernel);
     if (kernel)
-        HASH_ADD_KEYPTR(hh, kernels, record->name, length, kernel);
+        HASH_ADD_KEYPTR(hh, cache->by_name, record->name, length, kernel);
     if (!kernel || !HASH_ADDED(kernel)) {
         capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
         free(kernel);
@@ -72,17 +72,18 @@ struct capture_kernel *kernels_named(struct kernel_cache **cache, uintptr_t hand
                                      const char *name)
 {
     static struct capture_kernel unrecorded;
+    if (!*cache && !(*cache = calloc(1, sizeof **cache))) {
+        capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
+        return &unrecorded;
+    }
     books_lock();
-    struct capture_kernel *record = intern(name, false);
+    struct capture_kernel *record = intern(*cache, name, false);
     if (!record)
-        record = intern("(kernels that did not fit)", true);
+        record = intern(*cache, "(kernels that did not fit)", true);
     books_unlock();
     if (!record)
         return &unrecorded;
-    if (!*cache)
-        *cache = calloc(1, sizeof **cache);
-    if (*cache)
-        (*cache)->slots[slot_of(handle)] = (struct slot){handle, record, epoch};
+    (*cache)->slots[slot_of(handle)] = (struct slot){handle, record, epoch};
     return record;
 }
 

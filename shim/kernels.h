@@ -1,4 +1,5 @@
-/* Launch counters, one per kernel name. No lock is held on entry. */
+/* Launch counters, one per thread and kernel name, so that counting needs no locked instruction.
+ * No lock is held on entry. */
 #pragma once
 
 #include "capture_format.h"

@@ -19,6 +19,8 @@ static struct {
         bool reclaimed;
     } departures[DEPARTURES];
     unsigned departure_count;
+    unsigned forks;
+    int losses_expected;
 } ledger;
 
 static inline void add_to(uint64_t *level, uint64_t *peak, uint64_t bytes)
@@ -126,7 +128,7 @@ struct block *ledger_add(const struct ledger_entry *entry)
 {
     struct block *block = ledger_find(entry->space, entry->address);
     if (block) {
-        if (block->memory.state != POOL_LIMBO && block->context)
+        if (block->memory.state != POOL_LIMBO && block->context && !ledger.losses_expected)
             capture->gaps |= CAPTURE_GAP_BYPASSED;
         reclaim(block);
     }
@@ -197,6 +199,24 @@ void ledger_end_context(const struct context *context, bool exiting)
                 pool_remove(&block->memory);
             block->context = NULL;
         }
+    }
+}
+
+void ledger_expect_losses(int change)
+{
+    assert(books_held());
+    ledger.losses_expected += change;
+}
+
+void ledger_share_pinned(unsigned forks)
+{
+    assert(books_held());
+    if (forks == ledger.forks)
+        return;
+    ledger.forks = forks;
+    for (struct block *block = ledger.blocks[LEDGER_ADDRESSES]; block; block = block->hh.next) {
+        if (block->memory.state == POOL_LIVE && block->site && block->site->kind == CAPTURE_PINNED)
+            block->memory.reusable = false;
     }
 }
 

@@ -67,5 +67,11 @@ void ledger_drop(struct block *block);
  * the books, because a later destructor may still mean to free them. */
 void ledger_end_context(const struct context *context, bool exiting);
 
+/* Between +1 and -1 a call may be ending a context, so an address may come back unfreed. */
+void ledger_expect_losses(int change);
+
+/* A forked child may go on reading pinned blocks, so those live at a fork are never reused. */
+void ledger_share_pinned(unsigned forks);
+
 /* Who allocated the block that was last at `address`, if it left lately. */
 const struct capture_site *ledger_departed(uint64_t address, bool *reclaimed);

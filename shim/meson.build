@@ -9,7 +9,7 @@ shim_sources = [
   # Interposition
   files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'lookup.c', 'strangers.c',
         'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
-        'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c'),
+        'hook_late.c', 'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c'),
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
   # Ordering

@@ -32,6 +32,7 @@
 #define REASON_SIZE sizeof(((struct capture_header *)0)->wait_reason)
 
 struct order_state order;
+THREAD_LOCAL bool order_exits_here;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool exposed; /* privacy has ended */
@@ -127,9 +128,13 @@ static CUresult poll_event(CUevent event, uint64_t deadline)
 {
     CUstreamCaptureMode mode = context_relax();
     CUresult result;
+    /* An idle context answers within microseconds, sooner than the shortest sleep ends. */
+    uint64_t now, spin_until = clock_now() + POLL_INTERVAL;
     while ((result = DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY && !order.exiting &&
-           clock_now() < deadline)
-        clock_sleep(POLL_INTERVAL);
+           (now = clock_now()) < deadline) {
+        if (now > spin_until)
+            clock_sleep(POLL_INTERVAL);
+    }
     context_unrelax(mode);
     return context_note_result(result);
 }
@@ -275,7 +280,19 @@ void order_exit(void)
     order.closures++;
     pthread_mutex_unlock(&lock);
     order_pay();
+    order_exits_here = true;
+    order_resume_exit();
+}
+
+void order_suspend_exit(void)
+{
+    order.exiting = false;
+}
+
+void order_resume_exit(void)
+{
     order.exiting = true;
+    gate_await_errands(clock_now() + SECOND);
 }
 
 bool order_await_idle(struct context *context, uint64_t deadline)
@@ -285,10 +302,16 @@ bool order_await_idle(struct context *context, uint64_t deadline)
         return false;
     struct fence *fence = &context->fence;
     /* Probes are not piled up behind a kernel that runs for ever. */
-    bool recorded = !order.captures && !make_handles(context, context->id) &&
-                    !poll_event(fence->probe, 0) &&
-                    !context_note_result(DRIVER(cuCtxRecordEvent)(context->handle, fence->probe));
+    CUresult result = order.captures ? CUDA_ERROR_NOT_READY : make_handles(context, context->id);
+    if (!result)
+        result = poll_event(fence->probe, 0);
+    if (!result)
+        result = context_note_result(DRIVER(cuCtxRecordEvent)(context->handle, fence->probe));
     CUevent probe = fence->probe;
     pthread_mutex_unlock(&lock);
-    return recorded && !poll_event(probe, deadline);
+    if (!result)
+        result = poll_event(probe, deadline);
+    if (driver_is_fault(result))
+        context->dead = true;
+    return !result;
 }

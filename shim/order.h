@@ -3,6 +3,7 @@
 #pragma once
 
 #include "context.h"
+#include "gate.h"
 
 enum order_work {
     WORK_FENCED,  /* all that the hooks saw submitted stands before a barrier */
@@ -19,6 +20,9 @@ struct order_state {
     _Atomic enum order_work work;
 };
 extern struct order_state order;
+
+/* Set on the thread that runs the exit handlers, and so the driver's teardown. */
+extern THREAD_LOCAL bool order_exits_here;
 
 void order_start(void);
 
@@ -38,7 +42,7 @@ static inline bool order_is_kept(void)
 static inline void order_note_work(void)
 {
     if (order.trusts_hooks && atomic_load(&order.work) != WORK_PENDING)
-        order.work = WORK_PENDING;
+        atomic_store_explicit(&order.work, WORK_PENDING, memory_order_release);
 }
 
 /* After an asynchronous copy that may touch pageable memory. */
@@ -71,6 +75,10 @@ void order_capture_opens(void);
 void order_capture_closed(void);
 
 void order_exit(void);
+
+/* For the exiting thread, which has just seen the driver alive: own calls are safe in between. */
+void order_suspend_exit(void);
+void order_resume_exit(void);
 
 /* With the gate closed: whether all work of the current context ends by the deadline. */
 bool order_await_idle(struct context *context, uint64_t deadline);

@@ -130,6 +130,8 @@ struct pool_block *pool_take(struct pool *pool, size_t size)
     assert(size && size <= POOL_MAX_SIZE);
     size_t least = pool_footprint(size), room = padding_room(pool->budget);
     size_t most = least + room < MOST_OVERSIZE * least ? least + room : MOST_OVERSIZE * least;
+    if (least <= POOL_SMALL_MAX && pool_small_must_go(pool))
+        return NULL;
     if (least <= POOL_SMALL_MAX && most > POOL_SMALL_MAX)
         most = POOL_SMALL_MAX;
 
@@ -293,22 +295,17 @@ static struct pool_block *least_worth_keeping(const struct pool *pool)
     return worst;
 }
 
-static bool small_must_go(const struct pool *pool)
-{
-    return pool->tainted && !pool->small_live;
-}
-
 bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction)
 {
-    return pool->by_age &&
-           (oldest_must_go(pool, eviction) || over_limit(pool->budget, 0) || small_must_go(pool));
+    return pool->by_age && (oldest_must_go(pool, eviction) || over_limit(pool->budget, 0) ||
+                            pool_small_must_go(pool));
 }
 
 struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction)
 {
     struct pool_block *batch = NULL;
     size_t leaving = 0;
-    for (unsigned bin = 0; small_must_go(pool) && bin < POOL_SMALL_BINS; bin++) {
+    for (unsigned bin = 0; pool_small_must_go(pool) && bin < POOL_SMALL_BINS; bin++) {
         for (struct pool_block *block; (block = pool->bins[bin]); batch = block) {
             leave_cache(block);
             enter_limbo(block, batch);

@@ -93,6 +93,13 @@ static inline size_t pool_footprint(size_t size)
     return (size + unit - 1) & ~(unit - 1);
 }
 
+/* Whether a small block could hold old bytes where the driver's would be zero, until an eviction.
+ */
+static inline bool pool_small_must_go(const struct pool *pool)
+{
+    return pool->tainted && !pool->small_live;
+}
+
 /* A cached block for `size` bytes, now LIVE, or NULL. */
 struct pool_block *pool_take(struct pool *pool, size_t size);
 

@@ -21,6 +21,7 @@ enum {
 };
 
 _Atomic enum session_state session_state;
+atomic_uint session_forks;
 
 static void open_capture(int driver_version, unsigned notes)
 {
@@ -56,12 +57,11 @@ bool session_begin(void)
                         version / 1000, version % 1000 / 10);
     else if (settings.under_sanitizer && !settings.pool_chosen)
         order_stop_pool("it would hide memory errors from compute-sanitizer");
+    gate_start();
     order_start();
 
-    unsigned notes = CAPTURE_NOTE_STACKS_OFF;
-    if (settings.options.stack_depth)
-        notes = unwind_load() ? 0 : CAPTURE_NOTE_NO_LIBUNWIND;
-    open_capture(version, notes);
+    unsigned notes = unwind_load() ? 0 : CAPTURE_NOTE_NO_LIBUNWIND;
+    open_capture(version, settings.options.stack_depth ? notes : CAPTURE_NOTE_STACKS_OFF);
     return true;
 }
 
@@ -94,7 +94,6 @@ static void before_teardown(void)
     }
     call_inside = true;
     order_exit();
-    gate_await_errands(clock_now() + SECOND);
     call_inside = false;
 }
 
@@ -129,6 +128,7 @@ static void after_everything(int status, void *unused)
 
 static void in_parent(void)
 {
+    session_forks++;
     loader_after_fork(false);
 }
 

@@ -1,6 +1,7 @@
 /* The library's life in a process: load, first CUDA call, fork and exit. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum session_state {
@@ -11,6 +12,7 @@ enum session_state {
 };
 
 extern _Atomic enum session_state session_state;
+extern atomic_uint session_forks;
 
 /* Reads the settings, once. Another library's constructor may need them before ours has run. */
 void session_load(void);

@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <gnu/libc-version.h>
 #include <libunwind.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,10 +22,12 @@
 #ifdef __x86_64__
 #define REG_FRAME_POINTER UNW_X86_64_RBP
 #define REG_RETURN_ADDRESS UNW_X86_64_RIP
+#define KEPT_REGISTERS UNW_X86_64_RBX, UNW_X86_64_RBP, 12, 13, 14, 15
 #define get_context(context) getcontext(context)
 #else
 #define REG_FRAME_POINTER UNW_AARCH64_X29
 #define REG_RETURN_ADDRESS UNW_AARCH64_X30
+#define KEPT_REGISTERS 19, 20, 21, 22, 23, 24, 25, 26, 27, 28
 #define get_context(context) unw_getcontext(context)
 #endif
 
@@ -33,6 +36,7 @@
 
 enum {
     OWN_FRAMES = 16, /* more than the library ever has below an entry frame */
+    KEPT_FRAMES = 8, /* cudaFree is the fifth */
     MAX_SLOT = 1 << 30,
     NO_PIPE = INT_MAX,
 };
@@ -204,4 +208,41 @@ struct trace *unwind(const struct frame *frame, unsigned max_depth)
         walk_glibc(frame, max_depth, trace);
     loader_walk_end();
     return trace;
+}
+
+__attribute__((noinline)) static size_t walk_registers(const struct frame *frame,
+                                                       const struct dl_phdr_info *libc,
+                                                       uintptr_t words[UNWIND_MOST_WORDS])
+{
+    static const int registers[] = {KEPT_REGISTERS};
+    unw_context_t context;
+    unw_cursor_t cursor;
+    get_context(&context);
+    if (libunwind.init_local(&cursor, &context) != 0 || !skip_own_frames(&cursor, frame))
+        return 0;
+    size_t count = 0;
+    for (int i = 0; i < KEPT_FRAMES; i++) {
+        unw_cursor_t inner = cursor;
+        unw_word_t address, own, inherited;
+        if (libunwind.get_reg(&inner, UNW_REG_IP, &address) != 0 ||
+            loader_contains(libc, address) || libunwind.step(&cursor) <= 0)
+            break;
+        for (size_t j = 0; j < sizeof registers / sizeof *registers; j++) {
+            if (libunwind.get_reg(&inner, registers[j], &own) == 0 &&
+                libunwind.get_reg(&cursor, registers[j], &inherited) == 0 && own != inherited)
+                words[count++] = own;
+        }
+    }
+    return count;
+}
+
+size_t unwind_kept_words(const struct frame *frame, uintptr_t words[UNWIND_MOST_WORDS])
+{
+    struct dl_phdr_info libc;
+    if (!loaded || !loader_find((uintptr_t)gnu_get_libc_version(), &libc))
+        return 0;
+    loader_walk_begin();
+    size_t count = walk_registers(frame, &libc, words);
+    loader_walk_end();
+    return count;
 }

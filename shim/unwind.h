@@ -26,3 +26,11 @@ bool unwind_load(void);
 
 /* The stack above `frame`, to be freed by the caller, or NULL without memory. */
 struct trace *unwind(const struct frame *frame, unsigned max_depth);
+
+enum {
+    UNWIND_MOST_WORDS = 80,
+};
+
+/* What the few functions above `frame` have put in callee-saved registers, innermost first. It
+ * stops at the C library, which runs the exit handlers. Needs libunwind. */
+size_t unwind_kept_words(const struct frame *frame, uintptr_t words[UNWIND_MOST_WORDS]);
