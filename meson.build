@@ -41,6 +41,7 @@ if cuda_include == ''
   error('no cuda.h of CUDA 13.0 or later in ' + ', '.join(cuda_candidates)
         + ': run scripts/setup, or pass -Dtoolkit_include=DIR')
 endif
+summary('cuda.h', cuda_include)
 cuda_headers = declare_dependency(
   compile_args: cuda_include == '/usr/include' ? [] : ['-isystem', cuda_include])
 
@@ -52,12 +53,15 @@ subdir('shim')
 if get_option('tool')
   subdir('report')
   subdir('packaging')
-endif
-if get_option('tool') and get_option('tests')
-  subdir('tests')
-  subdir('examples')
-  subdir('bench')
-endif
-if get_option('tool') and (get_option('tests') or get_option('fuzz'))
-  subdir('tests/fuzz')
+  if get_option('tests')
+    subdir('tests')
+    subdir('examples')
+    subdir('bench')
+  endif
+  if get_option('tests') or get_option('fuzz')
+    subdir('tests/fuzz')
+  endif
+elif get_option('tests')
+  # The tests need the tool, but a library for another system can still be tried on this driver.
+  subdir('tests/sim')
 endif

@@ -79,9 +79,8 @@ def fish(commands: list[Command]) -> str:
             f"complete -c gpushim -n __fish_use_subcommand -f -a {command.name} -d {summary}"
         )
         for flag in command.flags:
-            words = [f"complete -c gpushim -n '__gpushim_in {command.name}' -l {flag.name[2:]}"]
-            if flag.short:
-                words.append(f"-s {flag.short[1:]}")
+            words = [f"complete -c gpushim -n '__gpushim_in {command.name}'"]
+            words += [f"-l {n[2:]}" if n.startswith("--") else f"-s {n[1:]}" for n in flag.names]
             if flag.argument:
                 words.append("-r -F" if flag.takes else "-x")
             if flag.choices:

@@ -4,24 +4,27 @@ import re
 import subprocess
 from dataclasses import dataclass, field
 
-FLAG = re.compile(r"  (?:(-\w), )?(--[\w-]+)(?: ([A-Z][A-Z_:.\[\]]*|\S+\|\S+)(?=\s|$))?\s*(.*)")
+FLAG = re.compile(r"  ((?:-\w, )?--?\w[\w-]*)(?: ([A-Z][A-Z_:.\[\]]*|\S+\|\S+)(?=\s|$))?\s*(.*)")
+ALTERNATIVES = re.compile(r"(?:[a-z]+, )*[a-z]+ or [a-z]+(?= \(|$)")
 VARIABLE = re.compile(r"\((GPUSHIM_\w+)[^)]*\)")
 
 
 @dataclass
 class Flag:
-    short: str
-    name: str
+    names: list[str]  # the long one last
     argument: str
     text: str
     variable: str = ""
 
     @property
-    def names(self) -> list[str]:
-        return [self.short, self.name] if self.short else [self.name]
+    def name(self) -> str:
+        return self.names[-1]
 
     @property
     def choices(self) -> list[str]:
+        """They stand in the argument, as in on|off, or open the text: "text or json"."""
+        if listed := ALTERNATIVES.match(self.text):
+            return re.split(", | or ", listed[0])
         return [word for word in self.argument.split("|") if word.islower()]
 
     @property
@@ -57,7 +60,7 @@ def parse_paragraph(paragraph: str) -> list[Flag | str]:
     for line in paragraph.splitlines():
         last = parts[-1] if parts else None
         if match := FLAG.fullmatch(line):
-            flag = Flag(match[1] or "", match[2], match[3] or "", match[4])
+            flag = Flag(match[1].split(", "), match[2] or "", match[3])
             if variable := VARIABLE.fullmatch(flag.text):
                 flag.variable, flag.text = variable[1], ""
             parts.append(flag)
@@ -67,6 +70,9 @@ def parse_paragraph(paragraph: str) -> list[Flag | str]:
             parts[-1] = f"{last}\n{line}"
         else:
             parts.append(line)
+    # A heading over the library's options goes: they are listed elsewhere.
+    if len(parts) > 1 and all(isinstance(part, Flag) and part.variable for part in parts[1:]):
+        return [part for part in parts if isinstance(part, Flag)]
     return parts
 
 

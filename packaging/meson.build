@@ -1,3 +1,5 @@
+packaging_files = []
+
 # All of this is written from what the built tool prints, so it needs a tool that runs here. One with
 # a sanitizer may not, and is never shipped.
 if not meson.can_run_host_binaries() or get_option('b_sanitize') != 'none'
@@ -15,7 +17,7 @@ foreach output, recipe : {
   '_gpushim': [datadir / 'zsh/site-functions', [completion, 'zsh']],
   'gpushim.fish': [datadir / 'fish/vendor_completions.d', [completion, 'fish']],
 }
-  custom_target('packaging-' + output, output: output,
+  packaging_files += custom_target('packaging-' + output, output: output,
     command: [packaging_python, recipe[1]], depend_files: 'helptext.py', capture: true,
     install: true, install_dir: recipe[0])
 endforeach

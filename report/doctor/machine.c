@@ -45,7 +45,8 @@ static const char *advice_for(const struct trial *bare)
     return "this happened without gpushim, so mend the driver first: see what nvidia-smi says";
 }
 
-static void check_driver(struct chart *chart, const struct trial *bare)
+/* Returns whether it is worth asking more of it. */
+static bool check_driver(struct chart *chart, const struct trial *bare)
 {
     const struct probe *probe = &bare->probe;
     if (probe->version > 0 && probe->version < OLDEST_DRIVER) {
@@ -59,7 +60,9 @@ static void check_driver(struct chart *chart, const struct trial *bare)
     } else {
         chart_add(chart, GRADE_OK, "Driver", "CUDA %d.%d (%s)", RELEASE(probe->version),
                   probe->driver);
+        return true;
     }
+    return false;
 }
 
 static void check_devices(struct chart *chart, const struct probe *probe)
@@ -180,12 +183,12 @@ void check_machine(struct chart *chart, unsigned seconds)
 
     struct trial bare = {0};
     trial_run(&bare, seconds);
-    check_driver(chart, &bare);
-    if (!bare.failure)
+    bool usable = check_driver(chart, &bare);
+    if (usable)
         check_devices(chart, &bare.probe);
 
     if (library) {
-        struct trial shimmed = {.probe.skip_driver = bare.failure != NULL};
+        struct trial shimmed = {.probe.skip_driver = !usable};
         snprintf(shimmed.probe.library, sizeof shimmed.probe.library, "%s", library);
         setenv("LD_PRELOAD", preloads, true);
         trial_run(&shimmed, seconds);

@@ -68,6 +68,16 @@ static bool await(pid_t child, unsigned seconds, const sigset_t *held, int *stat
     return false;
 }
 
+/* Even SIGKILL does not end a process that is stuck in the kernel's driver, so the wait is short.
+ */
+static void put_down(pid_t child)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    kill(child, SIGKILL);
+    await(child, 2, &none, NULL);
+}
+
 /* A driver may have written anything over the answers. */
 static void read_answers(struct probe *probe, int answers)
 {
@@ -116,9 +126,8 @@ static void run_probe(struct trial *trial, unsigned seconds, const sigset_t *hel
     } else {
         int status = 0;
         bool ended = await(child, seconds, held, &status);
-        /* Even SIGKILL does not end a process that is stuck in the kernel's driver. */
-        if (!ended && !kill(child, SIGKILL))
-            await(child, 1, held, &status);
+        if (!ended)
+            put_down(child);
         read_answers(&trial->probe, answers);
         trial->timed_out = !ended;
         if (!ended || !trial->probe.finished)
