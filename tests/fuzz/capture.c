@@ -1,4 +1,5 @@
-/* A capture is refused in one line, or else every report of it is well formed. */
+/* A capture is refused in one line, or else every report of it is well formed, and an incomplete
+ * one fails the gate. */
 #include "fuzz.h"
 
 #include "format.h"
@@ -15,36 +16,49 @@ static void confine_modules(const struct capture *capture)
     }
 }
 
-static char *render(const struct format *format, const struct model *model, bool all)
+static char *render(const struct format *format, const struct model *model, const struct view *view)
 {
     char *text;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
-    format->write(out, model, &(struct view){.all = all});
+    format->write(out, model, view);
     REQUIRE(!fclose(out));
     REQUIRE(size && is_harmless(text, size, "\n"));
     return text;
+}
+
+static json_t *parse(char *text)
+{
+    json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    REQUIRE(value);
+    free(text);
+    return value;
 }
 
 static void check_reports(const struct capture *capture, bool twice)
 {
     struct suppressions rules;
     struct model model = {0};
+    struct gate gate;
     suppressions_load(&rules, "");
     model_add(&model, capture);
     if (twice)
         model_add(&model, capture);
     model_finish(&model, &rules);
+    gate_judge(&gate, &model, &(struct demands){.max_peak = 1 << 30, .max_allocations = NO_BUDGET},
+               0);
 
-    free(render(&format_text, &model, twice));
-    char *text = render(&format_json, &model, false);
-    json_t *report = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
-    REQUIRE(report);
+    struct view view = {.all = twice, .gate = &gate, .root = "/", .checking = true};
+    free(render(&format_text, &model, &(struct view){.all = twice}));
+    free(render(&format_text, &model, &view));
+    free(render(&format_junit, &model, &view));
+    json_decref(parse(render(&format_sarif, &model, &view)));
+    json_t *report = parse(render(&format_json, &model, &view));
     if (capture->header->gaps || capture->header->state != CAPTURE_EXITED)
-        REQUIRE(json_is_false(json_object_get(report, "complete")));
+        REQUIRE(json_is_false(json_object_get(report, "complete")) && gate.status != 0);
 
     json_decref(report);
-    free(text);
+    gate_free(&gate);
     model_free(&model);
     suppressions_free(&rules);
 }
