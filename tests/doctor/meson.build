@@ -1,3 +1,8 @@
+# The doctor has no threads, and ThreadSanitizer makes its many short processes slow.
+if get_option('b_sanitize') == 'thread'
+  subdir_done()
+endif
+
 broken_driver = shared_library('cuda', 'broken.c', dependencies: cuda_headers, soversion: '1')
 
 test('doctor', find_program('python3'),
