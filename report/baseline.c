@@ -1,124 +1,60 @@
 #include "baseline.h"
 
-#include "emit.h"
-#include "printable.h"
+#include "snapshot.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
-enum {
-    BASELINE_VERSION = 1,
-    MAX_FILE_BYTES = 256 << 20,
-};
-
-/* A report's site has the same keys as a baseline's entry, and more. */
-static bool read_tally(struct tally *tally, json_t *entry)
+static int by_name(const void *left, const void *right)
 {
-    const char *kind = NULL, *position = "", *place = "";
-    json_int_t blocks, bytes, allocations = 0, allocated = 0, peak = 0, open_blocks = 0,
-                              open_bytes = 0;
-    json_t *functions;
-    if (json_unpack(entry, "{s:s, s:o, s?s, s?s, s:I, s:I, s?I, s?I, s?I, s?I, s?I}", "kind", &kind,
-                    "functions", &functions, "position", &position, "place", &place,
-                    "leaked_blocks", &blocks, "leaked_bytes", &bytes, "allocations", &allocations,
-                    "bytes", &allocated, "peak_live_bytes", &peak, "unproven_blocks", &open_blocks,
-                    "unproven_bytes", &open_bytes) ||
-        !json_is_array(functions) ||
-        (blocks | bytes | allocations | allocated | peak | open_blocks | open_bytes) < 0 ||
-        open_blocks > blocks || open_bytes > bytes)
-        return false;
-    *tally = (struct tally){
-        .kind = printable(kind),
-        .position = strtoull(position, NULL, 16),
-        .place = printable(place),
-        .allocated = {allocations, allocated},
-        .leaked = {blocks - open_blocks, bytes - open_bytes},
-        .peak_live_bytes = peak,
-    };
-    for (size_t i = 0; i < json_array_size(functions); i++) {
-        const char *name = json_string_value(json_array_get(functions, i));
-        if (!name) {
-            tally_free(tally);
-            return false;
-        }
-        PUSH(tally->functions, printable(name));
-    }
-    tally_seal(tally);
-    return true;
-}
-
-static char *read_root(tallies *list, json_t *root, bool *is_report)
-{
-    json_t *entries = json_object_get(root, "sites");
-    *is_report = entries != NULL;
-    if (!entries)
-        entries = json_object_get(root, "baseline");
-    json_int_t version = json_integer_value(json_object_get(root, "version"));
-    if (version > BASELINE_VERSION && entries)
-        return compose("it has version %lld and this gpushim reads version %d: use a newer gpushim",
-                       version, BASELINE_VERSION);
-    if (version != BASELINE_VERSION || !json_is_array(entries))
-        return copy("neither a gpushim baseline nor a JSON report");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        struct tally tally;
-        if (!read_tally(&tally, json_array_get(entries, i)))
-            return compose("entry %zu needs a kind, a list of functions, and whole numbers for "
-                           "leaked_blocks and leaked_bytes",
-                           i + 1);
-        PUSH(*list, tally);
-    }
-    tallies_fold(list);
-    return NULL;
-}
-
-static char *read_file(tallies *list, FILE *file, bool *is_report)
-{
-    struct stat status;
-    if (fstat(fileno(file), &status) || S_ISDIR(status.st_mode))
-        return copy(strerror(EISDIR));
-    if (status.st_size > MAX_FILE_BYTES)
-        return compose("the limit is %d MiB", MAX_FILE_BYTES >> 20);
-    int first = getc(file);
-    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf) /* a byte-order mark */
-        ungetc(first, file);
-    json_error_t error;
-    json_t *root = json_loadf(file, 0, &error);
-    if (!root)
-        return compose("not JSON at line %d: %s", error.line, error.text);
-    char *problem = read_root(list, root, is_report);
-    json_decref(root);
-    return problem;
-}
-
-char *baseline_load(tallies *list, const char *path, bool *is_report)
-{
-    *list = (tallies){0};
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return copy(strerror(errno));
-    char *problem = read_file(list, file, is_report);
-    fclose(file);
-    return problem;
+    const struct tally *a = *(const struct tally *const *)left,
+                       *b = *(const struct tally *const *)right;
+    int order = strverscmp(a->place, b->place);
+    return order ? order : COMPARE(a, b);
 }
 
 static json_t *entry_json(const struct tally *tally)
 {
     json_t *object = json_object();
-    put_text(object, "place", tally->place);
-    put_text(object, "kind", tally->kind);
-    put_strings(object, "functions", &tally->functions);
-    put_hash(object, "position", tally->position);
-    put_number(object, "leaked_blocks", tally->leaked.blocks);
-    put_number(object, "leaked_bytes", tally->leaked.bytes);
+    put_text(object, tally->sites.count ? "kind" : "misuse", tally->kind);
+    baseline_put_origin(object, tally);
+    put_number(object, tally->sites.count ? "leaked_blocks" : "count", tally->leaked.blocks);
+    if (tally->sites.count)
+        put_number(object, "leaked_bytes", tally->leaked.bytes);
     return object;
 }
 
+void baseline_put_origin(json_t *object, const struct tally *tally)
+{
+    put_text(object, "place", tally->place);
+    put_strings(object, "functions", &tally->functions);
+    put_hash(object, "position", tally->position);
+}
+
+/* In the order of the source, so that a rewritten file differs little from the old one. */
 void baseline_write(FILE *out, const tallies *leaks)
 {
-    json_t *root = json_object();
+    VECTOR(const struct tally *) sorted = {0};
+    for (size_t i = 0; i < leaks->count; i++)
+        PUSH(sorted, &leaks->items[i]);
+    SORT(sorted, by_name);
+    json_t *root = json_object(), *sites = json_array(), *bad_frees = json_array();
+    for (size_t i = 0; i < sorted.count; i++)
+        append(sorted.items[i]->sites.count ? sites : bad_frees, entry_json(sorted.items[i]));
     put_number(root, "version", BASELINE_VERSION);
-    put(root, "baseline", MAP(*leaks, entry_json));
+    put(root, "leaks", sites);
+    put(root, "bad_frees", bad_frees);
     emit(out, root);
+    free(sorted.items);
+}
+
+char *baseline_load(tallies *baseline, const char *path)
+{
+    struct snapshot snapshot;
+    char *problem = snapshot_load(&snapshot, path);
+    for (size_t i = 0; i < snapshot.bad_frees.count; i++)
+        PUSH(snapshot.sites, snapshot.bad_frees.items[i]);
+    *baseline = snapshot.sites;
+    free(snapshot.bad_frees.items);
+    strings_free(&snapshot.caveats);
+    return problem;
 }
 
 /* The ways in which a leak may be an old one, surest first. An edit moves a call within its

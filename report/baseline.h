@@ -1,15 +1,21 @@
 /* The leaks and bad frees that a code base is known to have. docs/formats.md gives the file. */
 #pragma once
 
+#include "emit.h"
 #include "tally.h"
 
-#include <stdio.h>
+enum {
+    BASELINE_VERSION = 1
+};
 
-/* Reads a baseline, or the sites of a JSON report. Returns NULL, or why the file was refused, for
- * the caller to free. Either way the list needs tallies_free. */
-char *baseline_load(tallies *list, const char *path, bool *is_report);
+/* A JSON report serves too. Returns NULL, or why the file was refused, for the caller to free.
+ * Either way the list needs tallies_free. */
+char *baseline_load(tallies *baseline, const char *path);
 
 void baseline_write(FILE *out, const tallies *leaks);
+
+/* The keys by which an entry is matched, for the JSON report too. */
+void baseline_put_origin(json_t *object, const struct tally *tally);
 
 /* How much of each leak the baseline accounts for. Free the result. */
 struct amount *baseline_match(const tallies *baseline, const tallies *leaks);

@@ -85,8 +85,11 @@ static void add_caveat(const struct model *model, strings *list, const struct ca
 /* Returns NULL if the module hides nothing that the user could have. */
 static char *module_note(const struct model *model, const struct module *module)
 {
-    if (module->problem && module->locations)
+    if (module->unnamed)
         return compose("%s %s, so its frames have no names or lines", module->path,
+                       module->problem);
+    if (module->problem && module->locations)
+        return compose("%s %s, so its names and lines are those saved at the run", module->path,
                        module->problem);
     for (size_t i = 0; *module->path && i < model->sites.count; i++) {
         const struct frame *frame = stack_headline(&model->sites.items[i]->stack);
@@ -101,19 +104,33 @@ static char *module_note(const struct model *model, const struct module *module)
     return NULL;
 }
 
+static bool is_noted(const struct model *model, const char *note)
+{
+    for (size_t i = 0; i < model->notes.count; i++) {
+        if (!strcmp(model->notes.items[i], note))
+            return true;
+    }
+    return false;
+}
+
 static void add_module_notes(struct model *model)
 {
     size_t count = 0;
+    bool unnamed = false;
     for (const struct module *module = model->modules; module; module = module->hh.next) {
         char *note = module_note(model, module);
-        if (note && count++ < MAX_MODULE_NOTES)
+        unnamed |= module->unnamed;
+        if (note && !is_noted(model, note) && count++ < MAX_MODULE_NOTES)
             PUSH(model->notes, note);
         else
             free(note);
     }
     if (count > MAX_MODULE_NOTES)
         PUSH(model->notes,
-             compose("lines are missing for %zu more of the binaries", count - MAX_MODULE_NOTES));
+             compose("%zu more of the binaries gave no lines", count - MAX_MODULE_NOTES));
+    if (unnamed && model->ignores_saved_names)
+        PUSH(model->notes, copy("--search-path DIR finds binaries that are elsewhere, and "
+                                "--saved-names gives the names and lines as they were at the run"));
 }
 
 static void add_truncation_note(struct model *model)

@@ -19,8 +19,8 @@ struct command {
     int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
 };
 
-extern const struct command command_run, command_check, command_report, command_doctor,
-    command_exit_report, command_options_table;
+extern const struct command command_run, command_check, command_report, command_diff,
+    command_doctor, command_exit_report, command_options_table;
 
 /* Reads the GPUSHIM_ variables. Complains of each bad one, and returns whether there was none. */
 bool command_read_environment(struct options *options);

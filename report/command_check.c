@@ -6,6 +6,7 @@
 #include "orphans.h"
 #include "printable.h"
 #include "request.h"
+#include "saved.h"
 #include "verdict.h"
 #include "workspace.h"
 
@@ -63,6 +64,8 @@ static void load(struct model *model, const struct workspace *workspace)
                  printable_take(compose("a process left no usable record: %s", problem)));
         else
             model_add(model, &capture);
+        if (!problem && workspace->heir && workspace_has_ended(capture.header))
+            saved_write(paths.items[i], &capture, &model->modules);
         free(problem);
         capture_free(&capture);
     }

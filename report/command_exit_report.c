@@ -2,10 +2,23 @@
 #include "command.h"
 #include "format.h"
 #include "printable.h"
+#include "saved.h"
 #include "workspace.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
+
+/* Standard input is only a copy, so the file is found by the name that the library gives it. */
+static void save_names(const struct capture *capture, const char *directory, struct model *model)
+{
+    const struct capture_header *header = capture->header;
+    char *path = compose("%s/%s-%" PRIu32 "-%" PRIx64 CAPTURE_SUFFIX, directory, header->host,
+                         header->pid, header->start_ns);
+    signal(SIGXFSZ, SIG_IGN);
+    saved_write(path, capture, &model->modules);
+    free(path);
+}
 
 static int report(const struct capture *capture, const struct options *options)
 {
@@ -19,6 +32,8 @@ static int report(const struct capture *capture, const struct options *options)
     /* The verdict stands even if nobody is left to read the text. */
     signal(SIGPIPE, SIG_IGN);
     format_write(&format_text, STDOUT_FILENO, &model, (struct view){.captures = kept});
+    if (kept)
+        save_names(capture, options->output, &model);
     int status = model.totals.leaked.blocks ? CAPTURE_EXIT_LEAKS : CAPTURE_EXIT_CLEAN;
     free(kept);
     model_free(&model);

@@ -14,11 +14,12 @@ static void print_usage(void)
         "\n",
         stdout);
     request_print_flags();
-    puts("  --suppressions FILE        File of leak:PATTERN lines (default: GPUSHIM_SUPPRESSIONS)");
+    puts("  --saved-names              Use the names saved at the run where a binary has changed\n"
+         "  --suppressions FILE        File of leak:PATTERN lines (default: GPUSHIM_SUPPRESSIONS)");
 }
 
 static int parse_flags(int argc, char **argv, const struct option *flags, struct request *request,
-                       const char **suppressions)
+                       const char **suppressions, bool *recall)
 {
     for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;) {
         if (flag == 'h') {
@@ -27,6 +28,8 @@ static int parse_flags(int argc, char **argv, const struct option *flags, struct
         }
         if (flag == 's')
             *suppressions = optarg;
+        else if (flag == 'n')
+            *recall = true;
         else if (!request_take_flag(request, flag, argv))
             return STATUS_REFUSED;
     }
@@ -37,12 +40,13 @@ static int parse_flags(int argc, char **argv, const struct option *flags, struct
     return PROCEED;
 }
 
-static int report(struct request *request, char **inputs)
+static int report(struct request *request, char **inputs, bool recall)
 {
     struct model model = {0};
     char *captures = inputs[1] ? copy("CAPTURE...") : printable_word(*inputs);
     request->view.captures = captures;
-    bool sound = inputs_load(&model, inputs, request->outputs.items, request->outputs.count);
+    bool sound =
+        inputs_load(&model, inputs, recall, request->outputs.items, request->outputs.count);
     if (sound) {
         request_judge(request, &model, 0);
         sound = request_write(request, &model);
@@ -57,17 +61,19 @@ static int run(int argc, char **argv)
     flag_list flags = {0};
     PUSH(flags, (struct option){"output", required_argument, NULL, 'o'});
     PUSH(flags, (struct option){"suppressions", required_argument, NULL, 's'});
+    PUSH(flags, (struct option){"saved-names", no_argument, NULL, 'n'});
     request_add_flags(&flags);
     command_end_flags(&flags);
 
     struct options options;
     struct request request;
     const char *suppressions = options.suppressions;
+    bool recall = false;
     request_init(&request);
-    int status = parse_flags(argc, argv, flags.items, &request, &suppressions);
+    int status = parse_flags(argc, argv, flags.items, &request, &suppressions, &recall);
     if (status == PROCEED)
         status = command_read_environment(&options) && request_prepare(&request, suppressions)
-                     ? report(&request, argv + optind)
+                     ? report(&request, argv + optind, recall)
                      : STATUS_REFUSED;
     free(flags.items);
     request_free(&request);

@@ -5,11 +5,10 @@
 #include "frameworks.h"
 #include "launch.h"
 #include "printable.h"
+#include "saved.h"
 #include "workspace.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <unistd.h>
 
 static void print_usage(void)
@@ -76,13 +75,7 @@ static void write_report(struct model *model, const struct options *options)
  * another run's, as may any process of another host. */
 static bool ended_unreported(const struct workspace *workspace, const struct capture_header *header)
 {
-    if (header->state == CAPTURE_EXITED)
-        return false;
-    if (workspace->temporary)
-        return true;
-    char host[sizeof header->host] = "";
-    gethostname(host, sizeof host - 1);
-    return !strcmp(host, header->host) && kill((pid_t)header->pid, 0) && errno == ESRCH;
+    return header->state != CAPTURE_EXITED && (workspace->temporary || workspace_has_ended(header));
 }
 
 /* Reports for the processes that could not. Returns whether any may have used CUDA. */
@@ -90,6 +83,7 @@ static bool report_casualties(const struct workspace *workspace, const struct op
 {
     strings paths = {0};
     struct model model = {0};
+    struct module *modules = NULL;
     bool used_cuda = !workspace->path || !capture_list(workspace->path, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         struct capture capture;
@@ -101,11 +95,14 @@ static bool report_casualties(const struct workspace *workspace, const struct op
         else if (ours && ended_unreported(workspace, capture.header) &&
                  strcmp(options->report, "none") != 0)
             model_add(&model, &capture);
+        if (ours && !problem && !workspace->temporary && workspace_has_ended(capture.header))
+            saved_write(paths.items[i], &capture, &modules);
         free(problem);
         capture_free(&capture);
         if (model.processes.count && (i + 1 == paths.count || strstr(options->report, "%p")))
             write_report(&model, options);
     }
+    modules_free(&modules);
     strings_free(&paths);
     return used_cuda;
 }

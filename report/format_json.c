@@ -1,4 +1,4 @@
-#include "emit.h"
+#include "baseline.h"
 #include "verdict.h"
 
 enum {
@@ -25,6 +25,23 @@ static json_t *process_json(const struct process *process)
     put_number(object, "barrier_frees", process->barrier_frees);
     put_number(object, "waited_frees", process->waited_frees);
     put_number(object, "cache_flushes", process->cache_flushes);
+    put_number(object, "allocations", process->allocated.blocks);
+    put_number(object, "bytes", process->allocated.bytes);
+    put_number(object, "peak_live_bytes", process->peak_live_bytes);
+    put_number(object, "leaked_blocks", process->leaked.blocks);
+    put_number(object, "leaked_bytes", process->leaked.bytes);
+    return object;
+}
+
+static json_t *outlier_json(const struct outlier *outlier)
+{
+    if (!outlier->process)
+        return json_null();
+    json_t *object = json_object();
+    put_number(object, "rank", outlier->process->rank);
+    put_text(object, "measure", measure_names[outlier->measure]);
+    put_number(object, "value", outlier->value);
+    put_number(object, "median", outlier->median);
     return object;
 }
 
@@ -84,12 +101,10 @@ static void put_stack(json_t *object, const struct stack *stack)
 }
 
 /* So that a report can serve as a baseline, and as one side of a diff. */
-static void put_origin(json_t *object, const struct site *site)
+static void put_origin(json_t *object, const struct stack *stack)
 {
-    struct tally tally = tally_of_stack(kind_names[site->kind], &site->stack);
-    put_text(object, "place", tally.place);
-    put_strings(object, "functions", &tally.functions);
-    put_hash(object, "position", tally.position);
+    struct tally tally = tally_of_stack("", stack);
+    baseline_put_origin(object, &tally);
     tally_free(&tally);
 }
 
@@ -108,7 +123,7 @@ static json_t *site_json(struct site *const *item)
     put_number(object, "reclaimed_blocks", site->reclaimed_blocks);
     put_text(object, "owner", site->owner.name);
     put_text(object, "suppression", site->suppression);
-    put_origin(object, site);
+    put_origin(object, &site->stack);
     put_stack(object, &site->stack);
     return object;
 }
@@ -129,6 +144,7 @@ static json_t *bad_free_json(struct bad_free *const *item)
     put_number(object, "code", bad->code);
     put_number(object, "count", bad->count);
     put_text(object, "site", bad->site ? bad->site->id : NULL);
+    put_origin(object, &bad->stack);
     put_stack(object, &bad->stack);
     return object;
 }
@@ -190,6 +206,7 @@ static void write_json(FILE *out, const struct model *model, const struct view *
     put_strings(root, "incomplete_reasons", &model->incomplete_reasons);
     put_strings(root, "notes", &model->notes);
     put(root, "processes", MAP(model->processes, process_json));
+    put(root, "outlier", outlier_json(&model->outlier));
     put(root, "totals", totals_json(&model->totals));
     put(root, "kinds", MAP(model->usage, usage_json));
     put(root, "sites", MAP(model->sites, site_json));

@@ -39,6 +39,7 @@ static void print_caveats(struct page *page)
 static void print_body(struct page *page)
 {
     section_summary(page);
+    section_processes(page);
     section_sites(page);
     section_kernels(page);
     section_set_apart(page);

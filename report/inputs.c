@@ -1,5 +1,7 @@
 #include "inputs.h"
 
+#include "saved.h"
+
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -36,11 +38,15 @@ static bool is_repeat(files *seen, const char *path)
     return false;
 }
 
-static bool add_capture(struct model *model, const char *path)
+static bool add_capture(struct model *model, const char *path, bool recall)
 {
     struct capture capture;
     char *problem = capture_open(&capture, path);
     bool sound = !problem;
+    if (sound && recall)
+        saved_recall(path, &capture, &model->modules);
+    else if (sound && !model->ignores_saved_names)
+        model->ignores_saved_names = saved_exist(path);
     if (sound)
         model_add(model, &capture);
     else
@@ -50,7 +56,7 @@ static bool add_capture(struct model *model, const char *path)
     return sound;
 }
 
-bool inputs_load(struct model *model, char **arguments, const char *const *outputs,
+bool inputs_load(struct model *model, char **arguments, bool recall, const char *const *outputs,
                  size_t output_count)
 {
     strings paths = {0};
@@ -59,7 +65,7 @@ bool inputs_load(struct model *model, char **arguments, const char *const *outpu
     for (; sound && *arguments; arguments++)
         sound = expand(*arguments, &paths);
     for (size_t i = 0; sound && i < paths.count; i++)
-        sound = is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i]);
+        sound = is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i], recall);
     size_t captures = seen.count;
     for (size_t i = 0; sound && i < output_count; i++, seen.count = captures) {
         sound = !is_repeat(&seen, outputs[i]);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_run,    &command_check,       &command_report,
+    &command_run,    &command_check,       &command_report,        &command_diff,
     &command_doctor, &command_exit_report, &command_options_table,
 };
 

@@ -84,6 +84,7 @@ static void add_process(struct model *model, const struct capture *capture)
     count_add(&process.barrier_frees, header->totals.barrier_frees);
     count_add(&process.waited_frees, header->totals.waited_frees);
     count_add(&process.cache_flushes, header->totals.cache_flushes);
+    count_add(&process.peak_live_bytes, header->totals.peak_live_bytes);
     PUSH(model->processes, process);
 
     struct totals *totals = &model->totals;
@@ -148,6 +149,18 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     return site;
 }
 
+static void add_share(struct model *model, struct site *site, const struct capture_site *record)
+{
+    struct share share = {.process = model->processes.count - 1};
+    struct process *process = &model->processes.items[share.process];
+    amount_add(&process->allocated, (struct amount){record->allocations, record->bytes});
+    amount_add(&share.amount, (struct amount){record->reclaimed_blocks, record->reclaimed_bytes});
+    if (process->exited)
+        amount_add(&share.amount, (struct amount){record->live_blocks, record->live_bytes});
+    if (share.amount.blocks)
+        PUSH(site->shares, share);
+}
+
 static struct site *add_site(const struct merge *merge, const struct capture_site *record)
 {
     struct site *site = find_site(merge, record);
@@ -165,6 +178,7 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
         amount_add(&site->unproven, live);
     count_add(&site->reclaimed_blocks, record->reclaimed_blocks);
     keep_largest(&site->peak_live_bytes, record->peak_live_bytes);
+    add_share(merge->model, site, record);
     /* A live file's counters may be a step apart. */
     if (record->allocations > unfreed.blocks)
         count_add(&merge->model->totals.frees, record->allocations - unfreed.blocks);

@@ -15,16 +15,16 @@ libdir_from_bindir = run_command(
 # All but the subcommands, so that tests can link it too.
 report_library = static_library('report',
   # Reading
-  'capture.c', 'inputs.c', 'suppressions.c',
+  'capture.c', 'inputs.c', 'saved.c', 'snapshot.c', 'suppressions.c',
   # From addresses to frames
   'identity.c', 'module.c', 'names.c', 'search.c', 'source.c', 'symbols.c', 'units.c',
   # The model
-  'caveats.c', 'merge.c', 'model.c', 'owners.c', 'roles.c', 'stack.c',
+  'caveats.c', 'merge.c', 'model.c', 'owners.c', 'ranks.c', 'roles.c', 'stack.c',
   # Judging it
-  'baseline.c', 'gate.c', 'proposal.c', 'tally.c',
+  'baseline.c', 'diff.c', 'gate.c', 'proposal.c', 'tally.c',
   # Formats, and the parts of the text
-  'format.c', 'format_json.c', 'format_junit.c', 'format_sarif.c', 'format_text.c',
-  'findings.c', 'labels.c', 'page.c', 'rankings.c', 'summary.c', 'verdict.c',
+  'diff_output.c', 'format.c', 'format_json.c', 'format_junit.c', 'format_sarif.c', 'format_text.c',
+  'findings.c', 'labels.c', 'page.c', 'processes.c', 'rankings.c', 'summary.c', 'verdict.c',
   # Helpers
   'destination.c', 'emit.c', 'pattern.c', 'printable.c', 'repository.c', 'util.c',
   include_directories: shim_include,
@@ -42,7 +42,7 @@ subdir('doctor')
 
 gpushim = executable('gpushim',
   'main.c',
-  'command_check.c', 'command_exit_report.c', 'command_options_table.c',
+  'command_check.c', 'command_diff.c', 'command_exit_report.c', 'command_options_table.c',
   'command_report.c', 'command_run.c',
   'child.c', 'frameworks.c', 'launch.c', 'orphans.c', 'preload.c', 'request.c', 'workspace.c',
   doctor_sources, options_source,

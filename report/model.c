@@ -1,6 +1,7 @@
 #include "model.h"
 
 #include "caveats.h"
+#include "ranks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -86,9 +87,10 @@ static void add_pool(struct model *model, const char *name)
 
 static void apply_rules(struct model *model, struct site *site, const struct suppressions *rules)
 {
-    /* A pool hides leaks even if it gives all its memory back in the end. */
+    /* A pool hides leaks even if it gives all its memory back in the end. A pinned one holds
+     * staging buffers, not arrays, and cannot be turned off. */
     struct owner owner = owner_of(&site->stack);
-    if (owner.is_pool)
+    if (owner.is_pool && site->kind != CAPTURE_PINNED)
         add_pool(model, owner.name);
     if (!site->leaked.blocks) {
         site->leaked = site->unproven = (struct amount){0};
@@ -161,7 +163,12 @@ void model_finish(struct model *model, const struct suppressions *rules)
         amount_add(&model->totals.leaked, site->leaked);
         amount_add(&model->totals.unproven, site->unproven);
         amount_add(&model->totals.suppressed, site->suppressed);
+        for (size_t j = 0; site->leaked.blocks && j < site->shares.count; j++) {
+            const struct share *share = &site->shares.items[j];
+            amount_add(&model->processes.items[share->process].leaked, share->amount);
+        }
     }
+    ranks_find_outlier(model);
     SORT(model->sites, by_bytes);
     SORT(model->kernels, by_launches);
     SORT(model->bad_frees, by_count);
@@ -190,6 +197,7 @@ void model_free(struct model *model)
         free(site->stack.frames.items);
         free(site->devices.items);
         free(site->pids.items);
+        free(site->shares.items);
         free(site);
     }
     for (size_t i = 0; i < model->kernels.count; i++) {

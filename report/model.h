@@ -20,6 +20,29 @@ struct process {
     int exit_status;
     uint32_t gaps, notes, driver_version, fault_code, init_code;
     uint64_t barrier_frees, waited_frees, cache_flushes;
+    uint64_t peak_live_bytes;
+    struct amount allocated, leaked; /* the proven leaks only */
+};
+
+/* What ranks are compared by, weightiest first. */
+enum rank_measure {
+    RANK_UNFINISHED,
+    RANK_LEAKED,
+    RANK_PEAK,
+    RANK_ALLOCATIONS,
+    RANK_MEASURES,
+};
+
+struct outlier {
+    const struct process *process; /* NULL if no rank stands out */
+    enum rank_measure measure;
+    uint64_t value, median;
+};
+
+/* What one process is proven to have left unfreed at a site. */
+struct share {
+    size_t process;
+    struct amount amount;
 };
 
 /* What a stack is merged by. */
@@ -34,6 +57,7 @@ struct site {
     enum capture_kind kind;
     struct stack stack;
     number_set devices, pids;
+    VECTOR(struct share) shares;
     struct amount allocated;
     uint64_t peak_live_bytes;
     struct amount leaked;      /* never freed, and hidden by no rule */
@@ -88,6 +112,7 @@ struct totals {
 
 struct model {
     VECTOR(struct process) processes;
+    struct outlier outlier;
     struct totals totals;
     VECTOR(struct site *) sites;         /* most bytes first */
     VECTOR(struct kernel *) kernels;     /* most launches first */
@@ -98,6 +123,8 @@ struct model {
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     strings incomplete_reasons, notes;
 
+    bool ignores_saved_names; /* some capture has them; see saved.h */
+
     struct module *modules;
     struct site *site_table;
     struct kernel *kernel_table;
@@ -106,6 +133,7 @@ struct model {
 
 extern const char *const kind_names[CAPTURE_KINDS];
 extern const char *const misuse_names[];
+extern const char *const measure_names[RANK_MEASURES];
 
 /* The capture may be freed afterwards. */
 void model_add(struct model *model, const struct capture *capture);

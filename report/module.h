@@ -24,6 +24,8 @@ struct module {
     char *key, *file;
     uint8_t build_id[sizeof((struct capture_module *)0)->build_id], build_id_size;
     bool opened;
+    bool unnamed;           /* the problem has left some frame without its names */
+    const char *debug_file; /* from the search path, until libdwfl has asked for it */
     Dwfl *dwfl;
     Elf *elf;
     struct symbols *symbols; /* NULL with a problem */
@@ -42,3 +44,8 @@ struct module *modules_get(struct module **table, const struct capture_module *r
 void modules_free(struct module **table);
 
 const struct location *module_locate(struct module *module, uint64_t offset);
+
+bool module_has_id(const struct module *module, const void *id, size_t size);
+
+/* Takes over frames that were saved at the run, unless the module can still give them itself. */
+bool module_recall(struct module *module, uint64_t offset, frames list, uint64_t identity);

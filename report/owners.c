@@ -22,10 +22,8 @@ static const struct rule rules[] = {
     {ANY_FRAME, {"PyTorch", "handles and workspaces", false},
      {"^at::cuda::getCurrentCUDA*Handle", "^at::cuda::*Workspace", "^at::native::getCudnnHandle"}},
     {ANY_FRAME, {"PyTorch", "memory pool", true},
-     {"^c10::cuda::*::DeviceCachingAllocator::", "^c10::cuda::*::ExpandableSegment::"}},
-    /* Every program has these two, and they hold staging buffers, not arrays. */
-    {ANY_FRAME, {"PyTorch", "pool of pinned memory", false}, {"^at::*CachingHostAllocator"}},
-    {ANY_FRAME, {"CuPy", "pool of pinned memory", false}, {"^cupy.cuda.*PinnedMemoryPool."}},
+     {"^c10::cuda::*::DeviceCachingAllocator::", "^c10::cuda::*::ExpandableSegment::",
+      "^at::*CachingHostAllocator"}},
     {ANY_FRAME, {"CuPy", "memory pool", true}, {"^cupy.cuda.*MemoryPool."}},
     {ANY_FRAME, {"XLA", "memory pool", true}, {"::BFCAllocator::"}},
     {ANY_FRAME, {"XLA", "process-wide state", false},
@@ -96,7 +94,7 @@ static bool fits(const struct rule *rule, const struct stack *stack,
         return names_match(rule, &call->entry, 1);
     default:
         /* Without the library's symbols, a forgotten handle would pass for its own state. */
-        return !call->entry->module->problem;
+        return call->entry->function || !call->entry->module->problem;
     }
 }
 

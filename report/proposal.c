@@ -53,12 +53,13 @@ static char *pattern_for(const struct model *model, const struct stack *stack)
     return call_pattern(stack_headline(stack));
 }
 
-void proposal_write(FILE *out, const struct model *model, const struct gate *gate,
+void proposal_write(FILE *out, const struct model *model, const struct view *view,
                     const struct suppressions *present)
 {
     struct page page;
     struct suppressions written = {0};
-    page_open(&page, out, model, &(struct view){.all = true, .gate = gate});
+    const struct gate *gate = view->gate;
+    page_open(&page, out, model, view);
     for (size_t i = 0; i < gate->findings.count; i++) {
         const struct finding *finding = &gate->findings.items[i];
         for (size_t j = 0; finding->type == FINDING_LEAK && j < finding->tally->sites.count; j++) {

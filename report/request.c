@@ -138,8 +138,7 @@ bool request_take_flag(struct request *request, int flag, char **argv)
 
 static bool load_baseline(struct request *request)
 {
-    bool is_report;
-    char *problem = baseline_load(&request->baseline, request->baseline_path, &is_report);
+    char *problem = baseline_load(&request->baseline, request->baseline_path);
     if (problem)
         complain("cannot read the baseline %s: %s%s", request->baseline_path, problem,
                  access(request->baseline_path, F_OK) ? "; --write-baseline makes one" : "");
@@ -208,7 +207,7 @@ static bool write_rules(const struct request *request, const struct model *model
     struct destination destination;
     if (destination_is_file(request->new_rules))
         suppressions_load(&present, request->new_rules);
-    proposal_write(destination_open(&destination), model, &request->gate, &present);
+    proposal_write(destination_open(&destination), model, &request->view, &present);
     suppressions_free(&present);
     return destination_extend(&destination, request->new_rules);
 }

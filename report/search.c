@@ -1,10 +1,13 @@
 #include "search.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static strings roots, files;
 
@@ -52,24 +55,60 @@ static void list_files(char *root)
         fts_close(walk);
 }
 
-void search_candidates(const char *path, const char *build_id, strings *candidates)
+bool elf_has_dwarf(Elf *elf)
 {
+    size_t names;
+    GElf_Shdr header;
+    if (!elf || elf_getshdrstrndx(elf, &names))
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && ends_with(name, "debug_info") && header.sh_type != SHT_NOBITS)
+            return true;
+    }
+    return false;
+}
+
+static bool fits(const char *path, const struct module *module, bool with_dwarf)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    const void *id = NULL;
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    bool fit = size > 0 && module_has_id(module, id, size) && (!with_dwarf || elf_has_dwarf(elf));
+    elf_end(elf);
+    close(fd);
+    return fit;
+}
+
+const char *search_find(const struct module *module, bool with_dwarf)
+{
+    /* Nothing else could prove that a file is the one that ran. */
+    if (!module->build_id_size)
+        return NULL;
     static size_t listed;
     for (; listed < roots.count; listed++)
         list_files(roots.items[listed]);
 
-    const char *name = base_name(path), *rest = *build_id ? build_id + 2 : "";
+    /* Whole binaries first. The key starts with the id. */
+    const char *name = base_name(module->file), *id = module->key, *found = NULL;
+    int rest = 2 * module->build_id_size - 2;
     char *endings[] = {
         compose("/%s", name),
-        compose("/.build-id/%.2s/%s", build_id, rest),
+        compose("/.build-id/%.2s/%.*s", id, rest, id + 2),
         compose("/%s.debug", name),
-        compose("/.build-id/%.2s/%s.debug", build_id, rest),
+        compose("/.build-id/%.2s/%.*s.debug", id, rest, id + 2),
     };
     for (size_t i = 0; i < LENGTH(endings); i++) {
-        for (size_t j = 0; j < files.count; j++) {
-            if (ends_with(files.items[j], endings[i]))
-                PUSH(*candidates, copy(files.items[j]));
+        for (size_t j = 0; !found && j < files.count; j++) {
+            if (ends_with(files.items[j], endings[i]) && fits(files.items[j], module, with_dwarf))
+                found = files.items[j];
         }
         free(endings[i]);
     }
+    return found;
 }

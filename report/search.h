@@ -1,11 +1,13 @@
 /* The directories in which to look for binaries that are not where they ran from. */
 #pragma once
 
-#include "util.h"
+#include "module.h"
 
 /* Takes one directory, or several with colons between. Complains of one that is not there. */
 bool search_add(const char *directories);
 
-/* Appends the files in them that could be this binary or its debug file, likeliest first: those
- * filed under the build id, and those of its name at any depth. */
-void search_candidates(const char *path, const char *build_id, strings *candidates);
+/* A file in them that has the module's build id, and DWARF if that is asked for; NULL if there is
+ * none. It may lie at any depth, under the module's name or filed by its id. */
+const char *search_find(const struct module *module, bool with_dwarf);
+
+bool elf_has_dwarf(Elf *elf);

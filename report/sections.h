@@ -6,6 +6,9 @@
 /* summary.c */
 void section_summary(struct page *page);
 
+/* processes.c */
+void section_processes(struct page *page);
+
 /* rankings.c */
 void section_sites(struct page *page);
 void section_kernels(struct page *page);

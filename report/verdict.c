@@ -1,5 +1,6 @@
 #include "verdict.h"
 
+#include "repository.h"
 #include "sections.h"
 
 #include <sys/wait.h>
@@ -85,12 +86,23 @@ static const char *on_peak(struct page *page, uint64_t peak, uint64_t budget)
     return TEXT(page, "the peak of %s is over the budget of %s", spent, allowed);
 }
 
+/* A finding is read on a code host, far from our current directory. */
+static const char *where(struct page *page, const struct stack *stack)
+{
+    const struct frame *frame = stack_headline(stack);
+    if (!frame || !frame->file)
+        return page_frame(page, frame, PAGE_WIDTH);
+    char *path = repository_path(page->view->root, frame->file);
+    return TEXT(page, "%s at %s:%d", frame->short_name, path ? page_keep(page, path) : frame->file,
+                frame->line);
+}
+
 static const char *on_leak(struct page *page, const struct finding *finding)
 {
     const struct tally *tally = finding->tally;
     const char *text =
         TEXT(page, "%s of %s memory leaked from %s", page_amount(page, tally->leaked), tally->kind,
-             page_frame(page, stack_headline(tally->stack), SIZE_MAX));
+             where(page, tally->stack));
     if (finding->known.blocks && !finding->excused)
         return TEXT(page, "%s; the baseline has %s", text, page_amount(page, finding->known));
     return text;
@@ -106,7 +118,7 @@ const char *verdict_on_finding(struct page *page, const struct finding *finding)
     case FINDING_BAD_FREE:
         return TEXT(page, "%s, %s, in %s", label_misuse(finding->tally->bad_frees.items[0]->misuse),
                     page_count(page, finding->tally->leaked.blocks, "time"),
-                    page_frame(page, stack_headline(finding->stack), SIZE_MAX));
+                    where(page, finding->stack));
     case FINDING_PEAK:
         return on_peak(page, totals->peak_live_bytes, demands->max_peak);
     default:

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,6 +108,14 @@ void workspace_close(struct workspace *workspace)
 bool workspace_owns(const struct workspace *workspace, const struct capture_header *header)
 {
     return workspace->temporary || header->start_ns >= workspace->start_ns;
+}
+
+bool workspace_has_ended(const struct capture_header *header)
+{
+    char host[sizeof header->host] = "";
+    gethostname(host, sizeof host - 1);
+    return header->state == CAPTURE_EXITED ||
+           (!strcmp(host, header->host) && kill((pid_t)header->pid, 0) && errno == ESRCH);
 }
 
 bool workspace_is_kept(const char *output)

@@ -23,5 +23,8 @@ void workspace_close(struct workspace *workspace);
 /* Whether a capture in it may be of this run. */
 bool workspace_owns(const struct workspace *workspace, const struct capture_header *header);
 
+/* Whether the process is known to have stopped recording: of another host's, only an exit tells. */
+bool workspace_has_ended(const struct capture_header *header);
+
 /* Whether this value of GPUSHIM_OUTPUT names a directory that will outlast the run. */
 bool workspace_is_kept(const char *output);

@@ -1,10 +1,15 @@
-report_tests = ['capture', 'json', 'text', 'frames', 'ids', 'owners', 'suppressions', 'run', 'nvcc']
-foreach name : report_tests
-  test('report-' + name, find_program('python3'),
+# Debian's own Python is the one that sees the readers of JUnit and SARIF that scripts/setup installs.
+report_python = find_program('/usr/bin/python3', 'python3')
+
+foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
+                'ids', 'owners', 'ranks', 'search', 'suppressions', 'run']
+  # These two preload the library into shells and interpreters, which no sanitizer allows.
+  preloads = name in ['check', 'diff']
+  test('report-' + name, report_python,
     args: ['-B', files('test_@0@.py'.format(name))],
     env: {'TOOL': gpushim.full_path()},
-    depends: [gpushim, libgpushim],
-    suite: 'report',
+    depends: [gpushim, libgpushim, sim_library],
+    suite: preloads ? ['report', 'process'] : 'report',
     timeout: 300)
 endforeach
 

@@ -41,7 +41,7 @@ class ProgramTest(ToolTest):
             probe = shlex.quote(str(HERE / "probe.c"))
             self.shell(f"gcc -D_GNU_SOURCE -shared -fPIC {probe} -o libprobe.so -ldl")
         self.write(name, DECLARATION + source)
-        self.shell(f"{command} {name} -o {output} {link} -L. -lprobe")
+        self.shell(f"{command} {shlex.quote(name)} -o {output} {link} -L. -lprobe")
 
     def stacks(self, program="./app"):
         """[(size, frames)], one for each call of probe()."""

@@ -82,6 +82,11 @@ class JsonTest(ToolTest):
                     "barrier_frees": 5,
                     "waited_frees": 6,
                     "cache_flushes": 0,
+                    "allocations": 0,
+                    "bytes": 0,
+                    "peak_live_bytes": 0,
+                    "leaked_blocks": 0,
+                    "leaked_bytes": 0,
                 }
             ],
         )

@@ -2,6 +2,7 @@
 
 import unittest
 
+from captures import Capture
 from programs import ProgramTest, headline
 
 CUBLAS = """
@@ -65,6 +66,7 @@ class OwnersTest(ProgramTest):
                     4: (None, 4, "cublasHelperOfMine"),
                 },
             )
+            self.assertEqual(self.verdict(capture, "--no-builtin-rules"), "leaked 7 B in 3 blocks")
             text = self.text(capture)
             self.assertIn("2 B in 1 block  kept by cuBLAS: process-wide state\n", text)
             self.assertIn("1 B in 1 block  main at app.c:5\n      cublasCreate_v2  ", text)
@@ -100,6 +102,12 @@ class OwnersTest(ProgramTest):
             self.verdict(capture, "--suppressions", self.write("rules", "leak:layer_norm")),
             "nothing leaked outside PyTorch's pool; the arrays inside were not checked",
         )
+
+        # As JAX does, a pool may give all back at exit. A pinned one holds no arrays.
+        for kind, verdict in ("vmm", "nothing leaked outside"), ("pinned", "no leaks in"):
+            emptied = Capture()
+            emptied.site(self.stacks("./python3")[0][1], kind=kind)
+            self.assertRegex(self.verdict(emptied), f"^{verdict}")
 
         (self.directory / "python3").rename(self.directory / "app")
         self.assertEqual(self.outcome(self.record())[2], (None, 2, "main"))

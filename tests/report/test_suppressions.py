@@ -1,7 +1,9 @@
 """Suppression files."""
 
+import re
 import unittest
 
+from captures import Capture
 from programs import ProgramTest
 
 SOURCE = """
@@ -65,6 +67,49 @@ class SuppressionsTest(ProgramTest):
         self.write("rules", "leak:main")
         text = self.exit_report(self.capture, env=env)
         self.assertEqual(text.splitlines()[-1], "gpushim: no leaks; 7 B in 3 blocks set apart")
+
+    def test_a_rule_may_name_one_call(self):
+        offset = self.stacks()[2][1][0][1]
+        for pattern, size in ("/app.cpp:3$", 2), ("app.cpp:3", 0), (f"/app+{offset:#x}$", 0):
+            self.assertEqual(self.hidden(f"leak:{pattern}"), size, pattern)
+        self.shell("strip app")
+        self.assertEqual(self.hidden(f"leak:/app+{offset:#x}$"), 4)
+
+    def test_each_rule_is_accounted_for(self):
+        self.write("rules", "leak:gone\nleak:warm_up\nleak:setup\nleak:load_table\n")
+        self.assertEqual(
+            [
+                tuple(r.values())
+                for r in self.json(self.capture, "--suppressions=rules")["suppressions"]
+            ],
+            [("setup", 1, 2), ("warm_up", 1, 1), ("gone", 0, 0), ("load_table", 0, 0)],
+        )
+        self.assertIn(
+            "  Unused rule  leak:gone\n               leak:load_table\n",
+            self.text(self.capture, "--suppressions=rules"),
+        )
+
+    def test_written_rules_hide_the_present_leaks_and_no_more(self):
+        source = """void helper(int n) { probe(n); }
+            void table() { helper(1); }
+            void loop() { helper(8); }
+            int main() { table(); loop();
+                helper(2);
+                probe(4); }"""
+        for flags, patterns in ("-s", None), ("-g", ["/app.cpp:6$", "/app.cpp:5$", "^table$"]):
+            self.build("src/app.cpp", source, f"g++ {flags}")
+            now, later = Capture(), Capture()
+            for size, frames in self.stacks():
+                now.site(frames, size=size, live=size != 8)
+                later.site(frames, size=size, live=1)
+            self.write("rules", "leak:mine")
+            for _ in range(2):
+                self.text(now, "--write-suppressions=rules")
+            rules = re.findall("^leak:(.*)", (self.directory / "rules").read_text(), re.MULTILINE)
+            self.assertEqual((rules[0], len(rules)), ("mine", 4))
+            self.assertEqual(rules[1:], patterns or rules[1:])
+            totals = self.json(later, "--suppressions=rules")["totals"]
+            self.assertEqual((totals["suppressed_bytes"], totals["leaked_bytes"]), (7, 8))
 
     def test_the_exit_report_goes_on(self):
         env = {"GPUSHIM_SUPPRESSIONS": "rules"}

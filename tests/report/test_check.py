@@ -1,0 +1,240 @@
+"""gpushim check from end to end: the real library, on the simulated driver."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import unittest
+
+from captures import TOOL, clean_environment
+from simulated import LIBRARY, SimulatedTest
+
+SOURCE = """void forget(void) { TAKE(2048); }
+int main(int argc, char **argv) {
+    start();
+    const char *mode = argc > 1 ? argv[1] : "";
+    if (strstr(mode, "idle")) return 0;
+    block kept = TAKE(1 << 20);
+    for (int i = 0; i < 9; i++) GIVE(TAKE(1024));
+    if (strstr(mode, "leak")) forget();
+    if (strstr(mode, "quit")) _exit(0);
+    if (strstr(mode, "kill")) raise(SIGKILL);
+    if (strstr(mode, "pause")) puts("ready"), fflush(stdout), pause();
+    GIVE(kept);
+    if (strstr(mode, "twice")) GIVE(kept);
+    return strstr(mode, "fail") ? 7 : 0;
+}
+"""
+
+LEAKED = "check failed: leaked 2.0 KiB in 1 block"
+
+CUPY = """
+class cuda:
+    allocator = "pool"
+    def set_allocator(allocator):
+        cuda.allocator = allocator
+"""
+
+SCRIPT = """
+import ctypes, os, sys, cupy
+print(cupy.cuda.allocator, os.getenv("PYTORCH_NO_CUDA_MEMORY_CACHING"), sys.customized)
+class Array:
+    def __del__(self, write=os.write):
+        write(1, b"freed")
+array = Array()
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(globals()))
+sys.stdout.flush()
+"""
+
+
+class CheckTest(SimulatedTest):
+    def setUp(self):
+        super().setUp()
+        self.compile(SOURCE)
+
+    def test_statuses(self):
+        incomplete = "the record is incomplete; it ends with 1.0 MiB in 1 block still allocated"
+        no_cuda = "saw no CUDA call, so nothing was checked"
+        idle = "saw no allocation, so nothing was checked for leaks"
+        for line, status, verdict in [
+            ("./app", 0, "passed: no leaks in 10 allocations"),
+            ("./app leak", 23, "failed: leaked 2.0 KiB in 1 block"),
+            ("./app twice", 23, "failed: 1 bad free; no leaks in 10 allocations"),
+            (
+                "./app leak,fail",
+                7,
+                "failed: the command exited with status 7; leaked 2.0 KiB in 1 block",
+            ),
+            ("./app kill", -9, f"failed: the command died by signal 9 (Killed); {incomplete}"),
+            ("./app quit", 24, f"failed: {incomplete} (--allow-incomplete would pass it)"),
+            (
+                "--allow-empty ./app quit",
+                24,
+                f"failed: {incomplete} (--allow-incomplete would pass it)",
+            ),
+            ("--allow-incomplete ./app quit", 0, f"passed: {incomplete}"),
+            ("true", 24, f"failed: {no_cuda} (--allow-empty would pass it)"),
+            ("--allow-incomplete true", 24, f"failed: {no_cuda} (--allow-empty would pass it)"),
+            ("--allow-empty true", 0, f"passed: {no_cuda}"),
+            ("./app idle", 24, f"failed: {idle} (--allow-empty would pass it)"),
+            ("./missing", 127, f"failed: the command exited with status 127; {no_cuda}"),
+        ]:
+            self.assertEqual(self.check(line, status=status), f"check {verdict}")
+
+    def test_one_report_covers_all_children(self):
+        script = "./app; (cd / && $OLDPWD/app leak); ./app 2>/dev/null; echo done"
+        env = {"GPUSHIM_LEAK_EXITCODE": "42"}
+        result = self.tool("check", "-o", "r.json", "sh", "-ec", script, status=23, env=env)
+        self.assertEqual(result.stdout, "done\n")
+        self.assertEqual(result.stderr.count("Leaks, largest first"), 1)
+        self.assertRegex(result.stderr, r"2.0 KiB  \S+app leak \(pid \d+\)\n")
+        report = json.loads((self.directory / "r.json").read_text())
+        self.assertEqual(
+            [p["leaked_bytes"] for p in report["processes"] if p["leaked_bytes"]], [2048]
+        )
+        self.assertEqual((report["totals"]["allocations"], report["gate"]["passed"]), (31, False))
+
+    def test_a_leak_outweighs_an_incomplete_record(self):
+        self.assertEqual(
+            self.check("sh -c './app quit; ./app leak'", status=23),
+            f"{LEAKED}; the record is incomplete",
+        )
+
+    def test_a_child_that_outlives_the_command(self):
+        self.assertEqual(self.check("sh -c './app; (sleep 0.1; ./app leak) &'", status=23), LEAKED)
+
+    def test_a_signal_ends_the_wait_for_a_daemon(self):
+        daemon = (
+            "while kill -0 $$; do sleep 0.01; done 2>/dev/null; sleep 0.1; kill $PPID; read x <&3"
+        )
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        self.addCleanup(os.close, writer)
+        script = f"./app; exec 3<&0; ({daemon}) >/dev/null 2>&1 &"
+        text = self.tool("check", "sh", "-c", script, stdin=reader).stderr
+        self.assertRegex(text, r"sh \(pid \d+\) outlived the command")
+
+    def test_ctest(self):
+        if not shutil.which("ctest"):
+            self.skipTest("no ctest")
+        self.write("CTestTestfile.cmake", "add_test(a ./app)\nadd_test(b ./app leak)\n")
+        self.assertEqual(self.check("ctest -j2", status=23), LEAKED)
+        self.check("ctest -R a")
+
+    def test_a_check_inside_a_check_counts_in_both(self):
+        script = f"./app leak; '{TOOL}' check ./app; echo $?"
+        result = self.tool("check", "sh", "-c", script, status=23)
+        self.assertEqual(result.stdout, "0\n")
+        self.assertIn("(2 processes)", result.stderr)
+
+    def test_signals_reach_the_command(self):
+        process = subprocess.Popen(
+            [TOOL, "check", "./app", "pause"],
+            cwd=self.directory,
+            env=clean_environment(**self.environment),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self.addCleanup(process.kill)
+        process.stdout.readline()
+        process.terminate()
+        self.assertIn("1.0 MiB in 1 block  main at app.c:6", process.communicate(timeout=60)[1])
+        self.assertEqual(process.returncode, -signal.SIGTERM)
+
+    def test_kept_captures_of_other_runs_do_not_count(self):
+        self.check("--output kept ./app leak", status=23)
+        self.check("--output kept ./app")
+        self.assertEqual(
+            [name.split(".")[-1] for name in os.listdir(self.directory / "kept")], ["gpushim"] * 2
+        )
+        self.assertEqual(self.verdict("kept"), "leaked 2.0 KiB in 1 block")
+
+    def test_a_damaged_capture_does_not_pass(self):
+        script = "./app; : >$GPUSHIM_OUTPUT/x.gpushim"
+        text = self.tool("check", "sh", "-c", script, status=24).stderr
+        self.assertIn("a process left no usable record: the file is empty", text)
+
+    def test_budgets(self):
+        self.check("--max-peak 1025K --max-allocations 10 ./app")
+        for flag, text in [
+            ("--max-peak 512k", "the peak of 1.0 MiB is over the budget of 512 KiB"),
+            ("--max-peak 1M", "the peak of 1,049,600 bytes is over the budget of 1,048,576"),
+            ("--max-allocations 0", "10 allocations, over the budget of 0"),
+        ]:
+            self.assertEqual(
+                self.check(f"{flag} ./app", status=23),
+                f"check failed: {text}; no leaks in 10 allocations",
+            )
+        self.check("--max-peak 1025K --max-allocations 20 sh -c './app; ./app'")
+        self.check("--max-allocations 19 sh -c './app; ./app'", status=23)
+
+    def test_adopting_a_baseline(self):
+        self.check("--write-baseline known ./app leak,twice")
+        self.compile(SOURCE.replace("{ TAKE", '{\n puts("an edit");\n TAKE'), "-g -O2")
+        self.assertEqual(
+            self.check("--baseline known ./app leak,twice"),
+            "check passed: no new leaks; 2.0 KiB in 1 block leaked as in the baseline",
+        )
+        before = (self.directory / "known").read_text()
+        for command, status in (
+            ("sh -c './app leak; ./app leak'", 23),
+            ("./app fail", 7),
+            ("true", 24),
+        ):
+            self.check(f"--baseline known --write-baseline known {command}", status=status)
+            self.assertEqual((self.directory / "known").read_text(), before)
+        self.check("--baseline known --write-baseline known ./app")
+        self.check("--baseline known ./app leak", status=23)
+
+    def test_written_rules_serve_the_gate_and_a_bare_preload(self):
+        self.check("--write-suppressions rules ./app leak", status=23)
+        self.check("--suppressions rules ./app leak")
+        env = {"LD_PRELOAD": LIBRARY, "GPUSHIM_LEAK_EXITCODE": "42"}
+        self.tool("leak", tool="./app", env=env, status=42)
+        self.tool("leak", tool="./app", env=env | {"GPUSHIM_SUPPRESSIONS": "rules"})
+
+    def test_where_the_report_goes(self):
+        result = self.tool("check", "--report=log", "--format=json", "./app", "leak", status=23)
+        self.assertEqual(result.stderr, f"gpushim: {LEAKED}\n")
+        self.assertEqual(json.loads(result.stdout)["gate"]["verdict"], LEAKED)
+        self.assertIn("forget at app.c:1", (self.directory / "log").read_text())
+        self.check("-o /dev/full ./app", status=2)
+        self.check("-o /dev/full ./app leak", status=23)
+
+    def test_slips_are_refused_before_the_command_runs(self):
+        self.write("rules", "leak:a\n")
+        for flags, message in [
+            ("-o no/r.xml", "cannot write to no/r.xml: No such file or directory"),
+            ("--write-baseline tmp", "cannot write to tmp: Is a directory"),
+            (
+                "--output app/x",
+                "cannot keep captures in %s/app/x: Not a directory" % self.directory,
+            ),
+            ("--max-peak 1x", "--max-peak 1x is not valid: expected a size such as 512M or 4GiB"),
+            ("--max-allocations -1", "--max-allocations -1 is not valid: expected a whole number"),
+            ("--baseline", "--baseline needs a value"),
+            ("--source-root no", "--source-root no: No such file or directory"),
+            ("--leak-exitcode 1", "--leak-exitcode is not a flag: see 'gpushim check --help'"),
+            (
+                "--suppressions rules -o rules",
+                "writing the report to rules would destroy what it is judged by",
+            ),
+        ]:
+            self.assert_refused(message, "check", *flags.split(), "--", "echo", "ran")
+
+    def test_framework_pools_off(self):
+        self.write("modules/cupy/__init__.py", CUPY)
+        self.write("modules/sitecustomize.py", "import sys; sys.customized = True")
+        command = sys.executable, "-B", self.write("script.py", SCRIPT)
+        env = {"PYTHONPATH": "modules"}
+        self.assertEqual(self.tool("run", *command, env=env).stdout, "pool None True\n")
+        for start in ["run"], ["check", "--allow-empty"]:
+            result = self.tool(*start, "--no-framework-pools", *command, env=env)
+            self.assertEqual(result.stdout, "None 1 True\nfreed")
+
+
+if __name__ == "__main__":
+    unittest.main()
