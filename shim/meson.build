@@ -4,8 +4,11 @@ options_source = files('options.c')
 
 pool_sources = files('pool.c', 'pool_check.c')
 
+# Apart, so that tests can put one with a bug in its place.
+order_source = files('order.c')
+
 # Each group depends only on later ones.
-shim_sources = [
+shim_other_sources = [
   # Interposition
   files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'lookup.c', 'strangers.c',
         'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
@@ -13,7 +16,7 @@ shim_sources = [
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
   # Ordering
-  files('janitor.c', 'cache.c', 'order.c', 'gate.c', 'context.c', 'driver.c'),
+  files('janitor.c', 'cache.c', 'gate.c', 'context.c', 'driver.c'),
   # Ledger
   files('ledger.c', 'kernels.c', 'sites.c', 'recall.c', 'modules.c', 'unwind.c'),
   pool_sources,
@@ -22,6 +25,7 @@ shim_sources = [
   # Ground
   files('books.c', 'image.c', 'loader.c', 'say.c', 'settings.c'), options_source,
 ]
+shim_sources = [shim_other_sources, order_source]
 
 # libunwind is never linked: the library loads this copy, which no other library can be given.
 libunwind = dependency('libunwind')
@@ -38,13 +42,15 @@ bindir_from_libdir = run_command('realpath', '-ms', '--relative-to',
 
 # Link-time optimisation lets one hook run as one function, across these small files.
 lto = cc.get_id() == 'gcc' ? ['-flto', '-flto-partition=none'] : []
+shim_defines = ['-DBINDIR_FROM_LIBDIR="@0@"'.format(bindir_from_libdir)]
+shim_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+                  '-Wl,-z,now,-z,nodelete']
 shim_settings = {
-  'c_args': ['-DBINDIR_FROM_LIBDIR="@0@"'.format(bindir_from_libdir)] + lto,
+  'c_args': shim_defines + lto,
   'dependencies': [cuda_headers, threads, dl,
                    libunwind.partial_dependency(compile_args: true, includes: true)],
   'gnu_symbol_visibility': 'hidden',
-  'link_args': ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-                '-Wl,-z,now,-z,nodelete'] + lto,
+  'link_args': shim_link_args + lto,
   'link_depends': [files('exports.map'), private_unwind],
 }
 

@@ -1,14 +1,24 @@
 # The library with its assertions on, which also runs pool_check as it goes.
-libgpushim_checked = shared_library('gpushim-checked', shim_sources, kwargs: shim_settings,
-  override_options: ['b_ndebug=false'])
+checked_settings = {
+  'c_args': shim_defines,
+  'include_directories': shim_include,
+  'dependencies': shim_settings['dependencies'],
+  'gnu_symbol_visibility': 'hidden',
+  'override_options': ['b_ndebug=false'],
+}
+checked_settings += {
+  'link_whole': static_library('checked', shim_other_sources, kwargs: checked_settings),
+  'link_args': shim_link_args,
+}
+libgpushim_checked = shared_library('gpushim-checked', order_source, kwargs: checked_settings)
 custom_target('checked-unwind', input: private_unwind, output: 'libgpushim-unwind.so',
   command: ['cp', '@INPUT@', '@OUTPUT@'], build_by_default: true)
 
 model_heap = declare_dependency(sources: [files('heap.c'), pool_sources],
-  include_directories: [shim_include, include_directories('.')])
+  include_directories: [shim_include, kit_include, include_directories('.')])
 
 test('pool', executable('pool', 'pool.c', dependencies: model_heap,
   override_options: ['b_ndebug=false']), suite: 'unit')
 test('options', executable('options', 'options.c', options_source,
-  include_directories: shim_include), suite: 'unit')
+  include_directories: [shim_include, kit_include]), suite: 'unit')
 test('hook-table', find_program('hook_table.py'), args: [cuda_include, libgpushim], suite: 'unit')

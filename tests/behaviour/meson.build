@@ -1,0 +1,15 @@
+behaviour = executable('behaviour', 'main.c',
+  'captures.c', 'codes.c', 'contexts.c', 'identity.c', 'kinds.c', 'ordering.c', 'pressure.c',
+  'privacy.c', 'zeros.c',
+  dependencies: [kit, dl])
+
+foreach way, flags : {
+  'simulated': [],
+  'simulated-shim': ['--shim', '--library', libgpushim_checked],
+  'real': ['--real'],
+  'real-shim': ['--real', '--shim'],
+}
+  test(way, find_program('run.py'), args: ['--build', meson.project_build_root(), flags],
+    depends: [behaviour, sim_old, libgpushim, gpushim], suite: 'behaviour', timeout: 300,
+    priority: 1, is_parallel: not way.startswith('real'))
+endforeach

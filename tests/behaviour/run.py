@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Runs each behaviour test in a fresh process, on one driver, with or without the library."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "kit"))
+import ways
+
+PROGRAM = "tests/behaviour/behaviour"
+
+
+def line_of(frames):
+    return next(f["line"] for f in frames if "behaviour/" in (f["file"] or ""))
+
+
+def facts(report, text, output, always):
+    """The names that a test's expect_report can use."""
+    (process,) = report["processes"]
+    leaks = Counter()
+    for site in report["sites"]:
+        if site["leaked_blocks"]:
+            leaks[line_of(site["frames"])] += site["leaked_bytes"]
+    sites = {site["id"]: site for site in report["sites"]}
+    return {
+        **process,
+        **report["totals"],
+        "always": always,
+        "text": text,
+        "output": output,
+        "leaks": dict(leaks),
+        "reclaimed": sum(site["reclaimed_blocks"] for site in report["sites"]),
+        "kinds": {(k["kind"], k["device"]): k["allocations"] for k in report["kinds"]},
+        "kernels": {kernel["name"]: kernel["launches"] for kernel in report["kernels"]},
+        "bad_frees": [
+            (bad["misuse"], line_of(bad["frames"]), line_of(sites[bad["site"]]["frames"]))
+            for bad in report["bad_frees"]
+        ],
+    }
+
+
+def check(way, name, variant, variables):
+    """Returns what went wrong, if anything."""
+    with tempfile.TemporaryDirectory() as captures:
+        environment = way.environment(GPUSHIM_OUTPUT=captures, GPUSHIM_REPORT="none", **variables)
+        done = ways.run([way.build.root / PROGRAM, name, str(variant)], environment)
+        if done.returncode:
+            return f"exited {done.returncode}: {done.stderr}"
+        if not way.shim:
+            return ""
+        report = way.build.json_report(captures)
+        lines = done.stdout.splitlines()
+        claims = [line.removeprefix("expect ") for line in lines if line.startswith("expect ")]
+        text = way.build.report(captures) if any("in text" in c for c in claims) else ""
+    output = [line for line in lines if not line.startswith("expect ")]
+    names = facts(report, text, output, variables.get("GPUSHIM_WAIT") == "always")
+    false = [claim for claim in claims if not eval(claim, dict(names))]
+    false += report["incomplete_reasons"]
+    return f"{false} in {names}" if false else ""
+
+
+def cases(way, patterns):
+    listing = subprocess.check_output([way.build.root / PROGRAM], env=way.environment(), text=True)
+    for name, variants, simulated, shimmed, *assignments in map(str.split, listing.splitlines()):
+        if (int(simulated) and way.real) or (int(shimmed) and not way.shim):
+            continue
+        if not any(fnmatch(name, pattern) for pattern in patterns):
+            continue
+        variables = dict(assignment.split("=") for assignment in assignments)
+        for variant in range(int(variants) or 1):
+            yield name, variant, variables
+            if way.shim and not int(shimmed) and "GPUSHIM_WAIT" not in variables:
+                yield name, variant, variables | {"GPUSHIM_WAIT": "always"}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], metavar="TEST")
+    parser.add_argument("--shim", action="store_true", help="preload the library")
+    arguments = ways.parse(parser)
+    way = ways.Way(arguments, arguments.shim)
+    # Those that sleep go first, so that the rest run meanwhile.
+    chosen = sorted(cases(way, arguments.patterns), key=lambda case: "idle" not in case[0])
+    with ThreadPoolExecutor(8) as pool:
+        problems = list(pool.map(lambda case: check(way, *case), chosen))
+    for case, problem in zip(chosen, problems):
+        if problem:
+            print("FAIL", *case, problem)
+    print(f"{problems.count('')} of {len(chosen)} cases passed")
+    return any(problems) or not chosen
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,94 @@
+/* New memory reads zero where the driver's does. */
+#include "behaviour.h"
+
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static CUdeviceptr allocate_dirty(size_t size)
+{
+    CUdeviceptr block = allocate(size);
+    OK(mix(stream_a, block, 0, size, 0xabababab, 1000));
+    return block;
+}
+
+static CUdeviceptr expect_zeros(size_t size)
+{
+    CUdeviceptr block = allocate(size);
+    EXPECT_EQUAL(word_at(block), 0);
+    EXPECT_EQUAL(word_at(block + size / 2), 0);
+    EXPECT_EQUAL(word_at(block + size - 4), 0);
+    return block;
+}
+
+TEST(a_large_block_reads_zero)
+{
+    allocate(SMALL);
+    OK(cuMemFree(allocate_dirty(LARGE)));
+    OK(cuMemFree(allocate_dirty(MIB + 8)));
+    expect_zeros(LARGE + MIB / 2);
+    expect_report("cache_hits == 2");
+}
+
+TEST(small_blocks_read_zero_once_none_was_live)
+{
+    CUdeviceptr first = allocate_dirty(SMALL), second = allocate_dirty(64 * KIB);
+    OK(cuMemFree(first));
+    OK(cuMemFree(second));
+    expect_zeros(SMALL);
+    expect_zeros(64 * KIB);
+    expect_report("cache_hits == 2");
+}
+
+TEST(a_small_block_reads_zero_after_the_driver_took_the_last, .variants = 2)
+{
+    CUdeviceptr first = allocate_dirty(SMALL), last = allocate_dirty(SMALL);
+    OK(cuMemFree(first));
+    if (variant) {
+        OK(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, last));
+        OK(cuMemFree(last));
+    } else {
+        OK(cuMemFreeAsync(last, stream_a));
+        OK(cuCtxSynchronize());
+    }
+    expect_zeros(SMALL);
+}
+
+TEST(pinned_memory_is_reused_and_reads_zero)
+{
+    for (int round = 0; round < 3; round++) {
+        unsigned char *pinned;
+        OK(cuMemAllocHost((void **)&pinned, LARGE));
+        EXPECT(!pinned[0] && !memcmp(pinned, pinned + 1, LARGE - 1));
+        memset(pinned, 0xab, LARGE);
+        OK(cuMemFreeHost(pinned));
+    }
+    expect_report("cache_hits == 2 and waited_frees == 3");
+}
+
+TEST(pinned_memory_is_reused_only_with_the_same_flags)
+{
+    void *pinned;
+    unsigned flags;
+    OK(cuMemHostAlloc(&pinned, LARGE, CU_MEMHOSTALLOC_WRITECOMBINED));
+    OK(cuMemFreeHost(pinned));
+    OK(cuMemHostAlloc(&pinned, LARGE, 0));
+    OK(cuMemHostGetFlags(&flags, pinned));
+    EXPECT(!(flags & CU_MEMHOSTALLOC_WRITECOMBINED));
+}
+
+/* A child may share its pages, and must not see them cleared. */
+TEST(pinned_memory_that_was_live_at_a_fork_is_not_reused)
+{
+    void *pinned;
+    OK(cuMemAllocHost(&pinned, LARGE));
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    EXPECT(waitpid(child, NULL, 0) == child);
+    for (int round = 0; round < 2; round++) {
+        OK(cuMemFreeHost(pinned));
+        OK(cuMemAllocHost(&pinned, LARGE));
+    }
+    expect_report("cache_hits == 1");
+}

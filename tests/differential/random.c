@@ -1,0 +1,53 @@
+/* usage: random FIRST_SEED COUNT    Runs that many programs, and prints a line for each. */
+#include "program.h"
+
+#include <pthread.h>
+
+enum {
+    MOST_LANES = 3,
+    /* Privacy ends for good, so in a batch the programs that may end it come last. */
+    BATCH = 10,
+    PRIVATE_IN_BATCH = 8,
+};
+
+static void *run_lane(void *lane)
+{
+    OK(cuCtxSetCurrent(context));
+    lane_run(lane);
+    return NULL;
+}
+
+static void run_program(unsigned seed)
+{
+    unsigned count = seed % 3 ? 1 : MOST_LANES;
+    struct lane lanes[MOST_LANES];
+    pthread_t threads[MOST_LANES];
+    char *logs[MOST_LANES];
+    size_t sizes[MOST_LANES];
+    for (unsigned i = 0; i < count; i++) {
+        lanes[i] = (struct lane){.random = (seed * MOST_LANES + i) * 0x9e3779b97f4a7c15U,
+                                 .alone = count == 1,
+                                 .exposes = seed % BATCH >= PRIVATE_IN_BATCH,
+                                 .log = open_memstream(&logs[i], &sizes[i])};
+        EXPECT(lanes[i].log && pthread_create(&threads[i], NULL, run_lane, &lanes[i]) == 0);
+    }
+    printf("seed %u:", seed);
+    for (unsigned i = 0; i < count; i++) {
+        pthread_join(threads[i], NULL);
+        fclose(lanes[i].log);
+        fputs(logs[i], stdout);
+        free(logs[i]);
+    }
+    putchar('\n');
+}
+
+int main(int argc, char **argv)
+{
+    EXPECT(argc == 3);
+    unsigned first = (unsigned)strtoul(argv[1], NULL, 10);
+    unsigned count = (unsigned)strtoul(argv[2], NULL, 10);
+    kit_start();
+    for (unsigned seed = first; seed < first + count; seed++)
+        run_program(seed);
+    return 0;
+}

@@ -1,0 +1,6 @@
+kit_include = include_directories('.')
+kit = declare_dependency(
+  link_with: static_library('kit', 'kit.c', 'kernels.c',
+    include_directories: include_directories('../sim'), dependencies: cuda_headers),
+  include_directories: kit_include,
+  dependencies: sim_cuda)
