@@ -1,4 +1,5 @@
 executable('replay', 'replay.c', dependencies: model_heap)
+executable('scaling', 'scaling.c', dependencies: kit)
 
 if nvcc.found()
   foreach name : ['programs', 'launch', 'full', 'pair']

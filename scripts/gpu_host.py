@@ -22,6 +22,8 @@ def gpu_name() -> str | None:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return None
+    if hasattr(driver, "sim"):  # the simulated one
+        return None
     name = ctypes.create_string_buffer(256)
     if driver.cuInit(0) or driver.cuDeviceGetName(name, len(name), 0):
         return None

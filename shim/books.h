@@ -10,9 +10,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* See FAST in call.h. */
+#define SLOW __attribute__((noinline, cold))
+
 extern atomic_bool books_locked;
 
-void books_wait(void);
+SLOW void books_wait(void);
 
 static inline void books_lock(void)
 {

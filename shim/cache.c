@@ -196,7 +196,7 @@ static void evict_if_idle(struct context *context, struct pool_eviction eviction
         evict_from_all(context, eviction);
 }
 
-bool cache_trim(struct context *context)
+SLOW bool cache_trim(struct context *context)
 {
     struct pool_eviction eviction = {.everything = order.stopped};
     uint64_t deadline = clock_now() + GLANCE;

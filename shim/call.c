@@ -38,7 +38,7 @@ UNSANITIZED static inline CUresult invoke(void *function, const struct frame *fr
 #endif
 }
 
-CUresult call_forward(const struct call *call)
+__attribute__((noinline)) CUresult call_forward(const struct call *call)
 {
     CUresult result = invoke(call->function, call->frame);
     return result && call->thread ? context_note_result(result) : result;
@@ -93,14 +93,14 @@ static void prepare(const struct call *call)
         call_saw_imports = true;
 }
 
-static inline CUresult handle(const struct call *call)
+__attribute__((always_inline)) static inline CUresult handle(const struct call *call, enum row row)
 {
-    const struct hook *hook = &hooks[call->row];
+    const struct hook *hook = &hooks[row];
     bool errand = hook->handler != on_plain;
     call_inside = true;
-    if (call->flags & (STOPS_POOL | ENDS_PRIVACY | PAYS | IMPORTS))
+    if (hook->flags & (STOPS_POOL | ENDS_PRIVACY | PAYS | IMPORTS))
         prepare(call);
-    if (call->flags & SUBMITS)
+    if (hook->flags & SUBMITS)
         gate_enter(call->thread);
     if (errand)
         gate_toggle_errand(call->thread);
@@ -109,13 +109,13 @@ static inline CUresult handle(const struct call *call)
 
     if (errand)
         gate_toggle_errand(call->thread);
-    if (call->flags & SUBMITS) {
+    if (hook->flags & SUBMITS) {
         gate_leave(call->thread);
         order_note_work();
     }
-    if (call->flags & HOST_COPY)
+    if (hook->flags & HOST_COPY)
         order_note_host_copy();
-    if (call->flags & UNRECORDED && !result)
+    if (hook->flags & UNRECORDED && !result)
         capture_note_gap(CAPTURE_GAP_BYPASSED);
     call_inside = false;
     return result;
@@ -138,7 +138,7 @@ static bool comes_before_init(const struct call *call)
            DRIVER(cuCtxGetCurrent)(&context) == CUDA_ERROR_NOT_INITIALIZED;
 }
 
-__attribute__((noinline, cold)) static CUresult dispatch_slowly(struct call call)
+SLOW static CUresult dispatch_slowly(struct call call)
 {
     bool bound = driver_bind();
     call.function = bound ? driver_next[call.row] : NULL;
@@ -155,7 +155,7 @@ __attribute__((noinline, cold)) static CUresult dispatch_slowly(struct call call
     if (recording)
         call.thread = gate_thread();
     if (call.thread)
-        return handle(&call);
+        return handle(&call, call.row);
     if (recording) {
         order_stop_pool("host memory ran out");
         capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
@@ -175,5 +175,10 @@ int call_dispatch(unsigned row, struct frame *frame)
         return ((__typeof__(&cuCtxGetCurrent))call.function)(call_pointer(&call, 0));
     if (!call.function || !call.thread || call_inside || session_state != SESSION_RUNNING)
         return dispatch_slowly(call);
-    return handle(&call);
+    /* With the row a constant, these two become straight code. */
+    if (row == ROW_cuMemAlloc_v2)
+        return handle(&call, ROW_cuMemAlloc_v2);
+    if (row == ROW_cuMemFree_v2)
+        return handle(&call, ROW_cuMemFree_v2);
+    return handle(&call, row);
 }

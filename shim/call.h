@@ -13,6 +13,10 @@ struct call {
     unsigned flags;
 };
 
+/* A cache hit and a free into the cache each run as one function. All that they seldom do is SLOW,
+ * and stays out of it. */
+#define FAST __attribute__((flatten))
+
 /* Set while the thread is in a hook. A call that arrives then comes from a profiler's callback,
  * another preload or a signal handler, and goes straight to the driver. */
 extern THREAD_LOCAL bool call_inside;

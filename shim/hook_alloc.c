@@ -59,8 +59,8 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
     return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
-static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
-                              struct context *context, int pool_index)
+SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
+                                   struct context *context, int pool_index)
 {
     struct ledger_entry entry = {
         .size = call_argument(call, 1),
@@ -93,7 +93,8 @@ static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
     return CUDA_SUCCESS;
 }
 
-static CUresult allocate_unpooled(const struct call *call, enum capture_kind kind, bool may_fit)
+SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kind kind,
+                                       bool may_fit)
 {
     CUresult result = may_fit ? on_plain(call) : call_forward(call);
     if (!result && call_pointer(call, 0))
@@ -126,7 +127,7 @@ static inline CUresult allocate(const struct call *call, enum capture_kind kind,
     return CUDA_SUCCESS;
 }
 
-CUresult on_alloc(const struct call *call)
+FAST CUresult on_alloc(const struct call *call)
 {
     return allocate(call, CAPTURE_DEVICE, DEVICE_POOL);
 }

@@ -29,7 +29,7 @@ static void end(struct context *context, uint64_t id)
 }
 
 /* The context is current. */
-__attribute__((noinline)) static struct context *take_up(uint64_t id)
+SLOW static struct context *take_up(uint64_t id)
 {
     CUcontext handle;
     CUdevice ordinal;

@@ -55,7 +55,7 @@ static inline void trim_and_unlock(struct context *context, const struct pool *p
 }
 
 /* The block is claimed, and the books are not held. */
-static CUresult give_to_driver(const struct call *call, enum style style, struct block *block)
+SLOW static CUresult give_to_driver(const struct call *call, enum style style, struct block *block)
 {
     bool waits = style == FREE_DEVICE || style == FREE_PINNED;
     if (waits)
@@ -146,8 +146,8 @@ static inline bool may_cache(const struct block *block, enum style style)
 
 /* The driver still has the block, so it is asked to free an address that it must refuse. The code
  * is then its own, after a fault and during a capture too. */
-static CUresult free_again(const struct call *call, enum style style,
-                           const struct capture_site *site)
+SLOW static CUresult free_again(const struct call *call, enum style style,
+                                const struct capture_site *site)
 {
     if (style != FREE_ARRAY)
         call->frame->registers[0]++;
@@ -174,7 +174,7 @@ static void explain_refusal(const struct call *call, enum style style, CUresult 
     note_bad_free(call, misuse, site, result);
 }
 
-static CUresult free_unknown(const struct call *call, enum style style)
+SLOW static CUresult free_unknown(const struct call *call, enum style style)
 {
     if (style != FREE_ASYNC)
         order_pay();
@@ -186,13 +186,18 @@ static CUresult free_unknown(const struct call *call, enum style style)
     return result;
 }
 
+SLOW static void check_imports(void)
+{
+    strangers_check_imports();
+}
+
 static inline CUresult release(const struct call *call, enum style style)
 {
     uint64_t address = call_argument(call, 0);
     if (!address)
         return call_forward(call);
     if (driver_has_strangers())
-        strangers_check_imports();
+        check_imports();
 
     books_lock();
     struct block *block =
@@ -211,7 +216,7 @@ static inline CUresult release(const struct call *call, enum style style)
     return give_to_driver(call, style, block);
 }
 
-CUresult on_free(const struct call *call)
+FAST CUresult on_free(const struct call *call)
 {
     return release(call, FREE_DEVICE);
 }

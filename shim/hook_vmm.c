@@ -9,6 +9,7 @@
 #include "order.h"
 #include "session.h"
 #include "sites.h"
+#include "table.h"
 
 #include <stdlib.h>
 

@@ -48,7 +48,7 @@ static void *run(void *unused)
     return unused;
 }
 
-void janitor_start(void)
+SLOW void janitor_start(void)
 {
     janitor_running = true;
     books_unlock();

@@ -2,6 +2,7 @@
 
 #include "books.h"
 #include "capture.h"
+#include "index.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@ enum {
 };
 
 static struct {
-    struct block *blocks[LEDGER_SPACES];
+    struct index blocks[LEDGER_SPACES];
     uint64_t graph_blocks;
     struct departure {
         uint64_t address;
@@ -76,16 +77,14 @@ void ledger_return(struct block *block)
 struct block *ledger_find(enum ledger_space space, uint64_t address)
 {
     assert(books_held());
-    struct block *block;
-    HASH_FIND(hh, ledger.blocks[space], &address, sizeof address, block);
-    return block;
+    return index_find(&ledger.blocks[space], address);
 }
 
 /* Takes it out of the table and its pool, and leaves the struct to whoever holds it. */
 static void unlist(struct block *block)
 {
     if (block->listed)
-        HASH_DELETE(hh, ledger.blocks[block->space], block);
+        index_remove(&ledger.blocks[block->space], block->memory.address);
     if (block->memory.pool)
         pool_remove(&block->memory);
     block->listed = false;
@@ -102,7 +101,7 @@ static void depart(struct block *block, bool reclaimed)
     free(block);
 }
 
-void ledger_drop(struct block *block)
+SLOW void ledger_drop(struct block *block)
 {
     depart(block, false);
 }
@@ -134,15 +133,12 @@ struct block *ledger_add(const struct ledger_entry *entry)
     }
 
     block = calloc(1, sizeof *block);
-    if (block) {
-        block->memory.address = entry->address;
-        HASH_ADD(hh, ledger.blocks[entry->space], memory.address, sizeof entry->address, block);
-    }
-    if (!block || !HASH_ADDED(block)) {
+    if (!block || !index_add(&ledger.blocks[entry->space], entry->address, block)) {
         capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
         free(block);
         return NULL;
     }
+    block->memory.address = entry->address;
     block->listed = true;
     block->space = entry->space;
     block->context = entry->context;
@@ -183,21 +179,24 @@ void ledger_revive(struct block *block)
         reclaim(block);
 }
 
+static void lose_context(struct block *block, bool exiting)
+{
+    if (!exiting || block->memory.state != POOL_LIVE) {
+        reclaim(block);
+        return;
+    }
+    if (block->memory.pool)
+        pool_remove(&block->memory);
+    block->context = NULL;
+}
+
 void ledger_end_context(const struct context *context, bool exiting)
 {
     assert(books_held());
-    for (int space = 0; space < LEDGER_SPACES; space++) {
-        for (struct block *block = ledger.blocks[space], *next; block; block = next) {
-            next = block->hh.next;
-            if (block->context != context)
-                continue;
-            if (!exiting || block->memory.state != POOL_LIVE) {
-                reclaim(block);
-                continue;
-            }
-            if (block->memory.pool)
-                pool_remove(&block->memory);
-            block->context = NULL;
+    for (struct index *index = ledger.blocks; index < ledger.blocks + LEDGER_SPACES; index++) {
+        for (size_t i = 0; i < index->size; i++) {
+            while (index->slots[i].block && index->slots[i].block->context == context)
+                lose_context(index->slots[i].block, exiting);
         }
     }
 }
@@ -214,8 +213,9 @@ void ledger_share_pinned(unsigned forks)
     if (forks == ledger.forks)
         return;
     ledger.forks = forks;
-    for (struct block *block = ledger.blocks[LEDGER_ADDRESSES]; block; block = block->hh.next) {
-        if (block->memory.state == POOL_LIVE && block->site && block->site->kind == CAPTURE_PINNED)
+    for (size_t i = 0; i < ledger.blocks[LEDGER_ADDRESSES].size; i++) {
+        struct block *block = ledger.blocks[LEDGER_ADDRESSES].slots[i].block;
+        if (block && block->issued && block->site && block->site->kind == CAPTURE_PINNED)
             block->memory.reusable = false;
     }
 }

@@ -4,7 +4,6 @@
 
 #include "capture_format.h"
 #include "pool.h"
-#include "table.h"
 
 /* Handles and addresses may have the same value. */
 enum ledger_space {
@@ -27,7 +26,6 @@ struct block {
     uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
     uint64_t issued : 1;       /* counted as live */
     uint64_t listed : 1;       /* ledger_find finds it */
-    UT_hash_handle hh;
 };
 
 static inline struct block *block_of(struct pool_block *memory)

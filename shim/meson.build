@@ -2,6 +2,7 @@
 shim_include = include_directories('.')
 options_source = files('options.c')
 
+index_source = files('index.c')
 pool_sources = files('pool.c', 'pool_check.c')
 
 # Apart, so that tests can put one with a bug in its place.
@@ -19,6 +20,7 @@ shim_other_sources = [
   files('janitor.c', 'cache.c', 'gate.c', 'context.c', 'driver.c'),
   # Ledger
   files('ledger.c', 'kernels.c', 'sites.c', 'recall.c', 'modules.c', 'unwind.c'),
+  index_source,
   pool_sources,
   # Capture
   files('capture.c'),

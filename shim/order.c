@@ -147,8 +147,8 @@ static CUresult await_event(CUevent event)
     return context_note_result(result);
 }
 
-enum order_outcome order_free(struct context *context, uint64_t id, const struct pool_block *batch,
-                              bool must_wait)
+__attribute__((noinline)) enum order_outcome
+order_free(struct context *context, uint64_t id, const struct pool_block *batch, bool must_wait)
 {
     /* The id shows a reset that went round the hooks, and took our event with it. */
     struct visit visit;
@@ -189,7 +189,7 @@ static void pay_for(struct fence *fence)
     fence->payers--;
 }
 
-void order_pay(void)
+__attribute__((noinline)) void order_pay(void)
 {
     FOR_EACH_CONTEXT (context) {
         if (context->fence.owed > context->fence.paid)

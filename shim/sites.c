@@ -67,7 +67,7 @@ static struct stack *intern(const struct trace *trace, const uint64_t *frames)
     return stack;
 }
 
-static struct stack *unwind_stack(const struct frame *frame)
+SLOW static struct stack *unwind_stack(const struct frame *frame)
 {
     books_unlock();
     struct trace *trace = unwind(frame, settings.options.stack_depth);
@@ -117,10 +117,17 @@ static bool add_link(const struct link_key *key, void *record)
     return false;
 }
 
-static struct capture_site *find_site(struct stack *stack, enum capture_kind kind, int device)
+static struct capture_site *first_site(const struct stack *stack, enum capture_kind kind,
+                                       int device)
 {
     struct capture_site *site = stack->site;
-    if (site && site->kind == kind && site->device == device)
+    return site && site->kind == kind && site->device == device ? site : NULL;
+}
+
+static struct capture_site *find_site(struct stack *stack, enum capture_kind kind, int device)
+{
+    struct capture_site *site = first_site(stack, kind, device);
+    if (site)
         return site;
     struct link_key key = {stack, CAPTURE_SITE, {kind, (uint32_t)device}};
     site = linked(&key);
@@ -139,10 +146,9 @@ static struct capture_site *find_site(struct stack *stack, enum capture_kind kin
     return site;
 }
 
-struct capture_site *sites_site(struct stack *stack, enum capture_kind kind, int device)
+SLOW static struct capture_site *other_site(struct stack *stack, enum capture_kind kind, int device)
 {
     static struct capture_site unrecorded[CAPTURE_KINDS];
-    assert(books_held());
     struct capture_site *site = find_site(stack, kind, device);
     if (!site)
         site = find_site(&no_stack, kind, device);
@@ -150,6 +156,13 @@ struct capture_site *sites_site(struct stack *stack, enum capture_kind kind, int
         return site;
     unrecorded[kind].kind = kind;
     return &unrecorded[kind];
+}
+
+struct capture_site *sites_site(struct stack *stack, enum capture_kind kind, int device)
+{
+    assert(books_held());
+    struct capture_site *site = first_site(stack, kind, device);
+    return site ? site : other_site(stack, kind, device);
 }
 
 void sites_bad_free(struct stack *stack, enum capture_misuse misuse,

@@ -10,6 +10,6 @@ foreach way, flags : {
   'real-shim': ['--real', '--shim'],
 }
   test(way, find_program('run.py'), args: ['--build', meson.project_build_root(), flags],
-    depends: [behaviour, sim_old, libgpushim, gpushim], suite: 'behaviour', timeout: 300,
+    depends: [behaviour, libgpushim, gpushim], suite: 'behaviour', timeout: 300,
     priority: 1, is_parallel: not way.startswith('real'))
 endforeach

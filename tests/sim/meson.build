@@ -12,9 +12,10 @@ subdir('old')
 subdir('future')
 
 # Links libcuda.so.1 without a RUNPATH, so that LD_LIBRARY_PATH picks the simulated driver and
-# its absence the real one. The empty header only makes the library be built first.
+# its absence the real one. The empty header only makes the libraries be built first.
 sim_cuda = declare_dependency(
-  sources: custom_target('sim-built', output: 'sim_built.h', depends: sim_library,
+  sources: custom_target('sim-built', output: 'sim_built.h',
+    depends: [sim_library, sim_old, sim_future],
     command: ['true'], capture: true),
   link_args: ['-L' + meson.current_build_dir(), '-l:libcuda.so.1'],
   include_directories: include_directories('.'),

@@ -19,6 +19,8 @@ model_heap = declare_dependency(sources: [files('heap.c'), pool_sources],
 
 test('pool', executable('pool', 'pool.c', dependencies: model_heap,
   override_options: ['b_ndebug=false']), suite: 'unit')
+test('index', executable('index', 'index.c', index_source,
+  include_directories: [shim_include, kit_include]), suite: 'unit')
 test('options', executable('options', 'options.c', options_source,
   include_directories: [shim_include, kit_include]), suite: 'unit')
 test('hook-table', find_program('hook_table.py'), args: [cuda_include, libgpushim], suite: 'unit')
