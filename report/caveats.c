@@ -1,5 +1,7 @@
 #include "caveats.h"
 
+#include "ranks.h"
+
 #include <inttypes.h>
 
 /* Gaps that we infer, above the 32 bits that a capture has. */
@@ -157,6 +159,9 @@ void caveats_collect(struct model *model)
         PUSH(model->notes, compose("%s's own pool hides its arrays: their allocations and leaks "
                                    "cannot be seen without --no-framework-pools",
                                    model->pools.items[i]));
+    char *missing = ranks_missing(model);
+    if (missing)
+        PUSH(model->notes, missing);
     add_module_notes(model);
     add_truncation_note(model);
 }

@@ -62,7 +62,7 @@ void diff_compare(struct diff *diff)
     const tallies *old = &diff->runs[0]->sites, *new = &diff->runs[1]->sites;
     const struct tally **partners = allocate(new->count, sizeof *partners);
     bool *taken = allocate(old->count, sizeof *taken);
-    for (size_t likeness = 0; likeness < LENGTH(likenesses); likeness++) {
+    for (size_t likeness = 0; old->items && likeness < LENGTH(likenesses); likeness++) {
         for (size_t i = 0; i < new->count; i++) {
             for (size_t j = 0; !partners[i] && j < old->count; j++) {
                 if (taken[j] || !alike(likeness, &old->items[j], &new->items[i]))

@@ -1,5 +1,7 @@
 #include "ranks.h"
 
+#include <inttypes.h>
+
 /* Ranks never split the work quite evenly. */
 static const double NOTABLE_RATIO = 1.25;
 
@@ -58,4 +60,30 @@ void ranks_find_outlier(struct model *model)
             model->outlier = (struct outlier){process, measure, value, median};
         }
     }
+}
+
+char *ranks_missing(const struct model *model)
+{
+    VECTOR(uint64_t) ranks = {0};
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if (model->processes.items[i].rank >= 0)
+            PUSH(ranks, model->processes.items[i].rank);
+    }
+    SORT(ranks, compare_leading_key);
+    uint64_t next = 0, first = 0, missing = 0, present = 0;
+    for (size_t i = 0; i < ranks.count; next = ranks.items[i++] + 1) {
+        if (ranks.items[i] < next)
+            continue;
+        first = missing ? first : next;
+        missing += ranks.items[i] - next;
+        present++;
+    }
+    free(ranks.items);
+    /* One rank alone is a report on that rank, not on the job. */
+    if (!missing || present < 2)
+        return NULL;
+    static const char why[] = "it used no CUDA, or did not share the directory or the environment";
+    return missing == 1 ? compose("rank %" PRIu64 " left no capture: %s", first, why)
+                        : compose("rank %" PRIu64 " left no capture, nor did %" PRIu64 " more: %s",
+                                  first, missing - 1, why);
 }

@@ -158,7 +158,7 @@ const char *verdict_line(struct page *page, const char **colour)
     const struct gate *gate = page->view->gate;
     const char *leaks = on_leaks(page, colour), *faults = on_bad_frees(page);
     for (size_t i = 0; gate && i < gate->findings.count; i++) {
-        if (!gate->findings.items[i].tally)
+        if (gate->findings.items[i].type >= FINDING_PEAK)
             faults = join(page, faults, verdict_on_finding(page, &gate->findings.items[i]));
     }
     if (gate)

@@ -211,7 +211,7 @@ class CheckTest(SimulatedTest):
             ("--write-baseline tmp", "cannot write to tmp: Is a directory"),
             (
                 "--output app/x",
-                "cannot keep captures in %s/app/x: Not a directory" % self.directory,
+                f"cannot keep captures in {self.directory}/app/x: Not a directory",
             ),
             ("--max-peak 1x", "--max-peak 1x is not valid: expected a size such as 512M or 4GiB"),
             ("--max-allocations -1", "--max-allocations -1 is not valid: expected a whole number"),

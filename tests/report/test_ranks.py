@@ -58,6 +58,16 @@ class RanksTest(ToolTest):
         self.write("rules", "leak:libvendor")
         self.assertIsNone(self.json(*job, "--suppressions=rules")["outlier"])
 
+    def test_missing_ranks_are_named(self):
+        for numbers, notes in [
+            ((0, 1, 1, 2), []),
+            ((5, 5), []),
+            ((2, 0), ["rank 1 left no capture"]),
+            ((1, 2, 6), ["rank 0 left no capture, nor did 3 more"]),
+        ]:
+            found = self.json(*map(rank, numbers))["notes"]
+            self.assertEqual([note.split(":")[0] for note in found], notes)
+
     def test_a_large_job_keeps_the_odd_rank_in_view(self):
         job = [rank(number, count=1 if number == 37 else 100) for number in range(40)]
         table = self.table(*job)
