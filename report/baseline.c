@@ -80,11 +80,12 @@ static bool alike(enum likeness likeness, const struct tally *old, const struct 
            (same_position || likeness == MOVED || likeness == MOVED_AND_RESIZED);
 }
 
-static void draw(uint64_t *known, uint64_t needed, uint64_t *left)
+/* The leak is credited with all that is left of the entry, but uses up only what it needs. */
+static void draw(struct amount *known, struct amount needed, struct amount *left)
 {
-    uint64_t taken = needed - *known < *left ? needed - *known : *left;
-    *known += taken;
-    *left -= taken;
+    struct amount lacking = amount_less(needed, amount_least(needed, *known));
+    amount_add(known, *left);
+    *left = amount_less(*left, amount_least(*left, lacking));
 }
 
 struct amount *baseline_match(const tallies *baseline, const tallies *leaks)
@@ -101,12 +102,11 @@ struct amount *baseline_match(const tallies *baseline, const tallies *leaks)
             for (size_t j = 0; !settled[i] && j < baseline->count; j++) {
                 if (!left[j].blocks || !alike(likeness, &baseline->items[j], leak))
                     continue;
-                draw(&known[i].blocks, leak->leaked.blocks, &left[j].blocks);
-                draw(&known[i].bytes, leak->leaked.bytes, &left[j].bytes);
+                draw(&known[i], leak->leaked, &left[j]);
                 /* A sure pair is closed: what one leak shrank by must not excuse another. */
                 if (likeness <= RESIZED)
                     left[j] = (struct amount){0};
-                settled[i] = likeness <= RESIZED || amounts_equal(known[i], leak->leaked);
+                settled[i] = likeness <= RESIZED || amount_covers(known[i], leak->leaked);
             }
         }
     }

@@ -17,5 +17,5 @@ void baseline_write(FILE *out, const tallies *leaks);
 /* The keys by which an entry is matched, for the JSON report too. */
 void baseline_put_origin(json_t *object, const struct tally *tally);
 
-/* How much of each leak the baseline accounts for. Free the result. */
+/* What the baseline has for each leak, which may be more than the leak. Free the result. */
 struct amount *baseline_match(const tallies *baseline, const tallies *leaks);

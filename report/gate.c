@@ -14,12 +14,13 @@ static int by_weight(const void *left, const void *right)
 static void add_leak(struct gate *gate, const struct tally *tally, struct amount known)
 {
     enum finding_type type = tally->sites.count ? FINDING_LEAK : FINDING_BAD_FREE;
-    bool excused = amounts_equal(known, tally->leaked);
+    bool excused = amount_covers(known, tally->leaked);
     PUSH(gate->findings, (struct finding){type, excused, tally->stack, tally, known});
     gate->failures[type] += !excused;
     if (type == FINDING_LEAK) {
-        amount_add(&gate->known, known);
-        amount_add(&gate->fresh, amount_less(tally->leaked, known));
+        struct amount old = amount_least(known, tally->leaked);
+        amount_add(&gate->known, old);
+        amount_add(&gate->fresh, amount_less(tally->leaked, old));
     }
     for (size_t i = 0; i < tally->sites.count; i++) {
         tally->sites.items[i]->excused = excused;

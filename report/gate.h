@@ -30,7 +30,7 @@ struct finding {
     bool excused;              /* by the baseline */
     const struct stack *stack; /* for a budget, of the site that spent most; may be NULL */
     const struct tally *tally; /* NULL for a budget */
-    struct amount known;       /* how much of the tally the baseline has */
+    struct amount known;       /* what the baseline has for the tally */
 };
 
 struct gate {

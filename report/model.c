@@ -33,6 +33,17 @@ struct amount amount_less(struct amount whole, struct amount part)
     return (struct amount){whole.blocks - part.blocks, whole.bytes - part.bytes};
 }
 
+struct amount amount_least(struct amount a, struct amount b)
+{
+    return (struct amount){a.blocks < b.blocks ? a.blocks : b.blocks,
+                           a.bytes < b.bytes ? a.bytes : b.bytes};
+}
+
+bool amount_covers(struct amount whole, struct amount part)
+{
+    return whole.blocks >= part.blocks && whole.bytes >= part.bytes;
+}
+
 bool amounts_equal(struct amount a, struct amount b)
 {
     return a.blocks == b.blocks && a.bytes == b.bytes;

@@ -147,4 +147,6 @@ void model_free(struct model *model);
 void count_add(uint64_t *count, uint64_t more);
 void amount_add(struct amount *amount, struct amount more);
 struct amount amount_less(struct amount whole, struct amount part);
+struct amount amount_least(struct amount a, struct amount b); /* of blocks, and of bytes */
+bool amount_covers(struct amount whole, struct amount part);
 bool amounts_equal(struct amount a, struct amount b);

@@ -52,7 +52,10 @@ static const char *on_leaks(struct page *page, const char **colour)
         gate ? gate->fresh : amount_less(model->totals.leaked, model->totals.unproven);
     if (fresh.blocks || fresh.bytes) {
         *colour = page->red;
-        const char *amount = fresh.blocks ? page_amount(page, fresh) : page_size(page, fresh.bytes);
+        /* An old leak may grow in only one of the two. */
+        const char *amount = !fresh.blocks  ? page_size(page, fresh.bytes)
+                             : !fresh.bytes ? page_count(page, fresh.blocks, "block")
+                                            : page_amount(page, fresh);
         return TEXT(page, "leaked %s%s%s", amount,
                     gate && gate->demands.baseline ? " beyond the baseline" : "",
                     model->incomplete_reasons.count ? "; the record is incomplete" : "");

@@ -75,7 +75,11 @@ class BaselineTest(ProgramTest):
                 f"11 B in 1 block {leaked} load at app.c:5; the baseline has 10 B in 1 block",
             ),
             (
-                [("probe(20)", "probe(2)"), ("i++) probe(7);", "i++) probe(7); probe(3);")],
+                [("i < 2; i++) probe(7)", "i < 3; i++) probe(1)")],
+                f"3 B in 3 blocks {leaked} load at app.c:7; the baseline has 14 B in 2 blocks",
+            ),
+            (
+                [("i < 2; i++) probe(7);", "i < 1; i++) probe(7); probe(3);")],
                 f"3 B in 1 block {leaked} load at app.c:7",
             ),
             (
