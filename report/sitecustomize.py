@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
+
+ARRAYS = ("torch", "Tensor"), ("cupy", "ndarray")
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -32,32 +35,54 @@ class CupyWithoutPool:
         return spec
 
 
-class Sweeper:
-    """Python never destroys the globals of a module that an extension still refers to, as one
-    autograd hook does, and all their tensors would pass for leaks. Kept in sys, this object dies
-    after every other module has had its turn, and empties those of the program that are left."""
+def is_globals(thing: object) -> bool:
+    return type(thing) is dict and "__spec__" in thing
 
-    def __init__(self) -> None:
-        self.get_objects = gc.get_objects
-        self.collect = gc.collect
-        self.standard_library = os.path.dirname(os.__file__)
-        self.code = type(os), type(os.walk), type(len), type
 
-    def is_the_programs(self, names: dict[Any, Any]) -> bool:
-        file = names.get("__file__")
-        if type(file) is not str:
-            return names.get("__name__") == "__main__"
-        return "-packages/" not in file and not file.startswith(self.standard_library)
+def is_the_programs(names: dict[str, Any]) -> bool:
+    file = names.get("__file__")
+    if type(file) is not str:
+        return names.get("__name__") == "__main__"
+    return "-packages/" not in file and not file.startswith(os.path.dirname(os.__file__))
 
-    def __del__(self) -> None:
-        for names in [o for o in self.get_objects() if type(o) is dict and "__spec__" in o]:
-            if not self.is_the_programs(names):
-                continue
-            # Last first, and the code stays, so that destructors find what they use.
-            for name in reversed(list(names)):
-                if not issubclass(type(names.get(name)), self.code):
-                    names[name] = None
-        self.collect()
+
+def holds_array(root: object, arrays: tuple[type, ...], barren: set[int]) -> bool:
+    """`barren` gathers what is known to hold none. The search ends at classes and modules."""
+    seen, pending = {id(root)}, [root]
+    while pending:
+        thing = pending.pop()
+        if issubclass(type(thing), arrays):
+            return True
+        if id(thing) in barren or issubclass(type(thing), (type, type(os))) or is_globals(thing):
+            continue
+        for part in gc.get_referents(thing):
+            if gc.is_tracked(part) and id(part) not in seen:
+                seen.add(id(part))
+                pending.append(part)
+    barren |= seen
+    return False
+
+
+def drop_arrays() -> None:
+    """Left to Python, sound programs would leak: it never destroys globals that an extension refers
+    to, as an autograd hook does, and once it is shutting down PyTorch stops releasing the tensors
+    of a graph. So the program's globals that hold arrays go before that, and no others."""
+    found = (getattr(sys.modules.get(module), name, None) for module, name in ARRAYS)
+    arrays = tuple(kind for kind in found if isinstance(kind, type))
+    if not arrays:
+        return
+    barren: set[int] = set()
+    doomed = [
+        (names, name)
+        for names in filter(is_globals, gc.get_objects())
+        if is_the_programs(names)
+        for name, value in list(names.items())
+        if holds_array(value, arrays, barren)
+    ]
+    # Last first, so that destructors find what they use.
+    for names, name in reversed(doomed):
+        names[name] = None
+    gc.collect()
 
 
 def load_the_one_that_this_hides() -> None:
@@ -74,5 +99,5 @@ def load_the_one_that_this_hides() -> None:
 
 
 sys.meta_path.insert(0, CupyWithoutPool())
-vars(sys)["_gpushim_sweeper"] = Sweeper()
+atexit.register(drop_arrays)  # first, so it runs after the program's own
 load_the_one_that_this_hides()

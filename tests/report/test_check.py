@@ -31,6 +31,10 @@ int main(int argc, char **argv) {
 LEAKED = "check failed: leaked 2.0 KiB in 1 block"
 
 CUPY = """
+import os, sys
+class ndarray:
+    def __del__(self, write=os.write, finalizing=sys.is_finalizing):
+        write(1, b"late" if finalizing() else b"freed")
 class cuda:
     allocator = "pool"
     def set_allocator(allocator):
@@ -40,12 +44,14 @@ class cuda:
 SCRIPT = """
 import ctypes, os, sys, cupy
 print(cupy.cuda.allocator, os.getenv("PYTORCH_NO_CUDA_MEMORY_CACHING"), sys.customized)
-class Array:
-    def __del__(self, write=os.write):
-        write(1, b"freed")
-array = Array()
+class Log:
+    def flush(self):
+        os.write(1, words[0])
+words = [b", flushed"]
+model = {"layers": [cupy.ndarray()]}
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(globals()))
 sys.stdout.flush()
+sys.stdout = Log()
 """
 
 
@@ -230,10 +236,12 @@ class CheckTest(SimulatedTest):
         self.write("modules/sitecustomize.py", "import sys; sys.customized = True")
         command = sys.executable, "-B", self.write("script.py", SCRIPT)
         env = {"PYTHONPATH": "modules"}
-        self.assertEqual(self.tool("run", *command, env=env).stdout, "pool None True\n")
+        self.assertRegex(
+            self.tool("run", *command, env=env).stdout, "^pool None True\n(, flushed)+$"
+        )
         for start in ["run"], ["check", "--allow-empty"]:
             result = self.tool(*start, "--no-framework-pools", *command, env=env)
-            self.assertEqual(result.stdout, "None 1 True\nfreed")
+            self.assertRegex(result.stdout, "^None 1 True\n(, flushed)?freed(, flushed)+$")
 
 
 if __name__ == "__main__":

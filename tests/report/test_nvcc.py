@@ -7,6 +7,7 @@ points, from inside the program's first CUDA call. So each run yields one real s
 import shutil
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from captures import Capture
@@ -53,11 +54,14 @@ class NvccTest(ProgramTest):
     def test_headlines(self):
         self.build("driver.c", DRIVER, "gcc -shared -fPIC", output="libcuda.so.1")
         self.write("app.cu", SOURCE)
-        for optimisation in "-O0", "-O2":
-            self.shell(f"nvcc -g {optimisation} -c app.cu")
+        levels = "-O0", "-O2"
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self.shell, [f"nvcc -g {o} -c app.cu -o app{o}.o" for o in levels]))
+        for optimisation in levels:
             for link in "-cudart static", "-Xlinker --discard-all", "-cudart shared":
                 with self.subTest(f"{optimisation} {link}"):
-                    self.shell(f"nvcc app.o -o app {link} -Xlinker -rpath={self.runtime()}")
+                    rpath = f"-Xlinker -rpath={self.runtime()}"
+                    self.shell(f"nvcc app{optimisation}.o -o app {link} {rpath}")
                     capture = self.record_each()
                     frames = [headline(s) for _, s in sorted(self.sites(capture).items())]
                     self.assertEqual(
