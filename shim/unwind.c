@@ -34,7 +34,11 @@
 #define SPELLED(name) #name
 #define SYMBOL(name) SPELLED(name)
 
+static const int kept_registers[] = {KEPT_REGISTERS};
+
 enum {
+    WORD = sizeof(uintptr_t),
+    KEPT_COUNT = sizeof kept_registers / sizeof *kept_registers,
     OWN_FRAMES = 16, /* more than the library ever has below an entry frame */
     KEPT_FRAMES = 8, /* cudaFree is the fifth */
     MAX_SLOT = 1 << 30,
@@ -137,7 +141,7 @@ static uint32_t slot_of(unw_cursor_t *cursor, int reg, const struct frame *frame
     if (libunwind.get_save_loc(cursor, reg, &place) != 0 || place.type != UNW_SLT_MEMORY)
         return 0;
     uintptr_t slot = place.u.addr - (uintptr_t)frame;
-    return slot < MAX_SLOT && slot % sizeof(uintptr_t) == 0 ? (uint32_t)slot : 0;
+    return slot < MAX_SLOT && slot % WORD == 0 ? (uint32_t)slot : 0;
 }
 
 static bool skip_own_frames(unw_cursor_t *cursor, const struct frame *frame)
@@ -148,6 +152,35 @@ static bool skip_own_frames(unw_cursor_t *cursor, const struct frame *frame)
             return false;
     }
     return sp == (uintptr_t)frame->stack;
+}
+
+UNSANITIZED static uintptr_t word_at(const struct frame *frame, uintptr_t slot)
+{
+    return *(const uintptr_t *)((const char *)frame + slot);
+}
+
+static bool saves_a_register(unw_cursor_t *caller, const struct frame *frame, uint32_t slot)
+{
+    for (size_t i = 0; i < KEPT_COUNT; i++) {
+        if (slot_of(caller, kept_registers[i], frame) == slot)
+            return true;
+    }
+    return false;
+}
+
+/* When GCC realigns the stack it may leave a gap of any size above the frame pointer, with a copy
+ * of the return address below it. It then pushes the caller's stack pointer among the registers.
+ * Returns that slot, or 0. */
+static uint32_t find_saved_sp(unw_cursor_t *caller, const struct frame *frame, uint32_t pointed_at)
+{
+    unw_word_t sp = 0;
+    libunwind.get_reg(caller, UNW_REG_SP, &sp);
+    for (uint32_t i = 1; i <= KEPT_COUNT + 1 && i * WORD < pointed_at; i++) {
+        uint32_t slot = pointed_at - i * WORD;
+        if (word_at(frame, slot) == sp && !saves_a_register(caller, frame, slot))
+            return slot;
+    }
+    return 0;
 }
 
 /* Adds the frames above the first. */
@@ -161,7 +194,7 @@ __attribute__((noinline)) static void walk_libunwind(const struct frame *frame, 
         return;
 
     trace->repeatable = true;
-    for (;;) {
+    for (uint32_t saved_sp = 0;;) {
         unw_word_t address = 0, frame_pointer = 0;
         uint32_t guard = slot_of(&cursor, REG_FRAME_POINTER, frame);
         libunwind.get_reg(&cursor, REG_FRAME_POINTER, &frame_pointer);
@@ -178,7 +211,21 @@ __attribute__((noinline)) static void walk_libunwind(const struct frame *frame, 
         bool guarded = pointed_at > below && pointed_at <= slot;
         if (slot <= below || (guarded && !guard) || libunwind.is_signal_frame(&cursor) > 0)
             trace->repeatable = false;
-        trace->steps[trace->depth++] = (struct trace_step){address, slot, guarded ? guard : 0};
+
+        /* Past a gap, a frame without a frame pointer of its own is placed by the saved sp. */
+        bool has_record = trace->repeatable && guarded && pointed_at % WORD == 0 &&
+                          pointed_at < slot && word_at(frame, pointed_at + WORD) == address;
+        if (saved_sp && !has_record)
+            guard = saved_sp;
+        else if (!guarded)
+            guard = 0;
+        saved_sp = 0;
+        if (has_record && pointed_at + WORD != slot) {
+            saved_sp = find_saved_sp(&cursor, frame, (uint32_t)pointed_at);
+            trace->repeatable = saved_sp != 0;
+            slot = (uint32_t)pointed_at + WORD;
+        }
+        trace->steps[trace->depth++] = (struct trace_step){address, slot, guard};
     }
 }
 
@@ -214,7 +261,6 @@ __attribute__((noinline)) static size_t walk_registers(const struct frame *frame
                                                        const struct dl_phdr_info *libc,
                                                        uintptr_t words[UNWIND_MOST_WORDS])
 {
-    static const int registers[] = {KEPT_REGISTERS};
     unw_context_t context;
     unw_cursor_t cursor;
     get_context(&context);
@@ -227,9 +273,9 @@ __attribute__((noinline)) static size_t walk_registers(const struct frame *frame
         if (libunwind.get_reg(&inner, UNW_REG_IP, &address) != 0 ||
             loader_contains(libc, address) || libunwind.step(&cursor) <= 0)
             break;
-        for (size_t j = 0; j < sizeof registers / sizeof *registers; j++) {
-            if (libunwind.get_reg(&inner, registers[j], &own) == 0 &&
-                libunwind.get_reg(&cursor, registers[j], &inherited) == 0 && own != inherited)
+        for (size_t j = 0; j < KEPT_COUNT; j++) {
+            if (libunwind.get_reg(&inner, kept_registers[j], &own) == 0 &&
+                libunwind.get_reg(&cursor, kept_registers[j], &inherited) == 0 && own != inherited)
                 words[count++] = own;
         }
     }

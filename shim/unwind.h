@@ -9,8 +9,8 @@
 
 struct trace_step {
     uintptr_t address; /* a return address */
-    /* Where on the stack, in bytes from the entry frame, it was found, and where the frame pointer
-     * that led there was saved (0 if none did). Valid in a repeatable trace. */
+    /* Where on the stack, in bytes from the entry frame, it was found, and where the frame or stack
+     * pointer that led there was saved (0 if none did). Valid in a repeatable trace. */
     uint32_t slot, guard;
 };
 
