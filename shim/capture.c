@@ -53,6 +53,8 @@ static int create_file(const char *directory)
     say_make_printable(host);
     for (char *slash = host; (slash = strchr(slash, '/'));)
         *slash = '_';
+    if (*host == '.') /* readers pass over hidden files */
+        *host = '_';
     if (snprintf(file.path, sizeof file.path, "%s/%s-%" PRIu32 "-%" PRIx64 CAPTURE_SUFFIX,
                  directory, host, early_header.pid, early_header.start_ns) >= PATH_MAX) {
         errno = ENAMETOOLONG;
@@ -75,7 +77,8 @@ static void *map_file(const char *directory)
         file.inode = status.st_ino;
     }
     int error = errno;
-    if (mapping == MAP_FAILED)
+    /* The empty file tells a reader of the directory that a process is missing. */
+    if (mapping == MAP_FAILED && ftruncate(fd, 0) != 0)
         unlink(file.path);
     close(fd);
     errno = error;

@@ -50,22 +50,20 @@ void exit_report_prepare(void)
         say("cannot empty %s: %s", path, strerror(errno));
 }
 
-/* Returns a descriptor of our own, or -1 if the report has nowhere to go. */
-static int open_destination(void)
+/* Returns -1 if no file is wanted, or none can be had. */
+static int open_report_file(void)
 {
-    if (reports_to("none"))
+    if (reports_to("none") || reports_to("stderr"))
         return -1;
-    if (!reports_to("stderr")) {
-        char path[PATH_MAX];
-        report_path(path);
-        /* A named pipe without a reader must not hold up the exit. */
-        int fd =
-            open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
-        if (fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0)
-            return fd;
+    char path[PATH_MAX];
+    report_path(path);
+    /* A named pipe without a reader must not hold up the exit. */
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    if (fd < 0)
         say("cannot write the report to %s: %s", path, strerror(errno));
-    }
-    return say_has_stderr() ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
+    else
+        fcntl(fd, F_SETFL, O_APPEND);
+    return fd;
 }
 
 /* Other threads may go on allocating, so the tool gets a copy. Returns its descriptor, or -1. */
@@ -109,13 +107,14 @@ bool exit_report(int status, bool interrupted)
     flush(stdout);
     flush(stderr);
     quiet_begin(&quiet);
-    int destination = open_destination();
+    int file = open_report_file();
+    int destination = file < 0 && !reports_to("none") && say_has_stderr() ? STDERR_FILENO : file;
     int verdict = copy < 0 ? TOOL_FAILED : tool_report(copy, destination);
     bool leaked = verdict == CAPTURE_EXIT_LEAKS;
     if (verdict != CAPTURE_EXIT_CLEAN && verdict != CAPTURE_EXIT_LEAKS)
         leaked = summary_write(destination, verdict == TOOL_MISSING ? "was not found" : "failed");
-    if (destination >= 0)
-        close(destination);
+    if (file >= 0)
+        close(file);
     if (copy >= 0)
         close(copy);
     quiet_end(&quiet);

@@ -2,9 +2,15 @@
 
 #include "clock.h"
 #include "frame.h"
+#include "say.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #ifdef __x86_64__
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -14,7 +20,7 @@
 
 static atomic_int walkers, forkers;
 
-UNSANITIZED void *loader_dlsym(void *handle, const char *name)
+UNSANITIZED void *loader_libc_dlsym(void)
 {
     static void *_Atomic found;
     void *function = atomic_load_explicit(&found, memory_order_relaxed);
@@ -22,8 +28,13 @@ UNSANITIZED void *loader_dlsym(void *handle, const char *name)
         function = dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
         atomic_store_explicit(&found, function, memory_order_relaxed);
     }
+    return function;
+}
+
+UNSANITIZED void *loader_dlsym(void *handle, const char *name)
+{
     /* No tail call: dlsym takes its caller from the return address. */
-    void *volatile result = ((void *(*)(void *, const char *))function)(handle, name);
+    void *volatile result = ((void *(*)(void *, const char *))loader_libc_dlsym())(handle, name);
     return result;
 }
 
@@ -130,6 +141,21 @@ bool loader_contains(const struct dl_phdr_info *module, uintptr_t address)
     return false;
 }
 
+static int clear_if_before_us(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    uintptr_t *address = data;
+    if (loader_contains(module, *address))
+        *address = 0;
+    return !*address || loader_contains(module, (uintptr_t)&walkers);
+}
+
+bool loader_comes_before_us(uintptr_t address)
+{
+    loader_walk(clear_if_before_us, &address);
+    return !address;
+}
+
 struct search {
     uintptr_t address;
     struct dl_phdr_info *module;
@@ -151,4 +177,40 @@ bool loader_find(uintptr_t address, struct dl_phdr_info *module)
     struct search search = {address, module, false};
     loader_walk(match_address, &search);
     return search.found;
+}
+
+/* A line reads "START-END rwxp OFFSET DEVICE INODE PATH". */
+static bool parse_mapping(char *line, struct loader_mapping *mapping)
+{
+    mapping->start = strtoull(line, &line, 16);
+    mapping->path = *line == '-' ? strchr(line, '/') : NULL;
+    if (!mapping->path)
+        return false;
+    mapping->end = strtoull(line + 1, &line, 16);
+    mapping->executable = line[3] == 'x';
+    return true;
+}
+
+bool loader_mappings(bool (*visit)(const struct loader_mapping *mapping, void *data), void *data)
+{
+    struct quiet quiet;
+    quiet_begin(&quiet);
+    int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    char buffer[PATH_MAX + 128];
+    bool found = false;
+    ssize_t got;
+    for (size_t held = 0; !found && (got = read(fd, buffer + held, sizeof buffer - held)) > 0;) {
+        char *line = buffer, *end = buffer + held + got, *newline;
+        for (; !found && (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+            struct loader_mapping mapping;
+            *newline = '\0';
+            found = parse_mapping(line, &mapping) && visit(&mapping, data);
+        }
+        held = (size_t)(end - line) % sizeof buffer; /* a line that fills it is dropped */
+        memmove(buffer, line, held);
+    }
+    if (fd >= 0)
+        close(fd);
+    quiet_end(&quiet);
+    return found;
 }

@@ -10,6 +10,9 @@ void *loader_dlsym(void *handle, const char *name);
 void *loader_dlopen(const char *path, int flags);
 int loader_dlclose(void *handle);
 
+/* The C library's dlsym itself, whoever hooks it. */
+void *loader_libc_dlsym(void);
+
 /* Where a program's call would have gone without us: another preload, or the C library. */
 void *loader_next_dlsym(void);
 void *loader_next_dlopen(void);
@@ -30,5 +33,18 @@ struct loader_counts loader_counts(void);
 
 bool loader_contains(const struct dl_phdr_info *module, uintptr_t address);
 
+/* Whether the module that holds `address` is searched before this library. */
+bool loader_comes_before_us(uintptr_t address);
+
 /* The module that holds `address`. Its pointers last while it stays loaded. */
 bool loader_find(uintptr_t address, struct dl_phdr_info *module);
+
+struct loader_mapping {
+    uintptr_t start, end;
+    bool executable;
+    const char *path;
+};
+
+/* The files that the kernel has mapped, in every namespace, until `visit` returns true, which is
+ * then the result. It does not use malloc, so a signal handler's exit may come here. */
+bool loader_mappings(bool (*visit)(const struct loader_mapping *mapping, void *data), void *data);

@@ -2,6 +2,7 @@
  * first, and the answer is replaced only by the stub for the very address that it gave. */
 #include "lookup.h"
 
+#include "capture.h"
 #include "entry.h"
 #include "handlers.h"
 #include "loader.h"
@@ -9,6 +10,7 @@
 #include "session.h"
 #include "sites.h"
 #include "strangers.h"
+#include "unseen.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -30,13 +32,25 @@ static void *replacement(void *address, enum row row, const char *name)
     return row < HOOKED_ROWS ? stub(row) : address;
 }
 
+/* A libcuda.so.1 that only forwards passes on the addresses of the library behind it. */
+static enum row row_at(const void *address, const char *name)
+{
+    enum row row = driver_row_at(address, name);
+    Dl_info info;
+    if (row != NO_ROW || driver_contains(address) || !dladdr(address, &info) ||
+        info.dli_saddr != address || !driver_is_entry_name(info.dli_sname))
+        return row;
+    row = driver_row_named(info.dli_sname);
+    return row != NO_ROW && driver_own(row) ? row : NO_ROW;
+}
+
 CUresult on_get_proc_address(const struct call *call)
 {
     const char *name = call_pointer(call, 0);
     void **found = call_pointer(call, 1);
     CUresult result = call_forward(call);
     if (!result && found && *found && !is_stub(*found))
-        *found = replacement(*found, driver_row_at(*found, name), name);
+        *found = replacement(*found, row_at(*found, name), name);
     return result;
 }
 
@@ -82,17 +96,16 @@ static struct detour lookup_in_scope(void *handle, const char *name, enum row ro
             strangers_meet(name);
         return onward;
     }
-    if (!is_stub(loader_dlsym(RTLD_DEFAULT, name)))
-        return own || handle == RTLD_DEFAULT ? onward
-                                             : (struct detour){behind_our_export(name, NULL), NULL};
-    if (!own)
-        return (struct detour){.result =
-                                   behind_our_export(name, handle == RTLD_NEXT ? NULL : caller)};
+    if (handle == RTLD_DEFAULT) {
+        if (own || !is_stub(loader_dlsym(RTLD_DEFAULT, name)))
+            return onward;
+        return (struct detour){.result = behind_our_export(name, caller)};
+    }
+    if (loader_comes_before_us((uintptr_t)caller))
+        return own ? onward : (struct detour){.result = behind_our_export(name, NULL)};
     /* From a library behind us, RTLD_NEXT would go round the hooks. Only one that hooks the name
      * itself, and so is called through us, may do that. */
-    if (handle == RTLD_NEXT && driver_next[row] == own)
-        return (struct detour){.result = loader_dlsym(RTLD_DEFAULT, name)};
-    return onward;
+    return own && driver_next[row] == own ? (struct detour){.result = stub(row)} : onward;
 }
 
 static struct detour lookup_entry(void *handle, const char *name, void *caller)
@@ -107,7 +120,8 @@ static struct detour lookup_entry(void *handle, const char *name, void *caller)
     void *address = loader_dlsym(handle, name);
     if (is_stub(address) && !(bound && driver_own(row)))
         return (struct detour){.result = behind_our_export(name, NULL)};
-    if (bound && driver_contains(address))
+    if (bound && address &&
+        (driver_contains(address) || (row != NO_ROW && address == driver_own(row))))
         return (struct detour){.result = replacement(address, row, name)};
     return (struct detour){.jump = loader_next_dlsym()};
 }
@@ -120,38 +134,53 @@ UNSANITIZED struct detour detour_dlsym(void *handle, const char *name, void *cal
 }
 
 /* The driver may hold its own locks when it, or a part of it, loads a library. */
-static bool is_part_of_driver(void *caller)
+static bool comes_from_driver(void *caller)
 {
     Dl_info info;
-    return driver_contains(caller) ||
-           (dladdr(caller, &info) && info.dli_fname &&
-            (strstr(info.dli_fname, "libnvidia-") || strstr(info.dli_fname, "libcupti")));
+    return dladdr(caller, &info) && info.dli_fname && unseen_is_driver_part(info.dli_fname);
 }
 
-/* The new library may import an unknown entry point, and call it before the next free notices. */
-static void pay_before_loading(void *caller)
+/* The new library may look at the GPU's work before the next free can notice: through an unknown
+ * entry point that it imports, or, if it prefers its own dependencies to us, through any. */
+static void before_loading(bool deep, void *caller)
 {
-    if (call_inside || !driver_has_strangers() || is_part_of_driver(caller))
+    if (call_inside || comes_from_driver(caller))
         return;
     call_inside = true;
+    if (deep) {
+        session_load();
+        unseen_expect_deep_binding();
+        order_end_privacy("the program loaded a library with RTLD_DEEPBIND");
+    }
     order_pay();
     call_inside = false;
 }
 
 UNSANITIZED struct detour detour_dlopen(void *path, void *flags, void *caller)
 {
-    (void)path, (void)flags;
-    if (session_state == SESSION_RUNNING)
-        pay_before_loading(caller);
+    bool deep = path && (uintptr_t)flags & RTLD_DEEPBIND;
+    if (deep ? session_state != SESSION_DETACHED
+             : session_state == SESSION_RUNNING && driver_has_strangers())
+        before_loading(deep, caller);
     return (struct detour){.jump = loader_next_dlopen()};
 }
 
+/* Inside a hook this is the driver's own call, or that of an exit from a signal handler, whose
+ * thread may hold the books. Neither unloads code that is on a recorded stack and runs again. */
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
-    if (session_state == SESSION_DETACHED)
+    if (session_state == SESSION_DETACHED || call_inside)
         return loader_dlclose(handle);
+    call_inside = true;
+    if (unseen_may_unload(handle) && unseen_bypass())
+        capture_note_gap(CAPTURE_GAP_BYPASSED);
     sites_unload_begin();
+    call_inside = false;
+
     int result = loader_dlclose(handle);
+
+    call_inside = true;
     sites_unload_end();
+    call_inside = false;
     return result;
 }

@@ -4,13 +4,10 @@
 #include "capture.h"
 #include "image.h"
 #include "loader.h"
-#include "say.h"
 #include "table.h"
 
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 /* A module is known by its build id and the name that the loader has for it. A relative name
  * could mean another file each time, so without a build id its address counts too. */
@@ -28,28 +25,32 @@ struct module {
 
 static struct module *modules;
 
+struct path_search {
+    uintptr_t address;
+    char *path;
+};
+
+static bool copy_path(const struct loader_mapping *mapping, void *data)
+{
+    struct path_search *search = data;
+    if (search->address >= mapping->start && search->address < mapping->end)
+        search->path = strdup(mapping->path);
+    return search->address < mapping->end;
+}
+
 /* The loader has no name for the program, and the name of a library is as it was asked for,
  * perhaps from a directory that the program has since left. The kernel knows both. */
 static char *mapped_path(uintptr_t address)
 {
-    struct quiet quiet;
-    quiet_begin(&quiet);
-    FILE *maps = fopen("/proc/self/maps", "re");
-    char *line = NULL, *path = NULL;
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        char *rest;
-        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-        if (address < start || address >= end)
-            continue;
-        line[strcspn(line, "\n")] = '\0';
-        path = strchr(line, '/') ? strdup(strchr(line, '/')) : NULL;
-        break;
-    }
-    free(line);
-    if (maps)
-        fclose(maps);
-    quiet_end(&quiet);
-    return path;
+    struct path_search search = {address, NULL};
+    loader_mappings(copy_path, &search);
+    return search.path;
+}
+
+/* For when the kernel cannot be asked, for lack of memory, of a descriptor or of /proc. */
+static const char *given_name(const struct dl_phdr_info *info)
+{
+    return *info->dlpi_name ? info->dlpi_name : (const char *)getauxval(AT_EXECFN);
 }
 
 static unsigned find(const struct identity *identity, size_t size)
@@ -112,7 +113,7 @@ static unsigned number_of(const struct dl_phdr_info *info, uintptr_t address)
         books_lock();
         number = find(identity, size);
         if (!number)
-            number = add(&identity, size, path ? path : info->dlpi_name);
+            number = add(&identity, size, path ? path : given_name(info));
         books_unlock();
         free(path);
     }

@@ -107,11 +107,18 @@ void session_watch_exit(void)
 /* The driver can still be asked here, and every destructor of the program itself has run. */
 __attribute__((destructor)) static void look_for_unseen_use(void)
 {
-    if (session_state != SESSION_IDLE || !unseen_use())
+    if (call_inside)
         return;
-    capture_note_gap(CAPTURE_GAP_UNSEEN);
-    order.exiting = true;
-    open_capture(0, 0);
+    call_inside = true;
+    if (is_recording() && unseen_bypass())
+        capture_note_gap(CAPTURE_GAP_BYPASSED);
+    if (session_state == SESSION_IDLE &&
+        (unseen_init() || capture->gaps & CAPTURE_GAP_BYPASSED || unseen_bypass())) {
+        capture_note_gap(CAPTURE_GAP_UNSEEN);
+        order.exiting = true;
+        open_capture(0, 0);
+    }
+    call_inside = false;
 }
 
 /* Registered before the C library registers the destructors, so it runs after them. */

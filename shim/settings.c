@@ -33,19 +33,34 @@ static int launcher_rank(void)
     return -1;
 }
 
-void settings_load(void)
+static void read_options(struct options *options)
 {
-    struct options *options = &settings.options;
+    enum {
+        LAST_LINE = 64,
+    };
+    size_t used = 0;
+    unsigned left_out = 0;
     options_init(options);
     for (char **entry = environ; entry && *entry; entry++) {
         char problem[256];
         if (options_apply(options, *entry, problem, sizeof problem))
             continue;
-        size_t used = strlen(settings.problems);
-        if (used + sizeof problem + 32 < sizeof settings.problems)
-            snprintf(settings.problems + used, sizeof settings.problems - used,
-                     "gpushim: %s; ignoring it\n", problem);
+        size_t room = sizeof settings.problems - LAST_LINE - used;
+        size_t length =
+            (size_t)snprintf(settings.problems + used, room, "gpushim: %s; ignoring it\n", problem);
+        used += length < room ? length : 0;
+        left_out += length >= room;
     }
+    settings.problems[used] = '\0';
+    if (left_out)
+        snprintf(settings.problems + used, LAST_LINE,
+                 "gpushim: ignoring %u more bad GPUSHIM_ variables\n", left_out);
+}
+
+void settings_load(void)
+{
+    struct options *options = &settings.options;
+    read_options(options);
     settings.pool_chosen = getenv("GPUSHIM_POOL") != NULL;
     settings.under_sanitizer = getenv("NV_SANITIZER_INJECTION_PORT_BASE") != NULL;
     settings.rank = launcher_rank();

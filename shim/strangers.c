@@ -39,7 +39,8 @@ static bool may_upset_pool(const char *name)
 static bool would_be_counted(const char *name)
 {
     return has_any(name, (const char *[]){"MemAlloc", "MemFree", "MemHostAlloc", "MemCreate",
-                                          "ArrayCreate", "LaunchKernel", "GraphLaunch", NULL});
+                                          "ArrayCreate", "LaunchKernel", "GraphLaunch",
+                                          "GetProcAddress", NULL});
 }
 
 void strangers_meet(const char *name)
@@ -88,20 +89,10 @@ struct detour detour_stranger(void *first, void *second, void *caller, unsigned 
 }
 
 struct imports {
-    struct image_symbols driver;
+    struct dl_phdr_info driver;
     unsigned count;
     char names[16][NAME_SIZE];
 };
-
-static bool exports(struct image_symbols table, const char *name)
-{
-    for (size_t i = 0; i < table.count; i++) {
-        if (table.symbols[i].st_shndx != SHN_UNDEF &&
-            !strcmp(table.names + table.symbols[i].st_name, name))
-            return true;
-    }
-    return false;
-}
 
 static int collect_imports(struct dl_phdr_info *module, size_t size, void *data)
 {
@@ -112,7 +103,7 @@ static int collect_imports(struct dl_phdr_info *module, size_t size, void *data)
     for (size_t i = 0; i < table.count; i++) {
         const char *name = table.names + table.symbols[i].st_name;
         if (table.symbols[i].st_shndx != SHN_UNDEF || !driver_is_entry_name(name) ||
-            driver_row_named(name) != NO_ROW || !exports(imports->driver, name))
+            driver_row_named(name) != NO_ROW || !image_export(&imports->driver, name))
             continue;
         /* Past the room, only those that could make matters worse are worth keeping. */
         if (imports->count < room || may_upset_pool(name))
@@ -126,10 +117,11 @@ void strangers_check_imports(void)
 {
     static atomic_ullong loads_checked;
     unsigned long long loads = loader_counts().loads;
-    struct dl_phdr_info driver;
-    if (loads == loads_checked || !loader_find((uintptr_t)driver_own(ROW_cuInit), &driver))
+    if (loads == loads_checked)
         return;
-    struct imports imports = {.driver = image_symbols(&driver)};
+    struct imports imports = {0};
+    if (!loader_find((uintptr_t)driver_own(ROW_cuInit), &imports.driver))
+        return;
     loader_walk(collect_imports, &imports);
     for (unsigned i = 0; i < imports.count; i++)
         strangers_meet(imports.names[i]);

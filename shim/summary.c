@@ -43,7 +43,7 @@ static const void *next(const void *previous, enum capture_type type)
 }
 
 #define FOR_EACH(name, tag, type) \
-    for (const struct tag *name = next(NULL, type); name; (name) = next(name, type))
+    for (const struct tag *(name) = next(NULL, type); name; (name) = next(name, type))
 
 static const char *module_path(uint32_t number)
 {
@@ -64,13 +64,29 @@ UNSANITIZED static uint64_t leaked_bytes(const struct capture_site *site)
     return site->live_bytes + site->reclaimed_bytes;
 }
 
+#define BYTES_IN_BLOCKS "%" PRIu64 " bytes in %" PRIu64 " block%s"
+#define AMOUNT(bytes, blocks) (bytes), (blocks), (blocks) == 1 ? "" : "s"
+
 static void write_site(int fd, const struct capture_site *site)
 {
-    line(fd, "  %" PRIu64 " bytes in %" PRIu64 " blocks", leaked_bytes(site), leaked_blocks(site));
+    line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
     const struct capture_stack *stack = (const void *)((const char *)capture + site->stack);
     for (uint32_t i = 0; site->stack && i < stack->depth && i < MAX_FRAMES; i++)
         line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(stack->frames[i])),
              CAPTURE_FRAME_OFFSET(stack->frames[i]));
+}
+
+static const char *first_gap(void)
+{
+    if (capture->gaps & CAPTURE_GAP_HOST_MEMORY)
+        return "gpushim ran out of host memory";
+    if (capture->gaps & CAPTURE_GAP_DISK)
+        return "the capture could not grow";
+    if (capture->gaps & CAPTURE_GAP_SITE_LIMIT)
+        return "the capture reached its size limit";
+    if (capture->gaps & CAPTURE_GAP_INTERRUPTED)
+        return "a signal handler called exit in the middle of a CUDA call";
+    return "not all of the program's CUDA use was seen";
 }
 
 /* Keeps the largest leaks in `top`, largest first. */
@@ -116,11 +132,10 @@ UNSANITIZED bool summary_write(int fd, const char *excuse)
         line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
 
     if (capture->gaps)
-        line(fd, "gpushim: the record is incomplete: not all of the program's CUDA use was seen");
+        line(fd, "gpushim: the record is incomplete: %s", first_gap());
     if (blocks_left)
-        line(fd,
-             "gpushim: %" PRIu64 " bytes in %" PRIu64 " blocks never freed, before suppressions",
-             bytes_left, blocks_left);
+        line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
+             AMOUNT(bytes_left, blocks_left));
     else if (!capture->gaps)
         line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
     return blocks_left != 0;

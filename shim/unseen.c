@@ -1,53 +1,102 @@
 #include "unseen.h"
 
 #include "driver.h"
+#include "image.h"
 #include "loader.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <dlfcn.h>
 #include <string.h>
+#include <unistd.h>
 
-#define DRIVER_FILE "/libcuda.so"
+#define DRIVER_NAME "libcuda.so"
+
+static atomic_bool deep_binding;
+
+void unseen_expect_deep_binding(void)
+{
+    deep_binding = true;
+}
+
+bool unseen_is_driver_part(const char *path)
+{
+    return strstr(path, "/" DRIVER_NAME) || strstr(path, "/libnvidia-") ||
+           strstr(path, "/libcupti") || strstr(path, "/libnvperf");
+}
+
+static int find_driver(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    void **get_context = data;
+    if (strstr(module->dlpi_name, "/" DRIVER_NAME))
+        *get_context = image_export(module, "cuCtxGetCurrent");
+    return *get_context != NULL;
+}
+
+bool unseen_init(void)
+{
+    /* Not driver_bind: the calls may have gone unseen because it found no memory. */
+    void *get_context = NULL;
+    loader_walk(find_driver, &get_context);
+    if (!get_context)
+        return false;
+    CUcontext context;
+    CUresult result = ((__typeof__(&cuCtxGetCurrent))get_context)(&context);
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED;
+}
+
+static bool is_hook_bound_to_driver(const char *name, const void *target)
+{
+    return driver_is_entry_name(name) && driver_contains(target) &&
+           driver_row_named(name) < HOOKED_ROWS;
+}
+
+static bool is_unhooked_dlsym(const char *name, const void *target)
+{
+    (void)name;
+    return target == loader_libc_dlsym();
+}
 
 struct census {
     unsigned long long listed, ever_loaded;
-    bool has_driver;
+    bool reads_bindings, has_bypass;
 };
 
+/* A module that names the driver and asks the C library's dlsym is taken for a CUDA runtime. */
 static int count_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct census *census = data;
     census->listed++;
     census->ever_loaded = module->dlpi_adds;
-    census->has_driver |= strstr(module->dlpi_name, DRIVER_FILE) != NULL;
-    return 0;
+    census->has_bypass =
+        census->reads_bindings && !unseen_is_driver_part(module->dlpi_name) &&
+        (image_has_binding(module, is_hook_bound_to_driver) ||
+         (image_has_binding(module, is_unhooked_dlsym) && image_mentions(module, DRIVER_NAME)));
+    return census->has_bypass;
 }
 
-static bool driver_is_mapped(void)
+/* The loader lists only our own namespace. A first page may begin before its segment does. */
+static bool is_unlisted_driver(const struct loader_mapping *mapping, void *unused)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return false;
-    char *line = NULL;
-    bool found = false;
-    for (size_t size = 0; !found && getline(&line, &size, maps) > 0;)
-        found = strstr(line, DRIVER_FILE) != NULL;
-    free(line);
-    fclose(maps);
-    return found;
+    (void)unused;
+    uintptr_t second_page = mapping->start + (uintptr_t)getpagesize();
+    struct dl_phdr_info module;
+    return mapping->executable && second_page < mapping->end &&
+           strstr(mapping->path, "/" DRIVER_NAME) && !loader_find(second_page, &module);
 }
 
-bool unseen_use(void)
+bool unseen_bypass(void)
 {
-    struct census census = {0};
+    struct census census = {.reads_bindings = deep_binding && driver_bind()};
+    loader_libc_dlsym(); /* its first call takes a lock that a walk must not wait for */
     loader_walk(count_module, &census);
-    /* A driver in another namespace is not listed, and cannot be asked. */
-    if (!census.has_driver)
-        return census.ever_loaded > census.listed && driver_is_mapped();
-    if (!driver_bind() || !DRIVER(cuCtxGetCurrent))
-        return false;
-    CUcontext context;
-    CUresult result = DRIVER(cuCtxGetCurrent)(&context);
-    return result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED;
+    return census.has_bypass ||
+           (census.ever_loaded > census.listed && loader_mappings(is_unlisted_driver, NULL));
+}
+
+bool unseen_may_unload(void *handle)
+{
+    Lmid_t namespace = LM_ID_BASE;
+    return deep_binding ||
+           (handle && dlinfo(handle, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE);
 }
