@@ -1,0 +1,62 @@
+/* A library that uses CUDA. Its two builds differ only in PLUGIN, which names a function and sizes
+ * its frame, so that one loaded in the other's place has the same return addresses. */
+#include "plugin.h"
+
+#include "scenario.h"
+
+#define PASTE(prefix, suffix) prefix##suffix
+#define NAMED(prefix, suffix) PASTE(prefix, suffix)
+
+static CUdeviceptr kept;
+
+FRAME static void NAMED(inside_plugin_, PLUGIN)(size_t size)
+{
+    volatile char room[256 * PLUGIN];
+    room[0] = 0;
+    churn(size + (size_t)room[0]);
+}
+
+void plugin_churn(size_t size)
+{
+    NAMED(inside_plugin_, PLUGIN)(size);
+}
+
+void plugin_leak(size_t size)
+{
+    if (!getenv("PLUGIN_ASKS")) {
+        start();
+        allocate(size);
+        return;
+    }
+    /* As a CUDA runtime inside the plugin would. */
+    __typeof__(&cuMemAlloc) found = dlsym(load("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
+    CHECK(found(&(CUdeviceptr){0}, size));
+}
+
+void plugin_keep(size_t size)
+{
+    kept = allocate(size);
+}
+
+#ifdef IMPORTS_UNKNOWN
+CUresult cuFutureObserve(CUstream stream);
+CUresult plugin_observe(CUstream stream)
+{
+    return cuFutureObserve(stream);
+}
+#endif
+
+__attribute__((constructor)) static void construct(void)
+{
+    if (!getenv("PLUGIN_ALLOCATES"))
+        return;
+    start();
+    churn(64);
+}
+
+/* The driver may be gone by now. */
+__attribute__((destructor)) static void destruct(void)
+{
+    if (kept)
+        cuMemFree(kept);
+}
