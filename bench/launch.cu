@@ -74,7 +74,7 @@ static double hook()
     CUfunction kernel;
     CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<void *>(tally)));
 
-    std::vector<double> differences(200);
+    std::vector<double> differences(500);
     for (double &difference : differences) {
         double with = submit(hooked, kernel);
         double without = submit(direct, kernel);

@@ -82,7 +82,7 @@ def torch(name: str, title: str, request: str, *targets: Target) -> Benchmark:
         replace(ASYNC, variables=(("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync"),))
     )
     table = rows(("torch",), request, *modes, OWN_CACHE)
-    return Benchmark(name, title, table, [*targets, BESIDE_ASYNC], family="torch")
+    return Benchmark(name, title, table, [*targets, BESIDE_ASYNC], family="torch", copies=2)
 
 
 def pair(name: str, title: str, threads: int, fast: float, no_stacks: float | None) -> Benchmark:

@@ -1,10 +1,11 @@
-example_driver = executable('driver', 'driver.c', dependencies: sim_cuda)
+# The host code is not optimised, so that every tool finds the same line for a call.
+example_driver = executable('driver', 'driver.c', dependencies: sim_cuda,
+  override_options: ['optimization=0'])
 
 if not nvcc.found()
   subdir_done()
 endif
 
-# The host code is not optimised, so that every tool finds the same line for a call.
 foreach name, recipe : {
   'runtime-static': ['runtime.cu', '-cudart=static'],
   'runtime-shared': ['runtime.cu', '-cudart=shared'],

@@ -6,12 +6,11 @@
  * they are a spin lock: its release is a plain store. */
 #pragma once
 
+#include "hints.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-/* See FAST in call.h. */
-#define SLOW __attribute__((noinline, cold))
 
 extern atomic_bool books_locked;
 

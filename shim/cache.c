@@ -164,7 +164,7 @@ static bool enter(const struct context *context, int ordinal, struct visit *visi
            context_enter(context->handle, visit);
 }
 
-/* Pinned memory is mapped in every context, and so is a peer's, so their frees wait for all. */
+/* Pinned memory is mapped in every context, as is a peer's, so their frees may wait for all. */
 static bool frees_wait_for_others(const struct context *context, struct pool_eviction eviction)
 {
     books_lock();
@@ -215,6 +215,28 @@ void cache_check_room(struct context *context)
 {
     measure(context->device);
     cache_trim(context);
+}
+
+static _Atomic uint64_t copies; /* made while there were several contexts */
+
+void cache_note_copy(void)
+{
+    if (contexts_alive > 1)
+        copies++;
+}
+
+SLOW bool cache_fears_foreign_copy(struct context *context)
+{
+    uint64_t made = copies, deadline = clock_now() + GLANCE;
+    if (made == context->copies_outwaited)
+        return false;
+    if (!gate_close(deadline))
+        return true;
+    bool idle = others_are_idle(context, deadline);
+    if (idle)
+        context->copies_outwaited = made;
+    gate_open();
+    return !idle;
 }
 
 bool cache_could_supply(const struct device *device, size_t size)

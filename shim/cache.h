@@ -25,6 +25,11 @@ bool cache_trim(struct context *context);
 /* Asks the current context how much of its device is really free, and trims. */
 void cache_check_room(struct context *context);
 
+/* The driver's free also waits for copies of the block that run in other contexts. Call the first
+ * after each copy; the second says whether any of them may be left. */
+void cache_note_copy(void);
+bool cache_fears_foreign_copy(struct context *context);
+
 /* False if `size` bytes would not fit on the current device even without the cache. */
 bool cache_could_supply(const struct device *device, size_t size);
 

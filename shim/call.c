@@ -23,28 +23,7 @@ static const struct hook {
 #undef ROW
 };
 
-/* Words past a function's last argument are the caller's own, and the function never reads them. */
-UNSANITIZED static inline CUresult invoke(void *function, const struct frame *frame)
-{
-    typedef uintptr_t w;
-    const w *r = frame->registers, *s = frame->stack;
-#ifdef __x86_64__
-    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
-        r[0], r[1], r[2], r[3], r[4], r[5], s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]);
-#else
-    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
-        r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], s[0], s[1], s[2], s[3], s[4], s[5], s[6],
-        s[7]);
-#endif
-}
-
-__attribute__((noinline)) CUresult call_forward(const struct call *call)
-{
-    CUresult result = invoke(call->function, call->frame);
-    return result && call->thread ? context_note_result(result) : result;
-}
-
-CUresult call_retry(const struct call *call, int ordinal)
+SLOW CUresult call_retry(const struct call *call, int ordinal)
 {
     /* Not whether the cache holds anything now: another thread may have just emptied it. */
     books_lock();
@@ -113,6 +92,8 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
         gate_leave(call->thread);
         order_note_work();
     }
+    if (hook->flags & COPIES)
+        cache_note_copy();
     if (hook->flags & HOST_COPY)
         order_note_host_copy();
     if (hook->flags & UNRECORDED && !result)
@@ -126,7 +107,7 @@ static CUresult without_driver(const struct call *call, bool bound)
 {
     void *function = lookup_stand_in(driver_names[call->row], call->frame->return_address);
     if (function)
-        return invoke(function, call->frame);
+        return call_invoke(function, call->frame);
     return bound ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_NOT_INITIALIZED;
 }
 
@@ -146,7 +127,7 @@ SLOW static CUresult dispatch_slowly(struct call call)
         return without_driver(&call, bound);
     if (call_inside) {
         call_saw_imports |= hooks[call.row].handler != on_plain && !(call.flags & NO_SESSION);
-        return invoke(driver_own(call.row), call.frame);
+        return call_invoke(driver_own(call.row), call.frame);
     }
 
     call_inside = true;
@@ -166,19 +147,42 @@ SLOW static CUresult dispatch_slowly(struct call call)
     return result;
 }
 
-int call_dispatch(unsigned row, struct frame *frame)
+/* `like` is a row with the same handler, and the same flags apart from PER_THREAD. */
+__attribute__((always_inline)) static inline CUresult dispatch(enum row row, enum row like,
+                                                               struct frame *frame)
 {
     struct call call = {frame, atomic_load_explicit(&driver_next[row], memory_order_relaxed),
                         gate_self, row, hooks[row].flags};
-    /* Frameworks ask this many times for each launch. */
-    if (row == ROW_cuCtxGetCurrent && call.function && !order_exits_here)
-        return ((__typeof__(&cuCtxGetCurrent))call.function)(call_pointer(&call, 0));
-    if (!call.function || !call.thread || call_inside || session_state != SESSION_RUNNING)
+    if (SELDOM(!call.function || !call.thread || call_inside || session_state != SESSION_RUNNING))
         return dispatch_slowly(call);
-    /* With the row a constant, these two become straight code. */
+    return handle(&call, like);
+}
+
+/* With the row a constant, a call becomes one run of straight code. */
+#define STRAIGHT(function, like)                                                                   \
+    __attribute__((noinline, flatten)) static CUresult function(enum row row, struct frame *frame) \
+    {                                                                                              \
+        return dispatch(row, like, frame);                                                         \
+    }
+STRAIGHT(dispatch_alloc, ROW_cuMemAlloc_v2)
+STRAIGHT(dispatch_free, ROW_cuMemFree_v2)
+STRAIGHT(dispatch_launch_ex, ROW_cuLaunchKernelEx)
+
+__attribute__((noinline)) static CUresult dispatch_any(enum row row, struct frame *frame)
+{
+    return dispatch(row, row, frame);
+}
+
+int call_dispatch(unsigned row, struct frame *frame)
+{
+    if (row == ROW_cuLaunchKernelEx || row == ROW_cuLaunchKernelEx_ptsz)
+        return dispatch_launch_ex(row, frame);
     if (row == ROW_cuMemAlloc_v2)
-        return handle(&call, ROW_cuMemAlloc_v2);
+        return dispatch_alloc(row, frame);
     if (row == ROW_cuMemFree_v2)
-        return handle(&call, ROW_cuMemFree_v2);
-    return handle(&call, row);
+        return dispatch_free(row, frame);
+    /* Frameworks ask this many times for each launch. */
+    if (row == ROW_cuCtxGetCurrent && !order_exits_here && DRIVER(cuCtxGetCurrent))
+        return DRIVER(cuCtxGetCurrent)((CUcontext *)frame->registers[0]);
+    return dispatch_any(row, frame);
 }

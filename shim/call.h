@@ -1,7 +1,7 @@
 /* One call of a hooked entry point, on its way through the library. */
 #pragma once
 
-#include "driver.h"
+#include "context.h"
 #include "frame.h"
 #include "gate.h"
 
@@ -12,10 +12,6 @@ struct call {
     enum row row;
     unsigned flags;
 };
-
-/* A cache hit and a free into the cache each run as one function. All that they seldom do is SLOW,
- * and stays out of it. */
-#define FAST __attribute__((flatten))
 
 /* Set while the thread is in a hook. A call that arrives then comes from a profiler's callback,
  * another preload or a signal handler, and goes straight to the driver. */
@@ -48,8 +44,27 @@ static inline CUstream call_stream(const struct call *call, CUstream stream)
     return !stream && call->flags & PER_THREAD ? CU_STREAM_PER_THREAD : stream;
 }
 
+/* Words past a function's last argument are the caller's own, and the function never reads them. */
+UNSANITIZED static inline CUresult call_invoke(void *function, const struct frame *frame)
+{
+    typedef uintptr_t w;
+    const w *r = frame->registers, *s = frame->stack;
+#ifdef __x86_64__
+    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
+        r[0], r[1], r[2], r[3], r[4], r[5], s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]);
+#else
+    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
+        r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], s[0], s[1], s[2], s[3], s[4], s[5], s[6],
+        s[7]);
+#endif
+}
+
 /* Makes the call, with the arguments that are now in the frame. */
-CUresult call_forward(const struct call *call);
+static inline CUresult call_forward(const struct call *call)
+{
+    CUresult result = call_invoke(call->function, call->frame);
+    return result && call->thread ? context_note_result(result) : result;
+}
 
 /* For a call that has failed for lack of memory: empties the cache and makes it again. */
 CUresult call_retry(const struct call *call, int ordinal);

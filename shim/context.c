@@ -80,7 +80,7 @@ void context_end(struct context *context, bool exiting)
     ledger_end_context(context, exiting);
 }
 
-CUresult context_note_result(CUresult result)
+__attribute__((noinline)) CUresult context_note_result(CUresult result)
 {
     if (result == CUDA_SUCCESS || !driver_is_fault(result))
         return result;

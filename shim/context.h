@@ -41,6 +41,7 @@ struct context {
     bool overfull;       /* it was too busy for its last trim, so the driver serves its frees */
     atomic_bool faulted; /* it, or another context: the code does not say whose kernel it was */
     atomic_bool dead;    /* it did */
+    _Atomic uint64_t copies_outwaited; /* cache.c's count when the others were last seen idle */
     struct fence fence;
     struct pool pools[CONTEXT_POOLS];
 };

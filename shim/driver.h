@@ -28,6 +28,7 @@ enum row_flags {
     UNRECORDED = 1 << 6,   /* allocates in a way that the ledger cannot follow */
     PER_THREAD = 1 << 7,   /* stream 0 is the per-thread stream */
     NO_SESSION = 1 << 8,   /* does not count as using CUDA */
+    COPIES = 1 << 9,       /* reads or writes memory that may be another context's */
     ARG_SHIFT = 12,
 };
 

@@ -38,6 +38,11 @@
     .balign ENTRY_HOOK_SIZE
     .globl \name
     function \name
+.irp quick, cuLaunchKernel, cuLaunchKernel_ptsz
+.ifc \name, \quick
+    b quick_\name
+.endif
+.endr
     mov w9, #row
     b dispatch
     end \name

@@ -41,6 +41,11 @@
     .balign ENTRY_HOOK_SIZE
     .globl \name
     function \name
+.irp quick, cuLaunchKernel, cuLaunchKernel_ptsz
+.ifc \name, \quick
+    jmp quick_\name
+.endif
+.endr
     open_frame 48
     mov $row, %r11d
     jmp dispatch

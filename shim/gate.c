@@ -61,7 +61,7 @@ struct thread *gate_enrol(void)
     return gate_self = thread;
 }
 
-void gate_wait(struct thread *thread)
+SLOW void gate_wait(struct thread *thread)
 {
     do {
         thread->submitting = false;

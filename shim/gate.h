@@ -5,6 +5,8 @@
  * between that look and the free. */
 #pragma once
 
+#include "hints.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -44,10 +46,10 @@ void gate_wait(struct thread *thread);
 
 static inline void gate_enter(struct thread *thread)
 {
-    if (atomic_load_explicit(&gate_fences_all, memory_order_relaxed))
-        atomic_store_explicit(&thread->submitting, true, memory_order_relaxed);
-    else
+    if (SELDOM(!atomic_load_explicit(&gate_fences_all, memory_order_relaxed)))
         atomic_store(&thread->submitting, true);
+    else
+        atomic_store_explicit(&thread->submitting, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     if (atomic_load(&gate_closed))
         gate_wait(thread);

@@ -127,7 +127,7 @@ static inline CUresult allocate(const struct call *call, enum capture_kind kind,
     return CUDA_SUCCESS;
 }
 
-FAST CUresult on_alloc(const struct call *call)
+CUresult on_alloc(const struct call *call)
 {
     return allocate(call, CAPTURE_DEVICE, DEVICE_POOL);
 }

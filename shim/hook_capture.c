@@ -18,7 +18,7 @@ struct origin {
 
 static struct origin *origins;
 
-static bool is_capturing(CUstream stream, bool if_unknown)
+SLOW static bool is_capturing(CUstream stream, bool if_unknown)
 {
     CUstreamCaptureStatus status;
     if (order.exiting || DRIVER(cuStreamIsCapturing)(stream, &status) != CUDA_SUCCESS)

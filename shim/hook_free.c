@@ -98,7 +98,9 @@ static enum order_outcome order_batch(struct context *context, const struct pool
     struct device *device = context->device;
     device->in_transit++;
     books_unlock();
-    enum order_outcome outcome = order_free(context, id, batch, pinned);
+    enum order_outcome outcome = contexts_alive > 1 && cache_fears_foreign_copy(context)
+                                     ? ORDER_REFUSED
+                                     : order_free(context, id, batch, pinned);
     books_lock();
     device->in_transit--;
     return outcome;
@@ -216,7 +218,7 @@ static inline CUresult release(const struct call *call, enum style style)
     return give_to_driver(call, style, block);
 }
 
-FAST CUresult on_free(const struct call *call)
+CUresult on_free(const struct call *call)
 {
     return release(call, FREE_DEVICE);
 }

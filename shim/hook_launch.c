@@ -29,15 +29,17 @@ static const char *name_of(uintptr_t handle)
     return name ? name : "(unnamed kernel)";
 }
 
+SLOW static struct capture_kernel *meet(const struct call *call, uintptr_t handle)
+{
+    return kernels_named(&call->thread->kernels, handle, name_of(handle));
+}
+
 static inline void count(const struct call *call, uintptr_t handle, CUstream stream)
 {
-    if (order.captures && was_captured(call, stream))
+    if (was_captured(call, stream))
         return;
     struct capture_kernel *kernel = kernels_cached(call->thread->kernels, handle);
-    if (!kernel)
-        kernel = kernels_named(&call->thread->kernels, handle, name_of(handle));
-    uint64_t launches = __atomic_load_n(&kernel->launches, __ATOMIC_RELAXED);
-    __atomic_store_n(&kernel->launches, launches + 1, __ATOMIC_RELAXED);
+    kernels_count(kernel ? kernel : meet(call, handle));
 }
 
 static CUstream stream_of(const struct call *call)

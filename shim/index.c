@@ -15,7 +15,7 @@ static bool grow(struct index *index)
     if (!larger.slots)
         return false;
     for (size_t i = 0; i < index->size; i++) {
-        if (index->slots[i].block)
+        if (index->slots[i].item)
             *index_probe(&larger, index->slots[i].key) = index->slots[i];
     }
     free(index->slots);
@@ -23,12 +23,12 @@ static bool grow(struct index *index)
     return true;
 }
 
-bool index_add(struct index *index, uint64_t key, struct block *block)
+bool index_add(struct index *index, uint64_t key, void *item)
 {
-    assert(block && !index_find(index, key));
+    assert(item && !index_find(index, key));
     if (index->count >= index->size / 4 * 3 && !grow(index))
         return false;
-    *index_probe(index, key) = (struct index_slot){key, block};
+    *index_probe(index, key) = (struct index_slot){key, item};
     index->count++;
     return true;
 }
@@ -38,12 +38,12 @@ void index_remove(struct index *index, uint64_t key)
     assert(index_find(index, key));
     size_t mask = index->size - 1, hole = (size_t)(index_probe(index, key) - index->slots);
     /* Closing the gap keeps every key reachable from its home, with no tombstones. */
-    for (size_t at = (hole + 1) & mask; index->slots[at].block; at = (at + 1) & mask) {
+    for (size_t at = (hole + 1) & mask; index->slots[at].item; at = (at + 1) & mask) {
         if (((at - index_home(index, index->slots[at].key)) & mask) >= ((at - hole) & mask)) {
             index->slots[hole] = index->slots[at];
             hole = at;
         }
     }
-    index->slots[hole].block = NULL;
+    index->slots[hole].item = NULL;
     index->count--;
 }

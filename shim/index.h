@@ -1,16 +1,14 @@
-/* A map from addresses to blocks, which every free consults. It is open-addressed: with 100,000
- * blocks, following uthash's chains through cold memory took half of a free. */
+/* A map from 64-bit keys to pointers, for the two tables that every allocate-free pair consults. It
+ * is open-addressed: in a large table, each link of uthash's chains is a cache miss. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-struct block;
-
 struct index_slot {
     uint64_t key;
-    struct block *block; /* NULL in an empty slot */
+    void *item; /* NULL in an empty slot */
 };
 
 struct index {
@@ -27,18 +25,18 @@ static inline size_t index_home(const struct index *index, uint64_t key)
 static inline struct index_slot *index_probe(const struct index *index, uint64_t key)
 {
     size_t at = index_home(index, key);
-    while (index->slots[at].block && index->slots[at].key != key)
+    while (index->slots[at].item && index->slots[at].key != key)
         at = (at + 1) & (index->size - 1);
     return &index->slots[at];
 }
 
-static inline struct block *index_find(const struct index *index, uint64_t key)
+static inline void *index_find(const struct index *index, uint64_t key)
 {
-    return index->size ? index_probe(index, key)->block : NULL;
+    return index->size ? index_probe(index, key)->item : NULL;
 }
 
 /* The key is new. False without memory. */
-bool index_add(struct index *index, uint64_t key, struct block *block);
+bool index_add(struct index *index, uint64_t key, void *item);
 
 /* The key is there. Its slot may be filled by a later one, so a walk looks at that slot again. */
 void index_remove(struct index *index, uint64_t key);

@@ -39,8 +39,10 @@ static size_t slot_of(uintptr_t handle)
 
 struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_t handle)
 {
-    const struct slot *slot = cache ? &cache->slots[slot_of(handle)] : NULL;
-    return slot && slot->handle == handle && slot->epoch == epoch ? slot->record : NULL;
+    if (SELDOM(!cache))
+        return NULL;
+    const struct slot *slot = &cache->slots[slot_of(handle)];
+    return SELDOM(slot->handle != handle) || SELDOM(slot->epoch != epoch) ? NULL : slot->record;
 }
 
 static struct capture_kernel *intern(struct kernel_cache *cache, const char *name, bool vital)

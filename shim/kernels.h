@@ -13,6 +13,13 @@ struct kernel_cache;
 /* NULL if the handle is new to this thread. */
 struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_t handle);
 
+/* Only the thread whose counter it is may call it. */
+static inline void kernels_count(struct capture_kernel *kernel)
+{
+    uint64_t launches = __atomic_load_n(&kernel->launches, __ATOMIC_RELAXED);
+    __atomic_store_n(&kernel->launches, launches + 1, __ATOMIC_RELAXED);
+}
+
 /* Never NULL. Remembers the handle in *cache, which it makes if need be. */
 struct capture_kernel *kernels_named(struct kernel_cache **cache, uintptr_t handle,
                                      const char *name);

@@ -195,8 +195,8 @@ void ledger_end_context(const struct context *context, bool exiting)
     assert(books_held());
     for (struct index *index = ledger.blocks; index < ledger.blocks + LEDGER_SPACES; index++) {
         for (size_t i = 0; i < index->size; i++) {
-            while (index->slots[i].block && index->slots[i].block->context == context)
-                lose_context(index->slots[i].block, exiting);
+            for (struct block *block; (block = index->slots[i].item) && block->context == context;)
+                lose_context(block, exiting);
         }
     }
 }
@@ -214,7 +214,7 @@ void ledger_share_pinned(unsigned forks)
         return;
     ledger.forks = forks;
     for (size_t i = 0; i < ledger.blocks[LEDGER_ADDRESSES].size; i++) {
-        struct block *block = ledger.blocks[LEDGER_ADDRESSES].slots[i].block;
+        struct block *block = ledger.blocks[LEDGER_ADDRESSES].slots[i].item;
         if (block && block->issued && block->site && block->site->kind == CAPTURE_PINNED)
             block->memory.reusable = false;
     }

@@ -11,7 +11,7 @@ order_source = files('order.c')
 # Each group depends only on later ones.
 shim_other_sources = [
   # Interposition
-  files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'lookup.c', 'strangers.c',
+  files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'quick_launch.c', 'lookup.c', 'strangers.c',
         'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
         'hook_late.c', 'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c'),
   # The process: start, fork and exit

@@ -41,7 +41,7 @@ static inline bool order_is_kept(void)
 /* After a call that gave the device work. */
 static inline void order_note_work(void)
 {
-    if (order.trusts_hooks && atomic_load(&order.work) != WORK_PENDING)
+    if (SELDOM(order.trusts_hooks && atomic_load(&order.work) != WORK_PENDING))
         atomic_store_explicit(&order.work, WORK_PENDING, memory_order_release);
 }
 

@@ -161,18 +161,24 @@ size_t pool_capacity_for(const struct pool *pool, size_t size)
     return rounded;
 }
 
-static struct pool_page *page_of(struct pool *pool, uint64_t address)
+static struct pool_page *find_page(const struct pool *pool, uint64_t address)
 {
     uint64_t number = address / POOL_PAGE;
     struct pool_page *page;
     HASH_FIND(hh, pool->pages, &number, sizeof number, page);
+    return page;
+}
+
+static struct pool_page *page_of(struct pool *pool, uint64_t address)
+{
+    struct pool_page *page = find_page(pool, address);
     if (page)
         return page;
     page = calloc(1, sizeof *page);
     if (!page)
         return NULL;
-    page->number = number;
-    HASH_ADD(hh, pool->pages, number, sizeof number, page);
+    page->number = address / POOL_PAGE;
+    HASH_ADD(hh, pool->pages, number, sizeof page->number, page);
     if (HASH_ADDED(page))
         return page;
     free(page);
@@ -213,8 +219,10 @@ void pool_remove(struct pool_block *block)
             free(block->page);
         }
         pool->small_blocks--;
-        pool->tainted = pool->small_blocks && (pool->tainted || block->dirty);
     }
+    /* The driver also puts a block of under a page into a page of small ones, if there is room. */
+    bool stains = block->dirty && (block->page || find_page(pool, block->address));
+    pool->tainted = pool->small_blocks && (pool->tainted || stains);
     block->pool = NULL;
     block->page = NULL;
 }

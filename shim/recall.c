@@ -10,7 +10,7 @@
 #include "recall.h"
 
 #include "books.h"
-#include "table.h"
+#include "index.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -26,7 +26,6 @@ struct fork {
 };
 
 struct path {
-    UT_hash_handle hh;
     struct fork from;
     struct stack *stack;
     unsigned length;
@@ -34,7 +33,8 @@ struct path {
 };
 
 static struct {
-    struct path *root, *forks;
+    struct path *root;
+    struct index forks;
     size_t bytes;
 } tree;
 
@@ -48,11 +48,15 @@ UNSANITIZED static inline uintptr_t read_probe(const struct frame *frame, const 
     return distance <= UINT32_MAX ? distance : 0;
 }
 
+static inline uint64_t key_of(struct fork from)
+{
+    return (uintptr_t)from.probe * 0xff51afd7ed558ccd + from.found;
+}
+
 static inline struct path *follow(struct fork from)
 {
-    struct path *path;
-    HASH_FIND(hh, tree.forks, &from, sizeof from, path);
-    return path;
+    struct path *path = index_find(&tree.forks, key_of(from));
+    return path && path->from.probe == from.probe ? path : NULL;
 }
 
 struct stack *recall(const struct frame *frame)
@@ -122,8 +126,7 @@ void recall_learn(const struct frame *frame, const struct trace *trace, struct s
             add_probe(path, frame, trace->steps[i].guard, true);
         add_probe(path, frame, trace->steps[i].slot, false);
     }
-    HASH_ADD(hh, tree.forks, from, sizeof from, path);
-    if (!HASH_ADDED(path)) {
+    if (index_find(&tree.forks, key_of(from)) || !index_add(&tree.forks, key_of(from), path)) {
         free(path);
         return;
     }
@@ -135,12 +138,10 @@ void recall_learn(const struct frame *frame, const struct trace *trace, struct s
 void recall_forget(void)
 {
     assert(books_held());
-    struct path *path = tree.forks;
-    HASH_CLEAR(hh, tree.forks);
-    for (struct path *next; path; path = next) {
-        next = path->hh.next;
-        free(path);
-    }
+    for (size_t i = 0; i < tree.forks.size; i++)
+        free(tree.forks.slots[i].item);
+    free(tree.forks.slots);
+    tree.forks = (struct index){0};
     tree.root = NULL;
     tree.bytes = 0;
 }

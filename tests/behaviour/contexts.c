@@ -80,6 +80,26 @@ TEST(a_free_does_not_wait_for_the_callers_context, .simulated = true)
     OK(cuCtxSynchronize());
 }
 
+TEST(a_free_waits_for_a_copy_of_the_block_in_another_context)
+{
+    CUdeviceptr source = allocate(LARGE);
+    OK(mix(stream_a, source, 0, 4, 7, 0));
+    OK(cuCtxSynchronize());
+    new_context(0);
+    kernels = load_kernels();
+    CUdeviceptr copy = allocate(LARGE);
+    OK(mix(NULL, copy, 0, 4, 1, SLOW_US));
+    OK(cuMemcpyDtoDAsync(copy, source, LARGE, NULL));
+    OK(cuMemFree(source));
+    EXPECT_EQUAL(word_at(copy), 7);
+
+    /* Once that context is idle, the cache takes blocks again. */
+    OK(cuCtxSetCurrent(context));
+    warm(LARGE);
+    warm(LARGE);
+    expect_report("cache_hits == 1");
+}
+
 TEST(devices_have_their_own_pools_and_rows, .simulated = true)
 {
     CUcontext second;

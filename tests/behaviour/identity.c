@@ -40,7 +40,7 @@ TEST(a_freed_block_is_unknown)
         OK(cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
                                   (void *[]){&type}, address));
         EXPECT_EQUAL(type, 0);
-        EXPECT_EQUAL(cuMemGetAddressRange(NULL, NULL, address), CUDA_ERROR_NOT_FOUND);
+        EXPECT_EQUAL(cuMemGetAddressRange(&(CUdeviceptr){0}, NULL, address), CUDA_ERROR_NOT_FOUND);
     }
 }
 

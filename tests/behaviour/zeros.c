@@ -54,6 +54,19 @@ TEST(a_small_block_reads_zero_after_the_driver_took_the_last, .variants = 2)
     expect_zeros(SMALL);
 }
 
+/* It can land in a page that a cached small block keeps mapped. */
+TEST(a_pitched_block_reads_zero_when_it_is_alone)
+{
+    warm(SMALL);
+    for (int round = 0; round < 2; round++) {
+        CUdeviceptr block;
+        OK(cuMemAllocPitch(&block, &(size_t){0}, 1536, 1024, 4));
+        EXPECT_EQUAL(word_at(block + MIB), 0);
+        OK(mix(stream_a, block + MIB, 0, 4, 1, 0));
+        OK(cuMemFree(block));
+    }
+}
+
 TEST(pinned_memory_is_reused_and_reads_zero)
 {
     for (int round = 0; round < 3; round++) {

@@ -45,9 +45,10 @@ static void create(struct lane *lane, struct buffer *buffer)
 {
     static const size_t sizes[] = {512, 1000, 4 * KIB, 70000, MIB, MIB + 4, 2 * MIB, 5 * MIB};
     size_t size = sizes[pick(lane, LENGTH(sizes))];
-    bool zero = lane->alone || size > MIB;
-    for (int i = 0; size <= MIB && i < BUFFERS; i++)
-        zero &= !lane->buffers[i].address || lane->buffers[i].size > MIB;
+    /* A block below 2 MiB may get the old bytes of a page that another such block keeps. */
+    bool zero = lane->alone || size >= 2 * MIB;
+    for (int i = 0; size < 2 * MIB && i < BUFFERS; i++)
+        zero &= !lane->buffers[i].address || lane->buffers[i].size >= 2 * MIB;
     *buffer = (struct buffer){allocate(size), size, zero, IDLE};
 }
 

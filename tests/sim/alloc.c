@@ -92,6 +92,7 @@ static CUresult wait_and_free(CUdeviceptr address, bool pinned)
     if (allocation->kind != ASYNC_MEMORY) {
         owner->frees_waiting++;
         work_finish(work_mark_context(owner));
+        work_finish(allocation->last_copy);
         owner->frees_waiting--;
     }
     allocation->freeing = false;
@@ -141,7 +142,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dpt
     ENTER(CONTEXT);
     const struct allocation *allocation = memory_find(dptr, 1);
     if (!allocation)
-        return CUDA_ERROR_NOT_FOUND;
+        return pbase || psize ? CUDA_ERROR_NOT_FOUND : CUDA_SUCCESS;
     if (pbase)
         *pbase = allocation->base;
     if (psize)

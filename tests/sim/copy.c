@@ -76,7 +76,10 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
 {
     ENTER(HEALTHY);
     REQUIRE(memory_find(dstDevice, ByteCount) && memory_find(srcDevice, ByteCount));
-    return copy(dstDevice, srcDevice, ByteCount, hStream);
+    TRY(copy(dstDevice, srcDevice, ByteCount, hStream));
+    memory_find(srcDevice, 1)->last_copy = stream_of(hStream)->last;
+    memory_find(dstDevice, 1)->last_copy = stream_of(hStream)->last;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)

@@ -1,6 +1,7 @@
-/* Lays memory out as the driver does. A block over 1 MiB takes whole 2 MiB pages; smaller ones
- * share pages, first fit. A page reads zero when it is mapped, and is unmapped with its last block.
- * Device addresses are host addresses, so that kernels can be plain C. */
+/* Lays memory out as the driver does, in pages of 2 MiB. Blocks of up to 1 MiB share pages, first
+ * fit. A larger one takes whole pages, unless a shared one has room for it. A page reads zero when
+ * it is mapped, and is unmapped with its last block. Device addresses are host addresses, so that
+ * kernels can be plain C. */
 #include "model.h"
 
 #include <stdlib.h>
@@ -109,13 +110,18 @@ static bool place_in(struct page *page, struct allocation *allocation)
     return true;
 }
 
-static bool place_small(struct allocation *allocation)
+static bool place_beside_others(struct allocation *allocation)
 {
     for (struct page *page = pages; page < pages + page_count; page++) {
         if (page->grains && page->context == current() && page->kind == allocation->kind &&
             place_in(page, allocation))
             return true;
     }
+    return false;
+}
+
+static bool place_small(struct allocation *allocation)
+{
     struct page *page = map_pages(1, allocation->kind);
     if (page)
         page->grains = zeroed(GRAINS * sizeof *page->grains);
@@ -143,7 +149,8 @@ CUresult memory_allocate(CUdeviceptr *address, size_t size, enum memory_kind kin
     struct allocation *allocation = zeroed(sizeof *allocation);
     *allocation =
         (struct allocation){.size = size, .kind = kind, .context = current(), .id = ++last_id};
-    if (!(size <= SMALL_MAX ? place_small(allocation) : place_large(allocation))) {
+    if (!(size < PAGE && place_beside_others(allocation)) &&
+        !(size <= SMALL_MAX ? place_small(allocation) : place_large(allocation))) {
         free(allocation);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }

@@ -95,6 +95,7 @@ struct allocation {
     CUcontext context;
     uint64_t id;
     unsigned flags;
+    uint64_t last_copy; /* a free waits for this job too, even in another context */
     bool sync_memops, freeing;
 };
 

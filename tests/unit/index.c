@@ -15,12 +15,12 @@ int main(void)
     for (int step = 0; step < 200000; step++) {
         unsigned number = (unsigned)rand_r(&seed) % KEYS;
         uint64_t key = (uint64_t)number << (number % 2 ? 9 : 21);
-        struct block *block = (struct block *)&present[number];
-        EXPECT(index_find(&index, key) == (present[number] ? block : NULL));
+        void *item = &present[number];
+        EXPECT(index_find(&index, key) == (present[number] ? item : NULL));
         if (present[number])
             index_remove(&index, key);
         else
-            EXPECT(index_add(&index, key, block));
+            EXPECT(index_add(&index, key, item));
         present[number] = !present[number];
         count += present[number] ? 1 : -1;
         EXPECT_EQUAL(index.count, count);
