@@ -152,12 +152,14 @@ SCENARIO(warm_exits)
 SCENARIO(family)
 {
     work();
+    CUdeviceptr block = allocate(100);
     for (int i = 0; i < 2; i++) {
         pid_t child = fork();
         if (!child)
-            exit(0);
+            exit(cuInit(0) == CUDA_SUCCESS || cuMemFree(block) == CUDA_SUCCESS);
         EXPECT(await(child) == 0);
     }
+    CHECK(cuMemFree(block));
     EXPECT(system("true") == 0); // NOLINT(cert-env33-c): a shell that inherits the preload
     EXPECT(chdir("/") == 0);
     printf("pid %d\n", getpid());

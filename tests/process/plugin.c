@@ -1,5 +1,5 @@
-/* A library that uses CUDA. Its two builds differ only in PLUGIN, which names a function and sizes
- * its frame, so that one loaded in the other's place has the same return addresses. */
+/* A library that uses CUDA. Its two builds differ only in the name of a function, so that one
+ * loaded in the other's place leaves the very same words on the stack. */
 #include "plugin.h"
 
 #include "scenario.h"
@@ -11,9 +11,7 @@ static CUdeviceptr kept;
 
 FRAME static void NAMED(inside_plugin_, PLUGIN)(size_t size)
 {
-    volatile char room[256 * PLUGIN];
-    room[0] = 0;
-    churn(size + (size_t)room[0]);
+    churn(size);
 }
 
 void plugin_churn(size_t size)

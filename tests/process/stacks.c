@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #pragma GCC diagnostic ignored "-Wvla"
 
@@ -77,6 +78,11 @@ FRAME static void through_aligned(size_t size, size_t room)
     leaf(size);
 }
 
+FRAME static void through_fixed_then_aligned(size_t size, size_t room)
+{
+    through_aligned(size, room % 32);
+}
+
 FRAME static void through_bare_frame(size_t size, size_t room)
 {
     (void)room;
@@ -137,6 +143,7 @@ static way *way_named(const char *name)
         {"alloca", through_alloca},
         {"vla", through_vla},
         {"aligned", through_aligned},
+        {"fixed_then_aligned", through_fixed_then_aligned},
         {"bare_frame", through_bare_frame},
         {"signal", through_signal},
         {"signal_stack", through_signal_stack},
@@ -292,6 +299,30 @@ SCENARIO(loader_traffic)
         threads[i] = spawn(allocate_from_new_sites, (void *)i);
     for (size_t i = 0; i < LENGTH(threads); i++)
         pthread_join(threads[i], NULL);
+}
+
+static void *unwind_for_ever(void *unused)
+{
+    start();
+    for (busy++;;)
+        through_signal(1, 0); /* such a stack is unwound every time */
+    return unused;
+}
+
+/* COUNT: each child loads a library, which needs the lock that an unwinding thread takes. */
+SCENARIO(forks_while_unwinding)
+{
+    spawn(unwind_for_ever, NULL);
+    while (!busy)
+        sched_yield();
+    for (int i = number(arguments[0]); i > 0; i--) {
+        int status = -1;
+        pid_t child = fork();
+        if (!child)
+            _exit(!dlopen("libm.so.6", RTLD_LAZY));
+        EXPECT(waitpid(child, &status, 0) == child && status == 0);
+    }
+    _exit(0);
 }
 
 /* DEPTH COUNT: allocations, launches and frees from a few sites. The second half lies between two

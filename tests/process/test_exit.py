@@ -75,8 +75,8 @@ class Family(ProcessTest):
         result = self.shimmed(LIFE, "family", env={"GPUSHIM_OUTPUT": "out"})
         self.assertEqual(pids(result.stderr), pids(result.stdout))
         report = self.report("out")
-        self.assertEqual(len(report["processes"]), 1)
-        self.assert_totals(report, allocations=4, leaked_blocks=1)
+        self.assertEqual((len(report["processes"]), report["notes"]), (1, []))
+        self.assert_totals(report, allocations=5, frees=4, leaked_blocks=1)
 
     def test_each_process_behind_a_shell_reports_once(self):
         script = f"'{LIFE}' family & '{LIFE}' leaks 0; wait; exec '{LIFE}' leaks 0"

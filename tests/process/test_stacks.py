@@ -30,6 +30,12 @@ class TrueFrames(ProcessTest):
             with self.subTest(way):
                 self.assertEqual(self.assert_callers_apart(way)["notes"], [])
 
+    def test_return_addresses_left_in_a_frame_are_not_taken_for_its_own(self):
+        """The fewer the frames that count, the likelier it is that stale words match them all."""
+        for way, depth in ("alloca", 3), ("vla", 4), ("aligned", 3), ("fixed_then_aligned", 4):
+            with self.subTest(way):
+                self.assert_callers_apart(way, env={"GPUSHIM_STACK_DEPTH": depth})
+
     def test_without_the_private_unwinder_stacks_come_from_glibc(self):
         alone = self.alone(unwinder=False)
         for way in "vla", "signal":
@@ -117,6 +123,9 @@ class Unwinder(ProcessTest):
                 site for site in report["sites"] if "allocate_from_new_sites" in functions(site)
             ]
             self.assertEqual([site["allocations"] for site in ours], [1] * 1600)
+
+    def test_a_child_forked_while_a_thread_unwinds_can_load_a_library(self):
+        self.shimmed(STACKS, "forks_while_unwinding", 200)
 
     def test_a_known_site_costs_no_system_call(self):
         for depth in 10, 200:
