@@ -47,7 +47,7 @@
 .endif
 .endr
     open_frame 48
-    mov $row, %r11d
+    mov $row, %eax /* UCX can move this too, but not its form for %r11d */
     jmp dispatch
     end \name
     .set row, row + 1
@@ -68,7 +68,7 @@ dispatch:
     .cfi_def_cfa %rbp, 16
     .cfi_offset %rbp, -16
     save_arguments
-    mov %r11d, %edi
+    mov %eax, %edi
     mov %rsp, %rsi
     call call_dispatch
     leave

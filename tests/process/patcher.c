@@ -47,34 +47,12 @@ enum {
     JUMP_SIZE = 12,
 };
 
-static void write_jump(uint8_t *at, const void *target, bool keep_rax)
+/* mov $target, %rax; jmp *%rax */
+static void write_jump(uint8_t *at, const void *target)
 {
-    /* mov $target, %rax; jmp *%rax, or the same through %r10, which is a byte longer. */
-    memcpy(at, keep_rax ? (uint8_t[]){0x49, 0xba} : (uint8_t[]){0x48, 0xb8}, 2);
+    memcpy(at, (uint8_t[]){0x48, 0xb8}, 2);
     memcpy(at + 2, &target, sizeof target);
-    memcpy(at + 10, keep_rax ? (uint8_t[]){0x41, 0xff, 0xe2} : (uint8_t[]){0xff, 0xe0},
-           keep_rax ? 3 : 2);
-}
-
-/* The few instructions that such a tool knows how to move. */
-static size_t instruction_size(const uint8_t *at)
-{
-    static const struct {
-        const char *start;
-        size_t size;
-    } known[] = {
-        {"\xf3\x0f\x1e\xfa", 4}, /* endbr64 */
-        {"\x55", 1},             /* push %rbp */
-        {"\x48\x89\xe5", 3},     /* mov %rsp, %rbp */
-        {"\x48\x81\xec", 7},     /* sub $imm32, %rsp */
-        {"\x41\xbb", 6},         /* mov $imm32, %r11d */
-    };
-    for (size_t i = 0; i < LENGTH(known); i++) {
-        if (!memcmp(at, known[i].start, strlen(known[i].start)))
-            return known[i].size;
-    }
-    EXPECT(!"a prologue that can be moved");
-    return 0;
+    memcpy(at + 10, (uint8_t[]){0xff, 0xe0}, 2);
 }
 
 static void make_writable(uint8_t *code)
@@ -83,20 +61,17 @@ static void make_writable(uint8_t *code)
     EXPECT(!mprotect(code - offset, offset + JUMP_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC));
 }
 
+/* By UCX's own code, which knows how to move only a few instructions. It has to move the most when
+ * the hook is far away. */
 void patcher_move_prologue(void)
 {
-    uint8_t *function = find_original();
-    uint8_t *moved =
-        mmap(NULL, 64, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT(moved != MAP_FAILED);
-    size_t size = 0;
-    while (size < JUMP_SIZE)
-        size += instruction_size(function + size);
-    memcpy(moved, function, size);
-    write_jump(moved + size, function + size, true);
-    original = (void *)moved;
-    make_writable(function);
-    write_jump(function, on_free, false);
+    int8_t (*patch)(void *function, void *hook, const char *name, void *original, void *undo) =
+        dlsym(load("libucs.so.0", RTLD_NOW), "ucm_bistro_patch");
+    uint8_t *far = mmap(NULL, JUMP_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+    EXPECT(far != MAP_FAILED);
+    write_jump(far, on_free);
+    EXPECT(patch(find_original(), far, "cuMemFree_v2", &original, NULL) == 0);
 }
 
 static uint8_t *entry, first_bytes[JUMP_SIZE];
@@ -106,7 +81,7 @@ static CUresult call_unpatched(CUdeviceptr block)
 {
     memcpy(entry, first_bytes, JUMP_SIZE);
     CUresult result = ((CUresult(*)(CUdeviceptr))entry)(block);
-    write_jump(entry, on_free, false);
+    write_jump(entry, on_free);
     return result;
 }
 
@@ -117,6 +92,6 @@ void patcher_overwrite_driver(void)
     memcpy(first_bytes, entry, JUMP_SIZE);
     original = call_unpatched;
     make_writable(entry);
-    write_jump(entry, on_free, false);
+    write_jump(entry, on_free);
 }
 #endif

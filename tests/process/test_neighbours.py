@@ -60,7 +60,7 @@ class Patchers(ProcessTest):
             self.assertEqual(self.patched("patcher_rewrite_got", when), (5, 5000, 0))
 
     @x86_only
-    def test_a_hooks_prologue_can_be_moved(self):
+    def test_ucx_can_move_a_hooks_prologue(self):
         for when in "early", "late":
             self.assertEqual(self.patched("patcher_move_prologue", when), (5, 5000, 0))
 
