@@ -5,6 +5,7 @@
 #include "saved.h"
 #include "workspace.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
@@ -15,7 +16,6 @@ static void save_names(const struct capture *capture, const char *directory, str
     const struct capture_header *header = capture->header;
     char *path = compose("%s/%s-%" PRIu32 "-%" PRIx64 CAPTURE_SUFFIX, directory, header->host,
                          header->pid, header->start_ns);
-    signal(SIGXFSZ, SIG_IGN);
     saved_write(path, capture, &model->modules);
     free(path);
 }
@@ -31,7 +31,13 @@ static int report(const struct capture *capture, const struct options *options)
     char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
     /* The verdict stands even if nobody is left to read the text. */
     signal(SIGPIPE, SIG_IGN);
-    format_write(&format_text, STDOUT_FILENO, &model, (struct view){.captures = kept});
+    signal(SIGXFSZ, SIG_IGN);
+    struct view view = {.captures = kept};
+    if (!format_write(&format_text, STDOUT_FILENO, &model, view) && errno != EPIPE &&
+        strcmp(options->report, "stderr") != 0) {
+        complain("cannot write the report to %s: %s", options->report, strerror(errno));
+        format_write(&format_text, STDERR_FILENO, &model, view);
+    }
     if (kept)
         save_names(capture, options->output, &model);
     int status = model.totals.leaked.blocks ? CAPTURE_EXIT_LEAKS : CAPTURE_EXIT_CLEAN;

@@ -76,6 +76,10 @@ void saved_write(const char *path, const struct capture *capture, struct module 
     int fd = saved_exist(path) ? -1 : open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return;
+    if (lseek(fd, 0, SEEK_END) <= 0) { /* the mark of a process that found no room */
+        close(fd);
+        return;
+    }
     json_t *root = json_object();
     for (size_t i = 0; i < capture->stacks.count; i++) {
         for (uint32_t j = 0; j < capture->stacks.items[i]->depth; j++)

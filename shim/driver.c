@@ -32,6 +32,14 @@ enum row driver_row_named(const char *name)
     return NO_ROW;
 }
 
+static void bind_row(enum row row, void *handle)
+{
+    void *address = loader_dlsym(handle, driver_names[row]);
+    void *next = address && row < HOOKED_ROWS ? loader_dlsym(RTLD_NEXT, driver_names[row]) : NULL;
+    own[row] = address;
+    driver_next[row] = next ? next : address;
+}
+
 /* Fills `own` from the symbol table, where a missing name costs no failed lookup. */
 static void read_exports(const struct dl_phdr_info *module, void *handle)
 {
@@ -41,13 +49,15 @@ static void read_exports(const struct dl_phdr_info *module, void *handle)
         if (table.symbols[i].st_shndx == SHN_UNDEF || !driver_is_entry_name(name))
             continue;
         enum row row = driver_row_named(name);
-        if (row == NO_ROW) {
+        if (row == NO_ROW)
             has_strangers = true;
-            continue;
-        }
-        own[row] = loader_dlsym(handle, name);
-        void *next = row < HOOKED_ROWS ? loader_dlsym(RTLD_NEXT, name) : NULL;
-        driver_next[row] = next ? next : own[row];
+        else
+            bind_row(row, handle);
+    }
+    /* One that wraps only some calls leaves the rest to a library that it links. */
+    if (!image_export(module, "cuCtxGetCurrent") || !image_export(module, "cuDriverGetVersion")) {
+        for (enum row row = 0; row < ROWS; row++)
+            bind_row(row, handle);
     }
 }
 

@@ -152,7 +152,7 @@ class Destinations(ProcessTest):
 
     def test_an_unusable_path_is_named_and_stderr_gets_the_report(self):
         os.mkfifo(self.directory / "unread")
-        for path in "missing/report", "unread", ".":
+        for path in "missing/report", "unread", ".", "/dev/full":
             with self.subTest(path):
                 stderr = self.leak(GPUSHIM_REPORT=path).stderr
                 self.assertRegex(stderr, rf"gpushim: cannot write the report to .*{path}: ")

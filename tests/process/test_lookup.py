@@ -8,7 +8,7 @@ import unittest
 from harness import LIFE, LOOKUP, SHIM, SIM, UNWINDER, ProcessTest, library
 
 BUILDS = SHIM, library("gpushim-O0")
-FORWARDERS = ["forward"]
+FORWARDERS = ["forward", "forward-some"]
 FRONT, BACK = library("front"), library("back")
 RUNTIME = LOOKUP, "runtime", "cuGetProcAddress_v2", 12000, 0
 WORK = {"allocations": 10, "frees": 9, "launches": 10, "leaked_blocks": 1, "leaked_bytes": 1000}
