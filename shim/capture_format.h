@@ -18,13 +18,14 @@ enum {
     CAPTURE_VERSION = 1,
     CAPTURE_MAX_BYTES = 256 << 20,
     CAPTURE_MAX_FRAMES = 256,
-    CAPTURE_MAX_MODULES = 0xffff,
+    CAPTURE_MAX_MODULES = 0xfffe,
     CAPTURE_MAX_TEXT = 16384, /* a longer command, path or kernel name is cut */
 };
 
 /* The library runs `gpushim exit-report` with the capture on stdin and the report's destination
  * on stdout. Any status but these two makes it print its own plain summary. */
 #define CAPTURE_EXIT_COMMAND "exit-report"
+#define CAPTURE_SHORTAGE_COMMAND "shortage-report" /* the same, at the first CAPTURE_SHORTAGE */
 enum {
     CAPTURE_EXIT_CLEAN = 0,
     CAPTURE_EXIT_LEAKS = 23,
@@ -68,6 +69,15 @@ struct capture_totals {
     uint64_t cache_flushes; /* times the cache was emptied because memory ran out */
 };
 
+/* Host time, summed over threads. A call that is bookkeeping alone is timed now and then, and
+ * stands for the others; the rest are all timed. */
+struct capture_times {
+    uint64_t allocating_ns, freeing_ns;
+    uint64_t waiting_ns;      /* the part of freeing_ns in which the GPU still had earlier work */
+    uint64_t misses, miss_ns; /* allocations of a kind that is pooled, which the driver served */
+    uint64_t unsplit_frees;   /* served by the driver, with waiting that could not be told apart */
+};
+
 /* Allocations, frees, bytes and launches are the sums over the records. Text ends with a NUL. */
 struct capture_header {
     char magic[8];
@@ -89,6 +99,7 @@ struct capture_header {
     char wait_reason[128]; /* completes "frees wait because ..."; may be empty with the barrier */
     char pool_reason[128]; /* completes "the pool is off because ..."; empty while it is on */
     struct capture_totals totals;
+    struct capture_times times;
 };
 
 enum capture_type {
@@ -98,6 +109,12 @@ enum capture_type {
     CAPTURE_SITE,
     CAPTURE_KERNEL,
     CAPTURE_BAD_FREE,
+    CAPTURE_TIMELINE,
+    CAPTURE_SHORTAGE,
+    CAPTURE_NAMED_FRAME,
+    CAPTURE_RANGE,
+    CAPTURE_TIMING,
+    CAPTURE_TIMING_STATUS,
 };
 
 struct capture_record {
@@ -126,6 +143,28 @@ struct capture_module {
 #define CAPTURE_FRAME_MODULE(frame) ((uint32_t)((frame) >> 48))
 #define CAPTURE_FRAME_OFFSET(frame) ((uint64_t)(frame) & ((UINT64_C(1) << 48) - 1))
 
+/* A frame of this module has the offset of a CAPTURE_NAMED_FRAME record. */
+#define CAPTURE_NAMED_MODULE 0xffff
+
+enum capture_language {
+    CAPTURE_PYTHON,
+    CAPTURE_JULIA,
+};
+
+/* A frame that only the running process could name. */
+struct capture_named_frame {
+    struct capture_record record;
+    uint32_t language;         /* enum capture_language */
+    uint32_t line, first_line; /* of the call, and of its function; 0 if unknown */
+    char text[];               /* the function, then the file, each with a NUL */
+};
+
+/* The label of an NVTX range. */
+struct capture_range {
+    struct capture_record record;
+    char name[];
+};
+
 struct capture_stack {
     struct capture_record record;
     uint32_t depth;
@@ -143,8 +182,8 @@ enum capture_kind {
     CAPTURE_KINDS,
 };
 
-/* One per stack, kind and device. Its leaks are the live blocks plus the reclaimed ones, and its
- * frees are the allocations less both. The counters may be torn in a file that is RUNNING. */
+/* One per stack, range, kind and device. Its leaks are the live blocks plus the reclaimed ones, and
+ * its frees are the allocations less both. The counters may be torn in a file that is RUNNING. */
 struct capture_site {
     struct capture_record record;
     uint32_t stack; /* 0 with stacks off, and for the sites that did not fit */
@@ -153,6 +192,75 @@ struct capture_site {
     uint64_t allocations, bytes;
     uint64_t live_blocks, live_bytes, peak_live_bytes;
     uint64_t reclaimed_blocks, reclaimed_bytes; /* never freed: their context's end took them */
+    uint64_t peak_live_blocks;
+    /* What it held at the process's peak: `bytes_at_peak` if `saved_for_peak` equals the totals'
+     * peak_live_bytes. Otherwise it has not changed since, and that is `live_bytes`. */
+    uint64_t bytes_at_peak, saved_for_peak;
+    /* Bit i: its own peak rose during the timeline's slots 8 i to 8 i + 7. */
+    uint64_t rises;
+    /* Of a sample of its freed blocks: how many, and the sum of 16 log2(nanoseconds lived). */
+    uint64_t lifetimes, lifetime_logs;
+    uint32_t range; /* the innermost NVTX range */
+    uint32_t unused;
+};
+
+enum {
+    CAPTURE_SLOTS = 512,
+};
+
+/* At most one. Slot i covers `slot_ns` from i `slot_ns` after start_ns, and holds the most that was
+ * live and held in it. When the run outgrows the slots, neighbours merge and `slot_ns` doubles. */
+struct capture_timeline {
+    struct capture_record record;
+    uint64_t slot_ns;
+    uint64_t slots_used; /* since the last of them began, the totals have been as they are now */
+    struct capture_slot {
+        uint64_t live_bytes, held_bytes;
+    } slots[CAPTURE_SLOTS];
+};
+
+/* At most one: the first allocation that failed for lack of memory, with the cache emptied or of no
+ * help, and what was outstanding then. */
+struct capture_shortage {
+    struct capture_record record;
+    uint32_t stack;
+    uint16_t kind; /* enum capture_kind */
+    int16_t device;
+    uint64_t count;     /* of such failures, this one included */
+    uint64_t requested; /* 0 if the call does not say */
+    uint64_t at_ns;     /* after start_ns */
+    /* The device's memory. What the last four leave of the total is the context's, other
+     * processes' and the driver's rounding. `total_bytes` is 0 if the driver would not tell. */
+    uint64_t total_bytes, free_bytes, live_bytes, padding_bytes, cached_bytes;
+    uint64_t holder_count;
+    struct capture_holder {
+        uint32_t site;
+        uint32_t unused;
+        uint64_t blocks, bytes;
+        uint64_t oldest_ns, youngest_ns; /* ages */
+    } holders[]; /* the sites with blocks on that device, or pinned ones; in no order */
+};
+
+enum capture_timing_of {
+    CAPTURE_GPU_KERNEL,
+    CAPTURE_GPU_COPY, /* memsets too */
+    CAPTURE_HOST_CALL,
+};
+
+/* Under GPUSHIM_KERNEL_TIME, one per kind and name. */
+struct capture_timing {
+    struct capture_record record;
+    uint32_t of; /* enum capture_timing_of */
+    uint32_t unused;
+    uint64_t calls, total_ns, least_ns, most_ns;
+    char name[];
+};
+
+/* At most one, and only under GPUSHIM_KERNEL_TIME. */
+struct capture_timing_status {
+    struct capture_record record;
+    uint64_t dropped;  /* activities that were not timed */
+    char problem[256]; /* completes "no kernel times, because ..."; empty if there are */
 };
 
 /* One per name and thread. Graph launches and nameless kernels stand under a name in

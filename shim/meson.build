@@ -19,7 +19,8 @@ shim_other_sources = [
   # Ordering
   files('janitor.c', 'cache.c', 'gate.c', 'context.c', 'driver.c'),
   # Ledger
-  files('ledger.c', 'kernels.c', 'sites.c', 'recall.c', 'modules.c', 'unwind.c'),
+  files('ledger.c', 'timeline.c', 'kernels.c'),
+  files('sites.c', 'recall.c', 'modules.c', 'unwind.c'),
   index_source,
   pool_sources,
   # Capture

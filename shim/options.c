@@ -93,12 +93,22 @@ static bool copy_path(char path[PATH_MAX], const char *text)
     return true;
 }
 
-static bool parse_pool(struct options *options, const char *text)
+static bool parse_switch(const char *text, bool *value)
 {
     if (!is_on(text) && !is_off(text))
         return false;
-    options->pool = is_on(text);
+    *value = is_on(text);
     return true;
+}
+
+static bool parse_pool(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->pool);
+}
+
+static bool parse_kernel_time(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->kernel_time);
 }
 
 static bool parse_wait(struct options *options, const char *text)
@@ -201,6 +211,8 @@ const struct option_row option_rows[] = {
      "Exit status of a process that leaked and would have exited 0", parse_leak_exitcode},
     {"GPUSHIM_SUPPRESSIONS", "suppressions", "FILE", "", "a file's path",
      "File of leak:PATTERN lines, as LeakSanitizer reads them", parse_suppressions},
+    {"GPUSHIM_KERNEL_TIME", "kernel-time", "on|off", "off", "on or off",
+     "Time kernels, copies and driver calls with CUPTI", parse_kernel_time},
 };
 const size_t option_count = sizeof option_rows / sizeof *option_rows;
 

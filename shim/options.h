@@ -30,7 +30,7 @@ struct option_limit {
 };
 
 struct options {
-    bool pool;
+    bool pool, kernel_time;
     enum option_wait wait;
     enum option_fill fill;
     struct option_limit cache_limit;

@@ -9,6 +9,7 @@
 #include "order.h"
 #include "say.h"
 #include "settings.h"
+#include "timeline.h"
 #include "unseen.h"
 #include "unwind.h"
 
@@ -32,6 +33,7 @@ static void open_capture(int driver_version, unsigned notes)
         capture->driver_version = (uint32_t)driver_version;
         capture->notes |= notes;
         capture_open(settings.options.output, settings.rank);
+        timeline_open();
         exit_report_prepare();
         session_state = SESSION_RUNNING;
     }
