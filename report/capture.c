@@ -11,7 +11,7 @@
 #define TERMINATED(array) (memchr(array, 0, sizeof(array)) != NULL)
 
 static ptrdiff_t find_record(const struct capture *capture, const void *records, size_t count,
-                             uint32_t offset)
+                             uint64_t offset)
 {
     _Static_assert(sizeof(void *) == sizeof(uint64_t), "pointers serve as keys");
     uint64_t address = (uintptr_t)capture->header + offset;
@@ -27,6 +27,21 @@ ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset)
 ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset)
 {
     return find_record(capture, capture->sites.items, capture->sites.count, offset);
+}
+
+ptrdiff_t capture_named_frame_index(const struct capture *capture, uint64_t offset)
+{
+    return find_record(capture, capture->named_frames.items, capture->named_frames.count, offset);
+}
+
+ptrdiff_t capture_range_index(const struct capture *capture, uint32_t offset)
+{
+    return find_record(capture, capture->ranges.items, capture->ranges.count, offset);
+}
+
+const char *capture_named_frame_file(const struct capture_named_frame *frame)
+{
+    return frame->text + strlen(frame->text) + 1;
 }
 
 /* Whether the record has room for text at `offset`, and that text ends inside it. */
@@ -66,8 +81,12 @@ static const char *take_stack(struct capture *capture, const struct capture_stac
         stack->depth > (stack->record.size - sizeof *stack) / sizeof *stack->frames)
         return "a stack has too many frames";
     for (uint32_t i = 0; i < stack->depth; i++) {
-        if (CAPTURE_FRAME_MODULE(stack->frames[i]) > capture->modules.count)
+        uint32_t module = CAPTURE_FRAME_MODULE(stack->frames[i]);
+        if (module != CAPTURE_NAMED_MODULE && module > capture->modules.count)
             return "a frame refers to no module";
+        if (module == CAPTURE_NAMED_MODULE &&
+            capture_named_frame_index(capture, CAPTURE_FRAME_OFFSET(stack->frames[i])) < 0)
+            return "a frame refers to no name";
     }
     PUSH(capture->stacks, stack);
     return NULL;
@@ -81,6 +100,8 @@ static const char *take_site(struct capture *capture, const struct capture_site 
         return "a site is of an unknown kind";
     if (site->stack && capture_stack_index(capture, site->stack) < 0)
         return "a site refers to no stack";
+    if (site->range && capture_range_index(capture, site->range) < 0)
+        return "a site refers to no range";
     PUSH(capture->sites, site);
     return NULL;
 }
@@ -107,6 +128,81 @@ static const char *take_bad_free(struct capture *capture, const struct capture_b
     return NULL;
 }
 
+static const char *take_timeline(struct capture *capture, const struct capture_timeline *timeline)
+{
+    if (timeline->record.size < sizeof *timeline)
+        return "a timeline is too short";
+    if (timeline->slots_used > CAPTURE_SLOTS || !timeline->slot_ns ||
+        timeline->slot_ns > INT64_MAX / CAPTURE_SLOTS)
+        return "a timeline has impossible slots";
+    if (capture->timeline)
+        return "there are two timelines";
+    capture->timeline = timeline;
+    return NULL;
+}
+
+static const char *take_shortage(struct capture *capture, const struct capture_shortage *shortage)
+{
+    size_t size = shortage->record.size;
+    if (size < sizeof *shortage ||
+        shortage->holder_count > (size - sizeof *shortage) / sizeof *shortage->holders)
+        return "a shortage is too short";
+    if (shortage->kind >= CAPTURE_KINDS)
+        return "a shortage is of an unknown kind";
+    if (shortage->stack && capture_stack_index(capture, shortage->stack) < 0)
+        return "a shortage refers to no stack";
+    for (size_t i = 0; i < shortage->holder_count; i++) {
+        if (capture_site_index(capture, shortage->holders[i].site) < 0)
+            return "a shortage refers to no site";
+    }
+    if (capture->shortage)
+        return "there are two shortages";
+    capture->shortage = shortage;
+    return NULL;
+}
+
+static const char *take_named_frame(struct capture *capture,
+                                    const struct capture_named_frame *frame)
+{
+    size_t start = offsetof(struct capture_named_frame, text);
+    if (!holds_text(&frame->record, start) ||
+        !holds_text(&frame->record, start + strlen(frame->text) + 1))
+        return "a frame's name has no end";
+    if (frame->language > CAPTURE_JULIA)
+        return "a frame is in an unknown language";
+    PUSH(capture->named_frames, frame);
+    return NULL;
+}
+
+static const char *take_range(struct capture *capture, const struct capture_range *range)
+{
+    if (!holds_text(&range->record, offsetof(struct capture_range, name)))
+        return "a range's name has no end";
+    PUSH(capture->ranges, range);
+    return NULL;
+}
+
+static const char *take_timing(struct capture *capture, const struct capture_timing *timing)
+{
+    if (!holds_text(&timing->record, offsetof(struct capture_timing, name)))
+        return "a timing's name has no end";
+    if (timing->of > CAPTURE_HOST_CALL)
+        return "a timing is of an unknown kind";
+    PUSH(capture->timings, timing);
+    return NULL;
+}
+
+static const char *take_timing_status(struct capture *capture,
+                                      const struct capture_timing_status *status)
+{
+    if (status->record.size < sizeof *status || !TERMINATED(status->problem))
+        return "the timings' status has no end";
+    if (capture->timing_status)
+        return "the timings have two statuses";
+    capture->timing_status = status;
+    return NULL;
+}
+
 static const char *take_record(struct capture *capture, const void *bytes, size_t room)
 {
     const struct capture_record *record = bytes;
@@ -125,6 +221,18 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_kernel(capture, bytes);
     case CAPTURE_BAD_FREE:
         return take_bad_free(capture, bytes);
+    case CAPTURE_TIMELINE:
+        return take_timeline(capture, bytes);
+    case CAPTURE_SHORTAGE:
+        return take_shortage(capture, bytes);
+    case CAPTURE_NAMED_FRAME:
+        return take_named_frame(capture, bytes);
+    case CAPTURE_RANGE:
+        return take_range(capture, bytes);
+    case CAPTURE_TIMING:
+        return take_timing(capture, bytes);
+    case CAPTURE_TIMING_STATUS:
+        return take_timing_status(capture, bytes);
     default:
         return NULL;
     }
@@ -232,6 +340,9 @@ void capture_free(struct capture *capture)
     free(capture->sites.items);
     free(capture->kernels.items);
     free(capture->bad_frees.items);
+    free(capture->named_frames.items);
+    free(capture->ranges.items);
+    free(capture->timings.items);
     free(capture->buffer);
 }
 

@@ -12,6 +12,12 @@ struct capture {
     VECTOR(const struct capture_site *) sites;
     VECTOR(const struct capture_kernel *) kernels;
     VECTOR(const struct capture_bad_free *) bad_frees;
+    VECTOR(const struct capture_named_frame *) named_frames;
+    VECTOR(const struct capture_range *) ranges;
+    VECTOR(const struct capture_timing *) timings;
+    const struct capture_timeline *timeline; /* these three may be NULL */
+    const struct capture_shortage *shortage;
+    const struct capture_timing_status *timing_status;
     void *buffer; /* what the above point into, if the capture owns it */
 };
 
@@ -22,9 +28,13 @@ char *capture_read(struct capture *capture, int fd);
 char *capture_open(struct capture *capture, const char *path);
 void capture_free(struct capture *capture);
 
-/* The index in `stacks` or `sites` of the record at a byte offset, or -1. */
+/* The index in its vector of the record at a byte offset, or -1. */
 ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset);
+ptrdiff_t capture_named_frame_index(const struct capture *capture, uint64_t offset);
+ptrdiff_t capture_range_index(const struct capture *capture, uint32_t offset);
+
+const char *capture_named_frame_file(const struct capture_named_frame *frame);
 
 /* Appends the paths of a directory's captures, sorted. Sets errno on failure. */
 bool capture_list(const char *directory, strings *paths);

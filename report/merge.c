@@ -1,6 +1,7 @@
 /* Adds a capture to the model. */
 #include "model.h"
 
+#include "habits.h"
 #include "names.h"
 #include "printable.h"
 
@@ -62,6 +63,37 @@ static char *command_line(const struct capture_command *command)
     return line;
 }
 
+/* Each hit spared the driver one allocation and one free, which costs about as much. */
+static uint64_t estimate_saving(const struct capture_header *header)
+{
+    const struct capture_times *times = &header->times;
+    if (!times->misses)
+        return 0;
+    double saved =
+        2.0 * (double)header->totals.cache_hits * (double)times->miss_ns / (double)times->misses;
+    return saved < (double)INT64_MAX ? (uint64_t)saved : INT64_MAX;
+}
+
+static void add_times(struct times *sum, const struct capture_header *header)
+{
+    const struct capture_times *times = &header->times;
+    count_add(&sum->allocating_ns, times->allocating_ns);
+    count_add(&sum->freeing_ns, count_less(times->freeing_ns, times->waiting_ns));
+    count_add(&sum->waiting_ns, times->waiting_ns);
+    count_add(&sum->unsplit_frees, times->unsplit_frees);
+    count_add(&sum->saved_ns, estimate_saving(header));
+}
+
+/* Peaks of different processes do not add up, so only one of them is divided among the sites. */
+static void contend_for_peak(struct model *model, const struct process *process)
+{
+    if (process->peak_live_bytes <= model->totals.peak_live_bytes)
+        return;
+    model->peak_process = model->processes.count;
+    for (size_t i = 0; i < model->sites.count; i++)
+        model->sites.items[i]->bytes_at_peak = 0;
+}
+
 static void add_process(struct model *model, const struct capture *capture)
 {
     const struct capture_header *header = capture->header;
@@ -85,9 +117,18 @@ static void add_process(struct model *model, const struct capture *capture)
     count_add(&process.waited_frees, header->totals.waited_frees);
     count_add(&process.cache_flushes, header->totals.cache_flushes);
     count_add(&process.peak_live_bytes, header->totals.peak_live_bytes);
+    count_add(&process.live_bytes, header->totals.live_bytes);
+    count_add(&process.held_bytes, header->totals.held_bytes);
+    count_add(&process.start_ns, header->start_ns);
+    count_add(&process.duration_ns, timeline_duration(capture));
+    add_times(&process.times, header);
+    timeline_read(&process.timeline, capture);
+    contend_for_peak(model, &process);
     PUSH(model->processes, process);
 
     struct totals *totals = &model->totals;
+    count_add(&totals->duration_ns, process.duration_ns);
+    add_times(&totals->times, header);
     count_add(&totals->cache_hits, header->totals.cache_hits);
     count_add(&totals->barrier_frees, process.barrier_frees);
     count_add(&totals->waited_frees, process.waited_frees);
@@ -107,7 +148,8 @@ static void look_up(const struct merge *merge, uint32_t offset, struct trace *tr
     trace->truncated = stack->truncated;
     for (; trace->depth < stack->depth; trace->depth++) {
         uint64_t frame = stack->frames[trace->depth];
-        struct module *module = merge->modules[CAPTURE_FRAME_MODULE(frame)];
+        uint32_t number = CAPTURE_FRAME_MODULE(frame);
+        struct module *module = merge->modules[number == CAPTURE_NAMED_MODULE ? 0 : number];
         const struct location *location = module_locate(module, CAPTURE_FRAME_OFFSET(frame));
         trace->locations[trace->depth] = location;
         if (!location->identity)
@@ -135,6 +177,12 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     struct trace trace;
     look_up(merge, record->stack, &trace);
     trace.key.calls = hash_text(trace.key.calls, kind_names[record->kind]);
+    const struct capture *capture = merge->capture;
+    const char *range =
+        record->range ? capture->ranges.items[capture_range_index(capture, record->range)]->name
+                      : NULL;
+    if (range)
+        trace.key.calls = hash_text(trace.key.calls, range);
 
     struct site *site;
     FIND_BY_KEY(merge->model->site_table, trace.key, site);
@@ -143,6 +191,7 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     site = allocate(1, sizeof *site);
     site->key = trace.key;
     site->kind = record->kind;
+    site->range = range ? printable(range) : NULL;
     stack_build(&site->stack, trace.locations, trace.depth, trace.truncated);
     ADD_BY_KEY(merge->model->site_table, site);
     PUSH(merge->model->sites, site);
@@ -178,6 +227,15 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
         amount_add(&site->unproven, live);
     count_add(&site->reclaimed_blocks, record->reclaimed_blocks);
     keep_largest(&site->peak_live_bytes, record->peak_live_bytes);
+    keep_largest(&site->peak_live_blocks, record->peak_live_blocks);
+    amount_add(&site->live, live);
+    count_add(&site->lifetimes, record->lifetimes);
+    count_add(&site->lifetime_logs, record->lifetime_logs);
+    site->grows |= habits_is_growth(merge->capture, record);
+    if (merge->model->peak_process == merge->model->processes.count - 1) {
+        bool saved = record->saved_for_peak == header->totals.peak_live_bytes;
+        count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
+    }
     add_share(merge->model, site, record);
     /* A live file's counters may be a step apart. */
     if (record->allocations > unfreed.blocks)
@@ -225,6 +283,72 @@ static void add_bad_free(const struct merge *merge, const struct capture_bad_fre
     count_add(&model->totals.bad_frees, record->count);
 }
 
+static int by_site(const void *left, const void *right)
+{
+    const struct holder *a = left, *b = right;
+    return COMPARE((uintptr_t)a->site, (uintptr_t)b->site);
+}
+
+static void add_holders(const struct merge *merge, struct shortage *shortage)
+{
+    const struct capture_shortage *record = merge->capture->shortage;
+    for (size_t i = 0; i < record->holder_count; i++) {
+        const struct capture_holder *from = &record->holders[i];
+        struct holder holder = {.site =
+                                    merge->sites[capture_site_index(merge->capture, from->site)]};
+        amount_add(&holder.amount, (struct amount){from->blocks, from->bytes});
+        count_add(&holder.oldest_ns, from->oldest_ns);
+        count_add(&holder.youngest_ns, from->youngest_ns);
+        if (holder.site && holder.amount.blocks)
+            PUSH(shortage->holders, holder);
+    }
+
+    /* Several records may stand for one site. */
+    SORT(shortage->holders, by_site);
+    struct holder *holders = shortage->holders.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < shortage->holders.count; i++) {
+        if (!kept || holders[kept - 1].site != holders[i].site) {
+            holders[kept++] = holders[i];
+            continue;
+        }
+        struct holder *same = &holders[kept - 1];
+        amount_add(&same->amount, holders[i].amount);
+        keep_largest(&same->oldest_ns, holders[i].oldest_ns);
+        if (holders[i].youngest_ns < same->youngest_ns)
+            same->youngest_ns = holders[i].youngest_ns;
+    }
+    shortage->holders.count = kept;
+}
+
+static void add_shortage(const struct merge *merge, const struct capture_shortage *record)
+{
+    struct shortage *shortage = allocate(1, sizeof *shortage);
+    shortage->kind = record->kind;
+    shortage->device = record->device < 0 ? -1 : record->device;
+    count_add(&shortage->count, record->count);
+    count_add(&shortage->requested, record->requested);
+    count_add(&shortage->at_ns, record->at_ns);
+    count_add(&shortage->total_bytes, record->total_bytes);
+    count_add(&shortage->live_bytes, record->live_bytes);
+    count_add(&shortage->padding_bytes, record->padding_bytes);
+    count_add(&shortage->cached_bytes, record->cached_bytes);
+    count_add(&shortage->free_bytes, record->free_bytes);
+    uint64_t ours = shortage->live_bytes;
+    count_add(&ours, shortage->padding_bytes);
+    count_add(&ours, shortage->cached_bytes);
+    shortage->other_bytes = count_less(shortage->total_bytes, ours + shortage->free_bytes);
+
+    struct trace trace;
+    look_up(merge, record->stack, &trace);
+    stack_build(&shortage->stack, trace.locations, trace.depth, trace.truncated);
+    add_holders(merge, shortage);
+
+    struct model *model = merge->model;
+    model->processes.items[model->processes.count - 1].shortage = shortage;
+    count_add(&model->totals.failed_allocations, shortage->count);
+}
+
 void model_add(struct model *model, const struct capture *capture)
 {
     struct merge merge = {
@@ -251,6 +375,8 @@ void model_add(struct model *model, const struct capture *capture)
         if (capture->bad_frees.items[i]->count)
             add_bad_free(&merge, capture->bad_frees.items[i]);
     }
+    if (capture->shortage)
+        add_shortage(&merge, capture->shortage);
     free(merge.modules);
     free(merge.sites);
 }

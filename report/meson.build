@@ -2,6 +2,7 @@ tool_dependencies = [
   dependency('libdw'),
   dependency('libelf'),
   dependency('jansson'),
+  cc.find_library('m'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
@@ -20,6 +21,7 @@ report_library = static_library('report',
   'identity.c', 'module.c', 'names.c', 'search.c', 'source.c', 'symbols.c', 'units.c',
   # The model
   'caveats.c', 'merge.c', 'model.c', 'owners.c', 'ranks.c', 'roles.c', 'stack.c',
+  'habits.c', 'timeline.c',
   # Judging it
   'baseline.c', 'diff.c', 'gate.c', 'proposal.c', 'tally.c',
   # Formats, and the parts of the text

@@ -1,6 +1,7 @@
 #include "model.h"
 
 #include "caveats.h"
+#include "habits.h"
 #include "ranks.h"
 
 #include <inttypes.h>
@@ -20,6 +21,11 @@ const char *const misuse_names[] = {
 void count_add(uint64_t *count, uint64_t more)
 {
     *count = more > INT64_MAX - *count ? INT64_MAX : *count + more;
+}
+
+uint64_t count_less(uint64_t whole, uint64_t part)
+{
+    return whole > part ? whole - part : 0;
 }
 
 void amount_add(struct amount *amount, struct amount more)
@@ -164,12 +170,20 @@ static int by_amount(const void *left, const void *right)
     return COMPARE(b->amount.bytes, a->amount.bytes);
 }
 
+static int by_holding(const void *left, const void *right)
+{
+    const struct holder *a = left, *b = right;
+    int order = COMPARE(b->amount.bytes, a->amount.bytes);
+    return order ? order : strcmp(a->site->id, b->site->id);
+}
+
 void model_finish(struct model *model, const struct suppressions *rules)
 {
     assign_ids(model);
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
         apply_rules(model, site, rules);
+        habits_judge(site);
         amount_add(&model->totals.allocated, site->allocated);
         amount_add(&model->totals.leaked, site->leaked);
         amount_add(&model->totals.unproven, site->unproven);
@@ -178,6 +192,10 @@ void model_finish(struct model *model, const struct suppressions *rules)
             const struct share *share = &site->shares.items[j];
             amount_add(&model->processes.items[share->process].leaked, share->amount);
         }
+    }
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if (model->processes.items[i].shortage)
+            SORT(model->processes.items[i].shortage->holders, by_holding);
     }
     ranks_find_outlier(model);
     SORT(model->sites, by_bytes);
@@ -202,10 +220,17 @@ void model_free(struct model *model)
         free(process->host);
         free(process->wait_reason);
         free(process->pool_reason);
+        free(process->timeline.points);
+        if (process->shortage) {
+            free(process->shortage->stack.frames.items);
+            free(process->shortage->holders.items);
+            free(process->shortage);
+        }
     }
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
         free(site->stack.frames.items);
+        free(site->range);
         free(site->devices.items);
         free(site->pids.items);
         free(site->shares.items);

@@ -5,12 +5,41 @@
 #include "capture.h"
 #include "owners.h"
 #include "suppressions.h"
+#include "timeline.h"
 
 struct amount {
     uint64_t blocks, bytes;
 };
 
 typedef VECTOR(int64_t) number_set; /* ascending */
+
+/* Host time, summed over threads. */
+struct times {
+    uint64_t allocating_ns, freeing_ns; /* neither includes: */
+    uint64_t waiting_ns;                /* in frees, for the GPU's earlier work */
+    uint64_t unsplit_frees;             /* their waiting counts as freeing */
+    uint64_t saved_ns;                  /* by the pool: an estimate, and 0 without one */
+};
+
+/* What one site had outstanding when memory ran out. */
+struct holder {
+    const struct site *site;
+    struct amount amount;
+    uint64_t oldest_ns, youngest_ns; /* ages */
+};
+
+/* The first allocation of a process that failed for lack of memory. */
+struct shortage {
+    uint64_t count;     /* of such failures */
+    uint64_t requested; /* 0 if unknown */
+    uint64_t at_ns;
+    enum capture_kind kind;
+    int device; /* -1 without one */
+    struct stack stack;
+    uint64_t total_bytes; /* the device's, and the sum of the next five; 0 if unknown */
+    uint64_t live_bytes, padding_bytes, cached_bytes, other_bytes, free_bytes;
+    VECTOR(struct holder) holders; /* most bytes first */
+};
 
 struct process {
     uint32_t pid;
@@ -22,6 +51,12 @@ struct process {
     uint64_t barrier_frees, waited_frees, cache_flushes;
     uint64_t peak_live_bytes;
     struct amount allocated, leaked; /* the proven leaks only */
+    uint64_t start_ns;               /* CLOCK_REALTIME at its first CUDA call */
+    uint64_t duration_ns;            /* from then to its exit, or else to the end of its timeline */
+    uint64_t live_bytes, held_bytes; /* in the end, or now */
+    struct times times;
+    struct timeline timeline;
+    struct shortage *shortage; /* NULL without one */
 };
 
 /* What ranks are compared by, weightiest first. */
@@ -52,22 +87,30 @@ struct stack_key {
 };
 
 struct site {
-    struct stack_key key; /* with the kind */
+    struct stack_key key; /* with the kind and the range */
     char id[17];
     enum capture_kind kind;
     struct stack stack;
+    char *range; /* the innermost NVTX range; NULL outside any */
     number_set devices, pids;
     VECTOR(struct share) shares;
     struct amount allocated;
-    uint64_t peak_live_bytes;
-    struct amount leaked;      /* never freed, and hidden by no rule */
-    struct amount unproven;    /* of those, live in a process that had not exited */
-    uint64_t reclaimed_blocks; /* of those never freed, taken by their context's end */
-    struct amount suppressed;  /* never freed, and hidden by one of: */
-    const char *suppression;   /* the user's pattern */
-    struct owner owner;        /* a built-in rule */
-    struct amount in_baseline; /* what it has for this place in the source */
-    bool excused;              /* and that covers the leak */
+    uint64_t peak_live_bytes, peak_live_blocks;
+    uint64_t bytes_at_peak;            /* its part of the peak of the model's `peak_process` */
+    struct amount live;                /* in the end, or now, whatever the rules say */
+    uint64_t lifetimes, lifetime_logs; /* as in the capture */
+    uint64_t typical_bytes;            /* the mean */
+    uint64_t typical_lifetime_ns; /* the geometric mean of a sample of the freed; 0 without one */
+    bool churns;                  /* many allocations, and few of them live at once */
+    bool grows;                   /* its own peak kept rising through the run of some process */
+    struct amount leaked;         /* never freed, and hidden by no rule */
+    struct amount unproven;       /* of those, live in a process that had not exited */
+    uint64_t reclaimed_blocks;    /* of those never freed, taken by their context's end */
+    struct amount suppressed;     /* never freed, and hidden by one of: */
+    const char *suppression;      /* the user's pattern */
+    struct owner owner;           /* a built-in rule */
+    struct amount in_baseline;    /* what it has for this place in the source */
+    bool excused;                 /* and that covers the leak */
     UT_hash_handle hh;
 };
 
@@ -108,10 +151,13 @@ struct totals {
     uint64_t frees, cache_hits, launches, bad_frees;
     uint64_t peak_live_bytes, peak_held_bytes;
     uint64_t barrier_frees, waited_frees, cache_flushes;
+    uint64_t duration_ns, failed_allocations;
+    struct times times;
 };
 
 struct model {
     VECTOR(struct process) processes;
+    size_t peak_process; /* the first with the largest peak */
     struct outlier outlier;
     struct totals totals;
     VECTOR(struct site *) sites;         /* most bytes first */
@@ -145,6 +191,7 @@ void model_free(struct model *model);
 
 /* These stop at INT64_MAX. */
 void count_add(uint64_t *count, uint64_t more);
+uint64_t count_less(uint64_t whole, uint64_t part); /* and this at 0 */
 void amount_add(struct amount *amount, struct amount more);
 struct amount amount_less(struct amount whole, struct amount part);
 struct amount amount_least(struct amount a, struct amount b); /* of blocks, and of bytes */

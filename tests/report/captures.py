@@ -1,6 +1,7 @@
 """Writes captures as shim/capture_format.h lays them out, and runs the tool on them."""
 
 import json
+import math
 import os
 import re
 import struct
@@ -13,8 +14,12 @@ HERE = Path(__file__).resolve().parent
 TOOL = os.path.abspath(os.environ["TOOL"])
 KINDS = ["device", "pinned", "managed", "async", "vmm", "array"]
 COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
-HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s8Q")
-KIB, MIB = 1 << 10, 1 << 20
+TIMELINE, SHORTAGE, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
+NAMED_MODULE, SLOTS = 0xFFFF, 512
+HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s14Q")
+SITE_BODY = struct.Struct("<IHh13QI4x")
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+US, MS, SECOND = 10**3, 10**6, 10**9
 
 
 def build_id(path):
@@ -55,6 +60,12 @@ class Capture:
             "barrier_frees": 0,
             "waited_frees": 0,
             "cache_flushes": 0,
+            "allocating_ns": 0,
+            "freeing_ns": 0,
+            "waiting_ns": 0,
+            "misses": 0,
+            "miss_ns": 0,
+            "unsplit_frees": 0,
         } | header
         self.records = b""
         self.modules = {}
@@ -68,6 +79,8 @@ class Capture:
         return offset
 
     def module(self, path):
+        if path == NAMED_MODULE:
+            return path
         if path and path not in self.modules:
             identifier = build_id(path) if os.path.isfile(path) else b""
             body = struct.pack("<B63s", len(identifier), identifier) + os.fsencode(path) + b"\0"
@@ -83,11 +96,43 @@ class Capture:
         return self.record(STACK, struct.pack(f"<II{len(words)}Q", len(words), truncated, *words))
 
     def site(self, frames=(), count=1, size=KIB, live=0, reclaimed=0, peak=1, **more):
-        """All counts are of blocks of `size` bytes."""
+        """All counts are of blocks of `size` bytes, `at_peak` too. `lifetime` is in ns."""
         stack = self.stack(frames, more.get("truncated", False))
         kind, device = KINDS.index(more.get("kind", "device")), more.get("device", 0)
         counters = count, count * size, live, live * size, peak * size, reclaimed, reclaimed * size
-        return self.record(SITE, struct.pack("<IHh7Q", stack, kind, device, *counters))
+        saved_for = self.header["peak_live_bytes"] if "at_peak" in more else 0
+        peaks = peak, more.get("at_peak", 0) * size, saved_for, more.get("rises", 0)
+        lifetime = more.get("lifetime")
+        lifetimes = (count, round(16 * math.log2(lifetime)) * count) if lifetime else (0, 0)
+        label = self.record(RANGE, os.fsencode(more["range"]) + b"\0") if "range" in more else 0
+        body = SITE_BODY.pack(stack, kind, device, *counters, *peaks, *lifetimes, label)
+        return self.record(SITE, body)
+
+    def named_frame(self, function, file, line=0, first_line=0, language=0):
+        """Returns a frame for `stack`."""
+        text = os.fsencode(function) + b"\0" + os.fsencode(file) + b"\0"
+        body = struct.pack("<III", language, line, first_line) + text
+        return NAMED_MODULE, self.record(NAMED_FRAME, body)
+
+    def timeline(self, slots, slot_ns=MS):
+        """`slots` are (live, held)."""
+        body = b"".join(struct.pack("<QQ", *slot) for slot in slots).ljust(16 * SLOTS, b"\0")
+        self.record(TIMELINE, struct.pack("<QQ", slot_ns, len(slots)) + body)
+
+    def shortage(self, frames=(), requested=GIB, holders=(), count=1, **more):
+        """`holders` are (site, blocks, bytes, oldest age, youngest age)."""
+        kind, device = KINDS.index(more.get("kind", "device")), more.get("device", 0)
+        rest = [more.get(key, 0) for key in ("at_ns", "total", "free", "live", "padding", "cached")]
+        fields = self.stack(frames), kind, device, count, requested, *rest, len(holders)
+        rows = b"".join(struct.pack("<I4x4Q", *holder) for holder in holders)
+        self.record(SHORTAGE, struct.pack("<IHh9Q", *fields) + rows)
+
+    def timing(self, name, of=0, calls=1, total=MS, least=MS, most=MS):
+        body = struct.pack("<I4x4Q", of, calls, total, least, most)
+        self.record(TIMING, body + os.fsencode(name) + b"\0")
+
+    def timing_status(self, problem="", dropped=0):
+        self.record(TIMING_STATUS, struct.pack("<Q256s", dropped, os.fsencode(problem)))
 
     def kernel(self, name, launches=1):
         self.record(KERNEL, struct.pack("<Q", launches) + os.fsencode(name) + b"\0")

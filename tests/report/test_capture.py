@@ -37,7 +37,7 @@ class CaptureTest(ToolTest):
             bytes(Capture())[:100],
             "the capture is cut short: it ends at byte 100, inside its header",
         )
-        self.refuses(bytes(Capture())[:-1], "the capture is cut short: it has 495 of 496 bytes")
+        self.refuses(bytes(Capture())[:-1], "the capture is cut short: it has 543 of 544 bytes")
         self.refuses(
             Capture(used=1 << 40),
             "the capture claims 1099511627776 bytes, and the limit is 256 MiB",
@@ -48,8 +48,8 @@ class CaptureTest(ToolTest):
     def test_bad_records(self):
         for kind, body, message in [
             (SITE, bytes(8), "a site is too short"),
-            (SITE, struct.pack("<IH58x", 0, 6), "a site is of an unknown kind"),
-            (SITE, struct.pack("<I60x", HEADER.size), "a site refers to no stack"),
+            (SITE, struct.pack("<IH114x", 0, 6), "a site is of an unknown kind"),
+            (SITE, struct.pack("<I116x", HEADER.size), "a site refers to no stack"),
             (STACK, struct.pack("<IIQ", 2, 0, 0), "a stack has too many frames"),
             (STACK, struct.pack("<IIQ", 1, 0, 1 << 48), "a frame refers to no module"),
             (MODULE, bytes(64) + b"12345678", "a module's path has no end"),
@@ -63,12 +63,12 @@ class CaptureTest(ToolTest):
     def test_record_of_size_zero(self):
         capture = Capture()
         capture.records += bytes(8)
-        self.refuses(capture, "the capture is damaged at byte 496: a record has an impossible size")
+        self.refuses(capture, "the capture is damaged at byte 544: a record has an impossible size")
 
     def test_what_a_later_library_may_add_is_skipped(self):
         capture = Capture()
         capture.record(99, b"from the future")
-        capture.record(SITE, struct.pack("<IHh7Q", 0, 0, 0, 5, 50, 0, 0, 10, 0, 0) + b"more")
+        capture.record(SITE, struct.pack("<IHh7Q56x", 0, 0, 0, 5, 50, 0, 0, 10, 0, 0) + b"more")
         path = self.write("live", bytes(capture) + b"\xff" * 4096)
         self.assertEqual(self.json(path)["totals"]["allocations"], 5)
 
