@@ -1,4 +1,5 @@
-// RMM's pool, as of RMM 26.10. It is never destroyed, since that would come after the runtime's own end.
+// RMM's pool, as of RMM 26.10. It is never destroyed, since that would come after the runtime's own
+// end.
 #include "peer.cuh"
 
 #include <rmm/mr/cuda_memory_resource.hpp>

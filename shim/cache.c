@@ -8,6 +8,7 @@
 #include "ledger.h"
 #include "order.h"
 #include "say.h"
+#include "timeline.h"
 
 #include <assert.h>
 
@@ -252,6 +253,7 @@ void cache_sweep(void)
 {
     books_lock();
     struct pool_eviction eviction = {order.stopped, ++ticks, MAX_IDLE_TICKS};
+    timeline_advance(clock_now());
     books_unlock();
     if (order.exiting || !gate_close(clock_now() + GLANCE))
         return;

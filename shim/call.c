@@ -8,6 +8,7 @@
 #include "lookup.h"
 #include "order.h"
 #include "session.h"
+#include "stopwatch.h"
 
 #include <string.h>
 
@@ -77,6 +78,10 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
     const struct hook *hook = &hooks[row];
     bool errand = hook->handler != on_plain;
     call_inside = true;
+    if (row == ROW_cuMemAlloc_v2 || row == ROW_cuMemFree_v2)
+        stopwatch_consider();
+    else if (hook->flags & (ALLOCATES | FREES))
+        stopwatch_start();
     if (hook->flags & (STOPS_POOL | ENDS_PRIVACY | PAYS | IMPORTS))
         prepare(call);
     if (hook->flags & SUBMITS)
@@ -98,6 +103,10 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
         order_note_host_copy();
     if (hook->flags & UNRECORDED && !result)
         capture_note_gap(CAPTURE_GAP_BYPASSED);
+    if (hook->flags & (ALLOCATES | FREES) && SELDOM(stopwatch.began))
+        stopwatch_stop(hook->flags & FREES);
+    if (hook->flags & ALLOCATES && SELDOM(result == CUDA_ERROR_OUT_OF_MEMORY))
+        shortage_note(call, hook->handler);
     call_inside = false;
     return result;
 }

@@ -17,8 +17,8 @@ enum {
 
 struct device {
     int ordinal;
-    size_t total;
     unsigned in_transit; /* frees and evictions that hold cached blocks outside the books */
+    size_t total;
     struct pool_budget budget;
 };
 
@@ -29,6 +29,14 @@ struct fence {
     CUevent event, probe;
     _Atomic uint64_t owed, paid; /* count frees */
     atomic_uint payers;
+};
+
+/* backlog.c's. */
+struct backlog {
+    atomic_bool in_use;
+    uint64_t made_for;
+    CUstream stream;
+    CUevent now, done;
 };
 
 /* Records are reused and never freed, so the list can be walked without a lock. */
@@ -43,12 +51,14 @@ struct context {
     atomic_bool dead;    /* it did */
     _Atomic uint64_t copies_outwaited; /* cache.c's count when the others were last seen idle */
     struct fence fence;
+    struct backlog backlog;
     struct pool pools[CONTEXT_POOLS];
 };
 
 extern struct context *_Atomic contexts;
 extern atomic_uint contexts_alive;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name
 #define FOR_EACH_CONTEXT(name) for (struct context *name = contexts; name; (name) = (name)->next)
 
 /* The id of a context, or of the current one for NULL. 0 if there is none, or it has ended. */

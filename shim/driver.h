@@ -29,6 +29,8 @@ enum row_flags {
     PER_THREAD = 1 << 7,   /* stream 0 is the per-thread stream */
     NO_SESSION = 1 << 8,   /* does not count as using CUDA */
     COPIES = 1 << 9,       /* reads or writes memory that may be another context's */
+    ALLOCATES = 1 << 10,
+    FREES = 1 << 11,
     ARG_SHIFT = 12,
 };
 

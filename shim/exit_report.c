@@ -6,10 +6,12 @@
 #include "say.h"
 #include "settings.h"
 #include "summary.h"
+#include "timeline.h"
 #include "tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -66,6 +68,11 @@ static int open_report_file(void)
     return fd;
 }
 
+static int destination_given(int file)
+{
+    return file < 0 && !reports_to("none") && say_has_stderr() ? STDERR_FILENO : file;
+}
+
 /* Other threads may go on allocating, so the tool gets a copy. Returns its descriptor, or -1. */
 static int copy_capture(void)
 {
@@ -94,6 +101,8 @@ bool exit_report(int status, bool interrupted)
     if (!interrupted)
         books_lock();
     capture->exit_status = status & 0xff;
+    if (!interrupted)
+        timeline_advance(clock_now());
     capture->end_ns = clock_read(CLOCK_REALTIME);
     capture->gaps |= interrupted ? CAPTURE_GAP_INTERRUPTED : 0;
     capture->state = CAPTURE_EXITED;
@@ -108,8 +117,8 @@ bool exit_report(int status, bool interrupted)
     flush(stderr);
     quiet_begin(&quiet);
     int file = open_report_file();
-    int destination = file < 0 && !reports_to("none") && say_has_stderr() ? STDERR_FILENO : file;
-    int verdict = copy < 0 ? TOOL_FAILED : tool_report(copy, destination);
+    int destination = destination_given(file);
+    int verdict = copy < 0 ? TOOL_FAILED : tool_report(CAPTURE_EXIT_COMMAND, copy, destination);
     bool leaked = verdict == CAPTURE_EXIT_LEAKS;
     if (verdict != CAPTURE_EXIT_CLEAN && verdict != CAPTURE_EXIT_LEAKS)
         leaked = summary_write(destination, verdict == TOOL_MISSING ? "was not found" : "failed");
@@ -119,4 +128,24 @@ bool exit_report(int status, bool interrupted)
         close(copy);
     quiet_end(&quiet);
     return leaked;
+}
+
+void exit_report_shortage(uint64_t requested)
+{
+    if (reports_to("none"))
+        return;
+    struct quiet quiet;
+    quiet_begin(&quiet);
+    books_lock();
+    int copy = copy_capture();
+    books_unlock();
+    int file = open_report_file();
+    if (copy < 0 || tool_report(CAPTURE_SHORTAGE_COMMAND, copy, destination_given(file)) != 0)
+        say("out of memory, with %" PRIu64 " bytes asked for; the gpushim command would say more",
+            requested);
+    if (file >= 0)
+        close(file);
+    if (copy >= 0)
+        close(copy);
+    quiet_end(&quiet);
 }

@@ -34,7 +34,7 @@ call_handler on_block_query, on_block_share;
 call_handler on_launch, on_launch_ex, on_launch_multi, on_launch_graph, on_get_kernel, on_unload;
 
 /* hook_context.c */
-call_handler on_context_create, on_primary_retain, on_context_flags;
+call_handler on_context_create, on_primary_retain, on_context_flags, on_context_switch;
 call_handler on_context_destroy, on_context_detach, on_primary_reset, on_primary_release;
 
 /* hook_capture.c */
@@ -54,6 +54,9 @@ void record_in_context(const struct call *call, enum capture_kind kind, uint64_t
 
 /* Whether the program's call was only captured into a graph. */
 bool was_captured(const struct call *call, CUstream stream);
+
+/* shortage.c: an allocation by that handler has failed for good, for lack of memory. */
+void shortage_note(const struct call *call, call_handler *handler);
 
 /* A context's end has closed the captures that were open in it. */
 void captures_end_with(CUcontext handle);

@@ -3,10 +3,13 @@
 
 #include "books.h"
 #include "cache.h"
+#include "capture.h"
+#include "clock.h"
 #include "ledger.h"
 #include "order.h"
 #include "session.h"
 #include "sites.h"
+#include "stopwatch.h"
 
 static int ordinal_of(const struct context *context)
 {
@@ -59,6 +62,14 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
     return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
+static void note_miss(uint64_t nanoseconds)
+{
+    books_lock();
+    capture->times.misses++;
+    capture->times.miss_ns += nanoseconds;
+    books_unlock();
+}
+
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
                                    struct context *context, int pool_index)
 {
@@ -68,6 +79,7 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         .pool = &context->pools[pool_index],
     };
     struct device *device = context->device;
+    stopwatch_start();
     books_lock();
     uint64_t id = context->id;
     bool cacheable = order_allows(context);
@@ -82,10 +94,13 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     if (stale)
         cache_trim(context);
 
+    uint64_t start = clock_now();
     CUresult result = fetch(call, entry.size, cacheable ? &entry.capacity : &(size_t){entry.size},
                             kind == CAPTURE_DEVICE ? device : NULL);
+    call->frame->registers[1] = entry.size;
     if (result)
         return result;
+    note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
     record(call, entry, kind, device->ordinal, id);
     if (check_room && !order.exiting)
@@ -96,6 +111,7 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
 SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kind kind,
                                        bool may_fit)
 {
+    stopwatch_start();
     CUresult result = may_fit ? on_plain(call) : call_forward(call);
     if (!result && call_pointer(call, 0))
         record_in_context(call, kind, *(uint64_t *)call_pointer(call, 0), call_argument(call, 1));

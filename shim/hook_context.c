@@ -61,9 +61,25 @@ SLOW static struct context *take_up(uint64_t id)
     return context;
 }
 
+/* Asking the driver is a fifth of a pair. Where the hooks are trusted and there is one context to
+ * choose from, a thread's answer stands until it switches. */
+static THREAD_LOCAL uint64_t trusted_id;
+
+CUresult on_context_switch(const struct call *call)
+{
+    trusted_id = 0;
+    return call_forward(call);
+}
+
 struct context *current_context(void)
 {
-    uint64_t id = order.exiting ? 0 : context_id(NULL);
+    if (order.exiting)
+        return NULL;
+    struct context *trusted = contexts_alive == 1 ? context_find(trusted_id) : NULL;
+    if (trusted)
+        return trusted;
+    uint64_t id = context_id(NULL);
+    trusted_id = order.trusts_hooks ? id : 0;
     struct context *context = context_find(id);
     return context || !id ? context : take_up(id);
 }
@@ -73,6 +89,7 @@ CUresult on_context_create(const struct call *call)
     if (contexts_alive)
         order_end_privacy("the program has a second context");
     CUresult result = on_plain(call);
+    trusted_id = 0;
     struct context *context = result ? NULL : current_context();
     if (context) {
         books_lock();
@@ -87,7 +104,9 @@ CUresult on_primary_retain(const struct call *call)
     CUresult result = on_plain(call);
     struct visit visit;
     if (!result && !order.exiting && context_enter(*(CUcontext *)call_pointer(call, 0), &visit)) {
+        trusted_id = 0;
         current_context();
+        trusted_id = 0;
         context_leave(&visit);
     }
     return result;

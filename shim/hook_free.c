@@ -2,6 +2,7 @@
  * block is claimed first, so that a second free fails, and stays in the ledger until the end. */
 #include "handlers.h"
 
+#include "backlog.h"
 #include "books.h"
 #include "cache.h"
 #include "capture.h"
@@ -10,6 +11,7 @@
 #include "order.h"
 #include "session.h"
 #include "sites.h"
+#include "stopwatch.h"
 #include "strangers.h"
 
 enum style {
@@ -47,6 +49,7 @@ static inline void trim_and_unlock(struct context *context, const struct pool *p
     books_unlock();
     if (!due || order.exiting)
         return;
+    stopwatch_start();
     order_pay();
     bool trimmed = cache_trim(context);
     books_lock();
@@ -54,13 +57,29 @@ static inline void trim_and_unlock(struct context *context, const struct pool *p
     books_unlock();
 }
 
+static CUresult forward_waiting(const struct call *call, const struct block *block)
+{
+    books_lock();
+    struct context *context = block->context;
+    books_unlock();
+    order_pay();
+    uint64_t waited = 0;
+    bool marked = context && backlog_mark(context);
+    CUresult result = call_forward(call);
+    bool split = marked && backlog_read(context, !result, &waited);
+    stopwatch.waited += waited;
+    books_lock();
+    capture->times.unsplit_frees += context && !result && !split;
+    books_unlock();
+    return result;
+}
+
 /* The block is claimed, and the books are not held. */
 SLOW static CUresult give_to_driver(const struct call *call, enum style style, struct block *block)
 {
     bool waits = style == FREE_DEVICE || style == FREE_PINNED;
-    if (waits)
-        order_pay();
-    CUresult result = call_forward(call);
+    stopwatch_start();
+    CUresult result = waits ? forward_waiting(call, block) : call_forward(call);
 
     books_lock();
     const struct capture_site *site = block->site;
@@ -98,6 +117,7 @@ static enum order_outcome order_batch(struct context *context, const struct pool
     struct device *device = context->device;
     device->in_transit++;
     books_unlock();
+    stopwatch_start();
     enum order_outcome outcome = contexts_alive > 1 && cache_fears_foreign_copy(context)
                                      ? ORDER_REFUSED
                                      : order_free(context, id, batch, pinned);
@@ -178,6 +198,7 @@ static void explain_refusal(const struct call *call, enum style style, CUresult 
 
 SLOW static CUresult free_unknown(const struct call *call, enum style style)
 {
+    stopwatch_start();
     if (style != FREE_ASYNC)
         order_pay();
     CUresult result = call_forward(call);

@@ -2,13 +2,18 @@
 
 #include "books.h"
 #include "capture.h"
+#include "clock.h"
 #include "index.h"
+#include "timeline.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 enum {
     DEPARTURES = 1024,
+    /* Which of a site's blocks have their lifetime taken. */
+    FIRST_TIMED = 16,
+    TIMED_PERIOD = 256,
 };
 
 static struct {
@@ -24,11 +29,38 @@ static struct {
     int losses_expected;
 } ledger;
 
-static inline void add_to(uint64_t *level, uint64_t *peak, uint64_t bytes)
+/* A slot's peak is never above the run's. */
+static inline void add_to(uint64_t *level, uint64_t *slot_peak, uint64_t *peak, uint64_t bytes)
 {
     *level += bytes;
-    if (*peak < *level)
-        *peak = *level;
+    if (SELDOM(*slot_peak < *level)) {
+        *slot_peak = *level;
+        *peak = *peak < *level ? *level : *peak;
+    }
+}
+
+/* Called before a site's live bytes change. So a new peak has no site to visit. */
+static inline void save_share_of_peak(struct capture_site *site)
+{
+    if (SELDOM(site->saved_for_peak != capture->totals.peak_live_bytes)) {
+        site->saved_for_peak = capture->totals.peak_live_bytes;
+        site->bytes_at_peak = site->live_bytes;
+    }
+}
+
+SLOW static void read_clock(void)
+{
+    timeline_advance(clock_now());
+}
+
+SLOW static void note_lifetime(const struct block *block)
+{
+    read_clock();
+    /* The logarithm, with the four bits after the leading one for its fraction. */
+    uint64_t time = (timeline.now - block->born) | 16;
+    unsigned exponent = 63 - (unsigned)__builtin_clzll(time);
+    block->site->lifetimes++;
+    block->site->lifetime_logs += 16 * exponent + (time >> (exponent - 4) & 15) + 1;
 }
 
 static size_t held_bytes(const struct block *block)
@@ -54,11 +86,24 @@ static inline void issue(struct block *block, struct capture_site *site)
         count_graph_blocks(+1);
         return;
     }
-    site->allocations++;
+    /* The added term moves the sample along, so that it cannot keep step with a loop. */
+    uint64_t number = site->allocations++;
+    block->timed = number < FIRST_TIMED || (number + number / TIMED_PERIOD) % TIMED_PERIOD == 0;
+    if (SELDOM(block->timed))
+        read_clock();
+    block->born = timeline.now;
+
+    save_share_of_peak(site);
     site->bytes += size;
-    site->live_blocks++;
-    add_to(&site->live_bytes, &site->peak_live_bytes, size);
-    add_to(&capture->totals.live_bytes, &capture->totals.peak_live_bytes, size);
+    site->live_bytes += size;
+    if (SELDOM(++site->live_blocks > site->peak_live_blocks))
+        site->peak_live_blocks = site->live_blocks;
+    if (SELDOM(site->live_bytes > site->peak_live_bytes)) {
+        site->peak_live_bytes = site->live_bytes;
+        site->rises |= timeline.rise;
+    }
+    add_to(&capture->totals.live_bytes, &timeline.slot->live_bytes,
+           &capture->totals.peak_live_bytes, size);
 }
 
 void ledger_return(struct block *block)
@@ -69,6 +114,9 @@ void ledger_return(struct block *block)
         count_graph_blocks(-1);
         return;
     }
+    if (SELDOM(block->timed))
+        note_lifetime(block);
+    save_share_of_peak(block->site);
     block->site->live_blocks--;
     block->site->live_bytes -= block->memory.size;
     capture->totals.live_bytes -= block->memory.size;
@@ -114,6 +162,7 @@ static void reclaim(struct block *block)
         return;
     }
     bool leaked = block->issued && block->site;
+    block->timed = false;
     if (block->issued)
         ledger_return(block);
     if (leaked) {
@@ -138,6 +187,7 @@ struct block *ledger_add(const struct ledger_entry *entry)
         free(block);
         return NULL;
     }
+    read_clock();
     block->memory.address = entry->address;
     block->listed = true;
     block->space = entry->space;
@@ -148,7 +198,8 @@ struct block *ledger_add(const struct ledger_entry *entry)
     block->memory.state = POOL_LIVE;
     block->memory.reusable = entry->pool && pool_add(entry->pool, &block->memory) && block->padded;
     issue(block, entry->site);
-    add_to(&capture->totals.held_bytes, &capture->totals.peak_held_bytes, held_bytes(block));
+    add_to(&capture->totals.held_bytes, &timeline.slot->held_bytes,
+           &capture->totals.peak_held_bytes, held_bytes(block));
     return block;
 }
 
@@ -195,8 +246,20 @@ void ledger_end_context(const struct context *context, bool exiting)
     assert(books_held());
     for (struct index *index = ledger.blocks; index < ledger.blocks + LEDGER_SPACES; index++) {
         for (size_t i = 0; i < index->size; i++) {
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed block has left the slot
             for (struct block *block; (block = index->slots[i].item) && block->context == context;)
                 lose_context(block, exiting);
+        }
+    }
+}
+
+void ledger_walk(void (*visit)(const struct block *block, void *data), void *data)
+{
+    assert(books_held());
+    for (struct index *index = ledger.blocks; index < ledger.blocks + LEDGER_SPACES; index++) {
+        for (size_t i = 0; i < index->size; i++) {
+            if (index->slots[i].item)
+                visit(index->slots[i].item, data);
         }
     }
 }

@@ -21,10 +21,12 @@ struct block {
     struct pool_block memory;
     struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
     struct context *context;   /* whose end takes it; NULL if none does */
+    uint64_t born;             /* on the timeline, when it was last issued */
     uint64_t serial : 56;      /* of the cache hit that last issued it; 0 before the first */
     uint64_t space : 2;        /* enum ledger_space */
     uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
     uint64_t issued : 1;       /* counted as live */
+    uint64_t timed : 1;        /* `born` is exact, and its lifetime a sample */
     uint64_t listed : 1;       /* ledger_find finds it */
 };
 
@@ -64,6 +66,8 @@ void ledger_drop(struct block *block);
 /* A context has ended, and its memory with it. If the process is `exiting`, live blocks stay on
  * the books, because a later destructor may still mean to free them. */
 void ledger_end_context(const struct context *context, bool exiting);
+
+void ledger_walk(void (*visit)(const struct block *block, void *data), void *data);
 
 /* Between +1 and -1 a call may be ending a context, so an address may come back unfreed. */
 void ledger_expect_losses(int change);

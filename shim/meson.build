@@ -13,13 +13,14 @@ shim_other_sources = [
   # Interposition
   files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'quick_launch.c', 'lookup.c', 'strangers.c',
         'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
-        'hook_late.c', 'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c'),
+        'hook_late.c', 'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c',
+        'shortage.c'),
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
   # Ordering
-  files('janitor.c', 'cache.c', 'gate.c', 'context.c', 'driver.c'),
+  files('janitor.c', 'cache.c', 'backlog.c', 'gate.c', 'context.c', 'driver.c'),
   # Ledger
-  files('ledger.c', 'timeline.c', 'kernels.c'),
+  files('ledger.c', 'stopwatch.c', 'timeline.c', 'kernels.c'),
   files('sites.c', 'recall.c', 'modules.c', 'unwind.c'),
   index_source,
   pool_sources,

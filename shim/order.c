@@ -22,6 +22,7 @@
 #include "capture.h"
 #include "clock.h"
 #include "settings.h"
+#include "stopwatch.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -35,7 +36,8 @@ struct order_state order;
 THREAD_LOCAL bool order_exits_here;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool exposed; /* privacy has ended */
+static atomic_bool exposed;    /* privacy has ended */
+static _Atomic uint64_t stops; /* reasons met to stop the pool; GPUSHIM_POOL=off is one */
 
 /* Copies that may touch pageable memory, and how many of them a finished wait has covered. */
 static _Atomic uint64_t host_copies, host_copies_covered;
@@ -142,7 +144,9 @@ static CUresult poll_event(CUevent event, uint64_t deadline)
 static CUresult await_event(CUevent event)
 {
     CUstreamCaptureMode mode = context_relax();
+    uint64_t start = clock_now();
     CUresult result = DRIVER(cuEventSynchronize)(event);
+    stopwatch.waited += clock_now() - start;
     context_unrelax(mode);
     return context_note_result(result);
 }
@@ -243,6 +247,7 @@ void order_stop_pool(const char *reason, ...)
 {
     va_list arguments;
     va_start(arguments, reason);
+    stops++;
     if (!order.stopped)
         expose(true, reason, arguments);
     va_end(arguments);
@@ -272,6 +277,21 @@ void order_capture_closed(void)
 {
     order.captures--;
     order.closures--;
+}
+
+bool order_hold_captures(void)
+{
+    if (stops > !settings.options.pool || pthread_mutex_trylock(&lock) != 0)
+        return false;
+    if (!order.captures)
+        return true;
+    pthread_mutex_unlock(&lock);
+    return false;
+}
+
+void order_release_captures(void)
+{
+    pthread_mutex_unlock(&lock);
 }
 
 void order_exit(void)

@@ -74,6 +74,11 @@ void order_reopen(void);
 void order_capture_opens(void);
 void order_capture_closed(void);
 
+/* Keeps captures from opening until the release. False, with nothing held, if an event for the
+ * whole context could destroy one: it is open, or could be without our knowing. */
+bool order_hold_captures(void);
+void order_release_captures(void);
+
 void order_exit(void);
 
 /* For the exiting thread, which has just seen the driver alive: own calls are safe in between. */

@@ -116,6 +116,7 @@ static void leave_cache(struct pool_block *block)
     DL_DELETE2(pool->by_age, block, older, newer);
     if (block->reusable) {
         pool->small_dirty -= block->dirty != 0;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
         DL_DELETE(pool->bins[pool_bin(block->capacity)], block);
     }
 }

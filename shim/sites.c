@@ -6,6 +6,7 @@
 #include "modules.h"
 #include "recall.h"
 #include "settings.h"
+#include "stopwatch.h"
 #include "table.h"
 
 #include <assert.h>
@@ -70,6 +71,7 @@ static struct stack *intern(const struct trace *trace, const uint64_t *frames)
 SLOW static struct stack *unwind_stack(const struct frame *frame)
 {
     books_unlock();
+    stopwatch_start();
     struct trace *trace = unwind(frame, settings.options.stack_depth);
     uint64_t *frames = trace ? malloc(trace->depth * sizeof *frames) : NULL;
     bool resolved = frames && modules_resolve(trace, frames);
@@ -93,6 +95,11 @@ struct stack *sites_stack(const struct frame *frame)
         return &no_stack;
     struct stack *stack = unloading ? NULL : recall(frame);
     return stack ? stack : unwind_stack(frame);
+}
+
+uint32_t sites_stack_reference(const struct stack *stack)
+{
+    return capture_reference(stack->record);
 }
 
 static void *linked(const struct link_key *key)

@@ -10,6 +10,9 @@ struct stack;
  * stack that it has not seen, so call it before looking anything else up. */
 struct stack *sites_stack(const struct frame *frame);
 
+/* The record of a stack, for another record to refer to. */
+uint32_t sites_stack_reference(const struct stack *stack);
+
 /* These need the books. A site is never NULL: without room, one that has no stack counts for it. */
 struct capture_site *sites_site(struct stack *stack, enum capture_kind kind, int device);
 void sites_bad_free(struct stack *stack, enum capture_misuse misuse,

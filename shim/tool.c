@@ -3,7 +3,6 @@
  * borrow our memory, as after vfork, which runs no fork handler and copies no page table. */
 #include "tool.h"
 
-#include "capture_format.h"
 #include "frame.h"
 #include "say.h"
 #include "settings.h"
@@ -31,6 +30,7 @@ enum {
 extern int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 struct job {
+    const char *command;
     char path[PATH_MAX];
     char suppressions[sizeof "GPUSHIM_SUPPRESSIONS=" + PATH_MAX];
     char *environment[MAX_VARIABLES];
@@ -98,7 +98,7 @@ UNSANITIZED static int become_tool(void *argument)
     }
     uint64_t no_signals = 0;
     struct itimerval limit = {.it_value = {TIME_LIMIT_SECONDS, 0}};
-    const char *arguments[] = {job->path, CAPTURE_EXIT_COMMAND, NULL};
+    const char *arguments[] = {job->path, job->command, NULL};
     syscall(SYS_setitimer, ITIMER_REAL, &limit, NULL);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
     syscall(SYS_execve, job->path, arguments, job->environment);
@@ -139,13 +139,14 @@ static int run(struct job *job, int capture_fd, int destination)
     return job->status;
 }
 
-int tool_report(int capture_fd, int destination)
+int tool_report(const char *command, int capture_fd, int destination)
 {
     /* Not malloc, whose lock this thread may hold if a signal handler called exit. */
     struct job *job =
         mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (job == MAP_FAILED)
         return TOOL_FAILED;
+    job->command = command;
     int status = run(job, capture_fd, destination);
     munmap(job, sizeof *job);
     return status;

@@ -6,6 +6,6 @@ enum {
     TOOL_FAILED = -2,
 };
 
-/* Returns the exit status of `gpushim exit-report`, or one of the above. A negative `destination`
+/* Returns the exit status of `gpushim COMMAND`, or one of the above. A negative `destination`
  * discards the text. */
-int tool_report(int capture_fd, int destination);
+int tool_report(const char *command, int capture_fd, int destination);

@@ -19,7 +19,7 @@ TEST(bad_allocations_fail)
     expect_report("allocations == 1 and frees == 1 and not bad_frees");
 }
 
-TEST(without_a_context_allocating_fails_and_freeing_works)
+static void go_without_a_context(void)
 {
     CUdeviceptr block = allocate(SMALL), other;
     CUcontext current;
@@ -30,6 +30,16 @@ TEST(without_a_context_allocating_fails_and_freeing_works)
     OK(cuCtxGetCurrent(&current));
     EXPECT(!current);
     expect_report("frees == 2 and not leaks");
+}
+
+TEST(without_a_context_allocating_fails_and_freeing_works)
+{
+    go_without_a_context();
+}
+
+TEST(fast_mode_notices_a_switch_of_context, .environment = "GPUSHIM_WAIT=never")
+{
+    go_without_a_context();
 }
 
 TEST(a_second_free_fails_and_is_named, .variants = 2)

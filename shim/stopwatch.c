@@ -1,0 +1,51 @@
+#include "stopwatch.h"
+
+#include "books.h"
+#include "capture.h"
+#include "clock.h"
+#include "timeline.h"
+
+enum {
+    LONGEST_PERIOD = 251, /* a prime, so as not to keep step with a loop of the program's */
+    /* A longer sample was interrupted, and the others that it stands for were not. */
+    LONGEST_SAMPLE_NS = 5000,
+};
+
+THREAD_LOCAL struct stopwatch stopwatch;
+
+SLOW void stopwatch_sample(void)
+{
+    stopwatch.period += stopwatch.period < LONGEST_PERIOD;
+    stopwatch.until_sample = stopwatch.period - 1;
+    stopwatch.is_sample = true;
+    stopwatch.waited = 0;
+    stopwatch.began = clock_now();
+}
+
+__attribute__((noinline)) uint64_t stopwatch_start(void)
+{
+    uint64_t now = clock_now();
+    stopwatch.is_sample = false;
+    if (!stopwatch.began) {
+        stopwatch.began = now;
+        stopwatch.waited = 0;
+    }
+    return now;
+}
+
+__attribute__((noinline)) void stopwatch_stop(bool frees)
+{
+    uint64_t now = clock_now(), time = now - stopwatch.began;
+    if (stopwatch.is_sample) {
+        uint64_t reading = clock_now() - now;
+        time = time < LONGEST_SAMPLE_NS ? time : LONGEST_SAMPLE_NS;
+        time = (time > reading ? time - reading : 0) * (uint64_t)stopwatch.period;
+    }
+    stopwatch.began = 0;
+    books_lock();
+    *(frees ? &capture->times.freeing_ns : &capture->times.allocating_ns) += time;
+    if (frees)
+        capture->times.waiting_ns += stopwatch.waited < time ? stopwatch.waited : time;
+    timeline_advance(now);
+    books_unlock();
+}

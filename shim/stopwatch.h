@@ -1,0 +1,28 @@
+/* The host time of allocations and frees. Reading the clock costs as much as a cache hit, so a call
+ * is timed only once it turns out to be more than bookkeeping, or when it is its turn to stand for
+ * the ones that were not. */
+#pragma once
+
+#include "gate.h"
+
+extern THREAD_LOCAL struct stopwatch {
+    uint64_t began; /* 0 while it is not running */
+    uint64_t waited;
+    int until_sample, period;
+    bool is_sample;
+} stopwatch;
+
+void stopwatch_sample(void);
+
+/* At the start of a call that may be bookkeeping alone. */
+static inline void stopwatch_consider(void)
+{
+    if (SELDOM(--stopwatch.until_sample < 0))
+        stopwatch_sample();
+}
+
+/* The call under way is more than that. Returns the time. */
+uint64_t stopwatch_start(void);
+
+/* Call it if `began` is set, without the books. */
+void stopwatch_stop(bool frees);
