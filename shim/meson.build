@@ -17,11 +17,14 @@ shim_other_sources = [
         'shortage.c'),
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
+  # Kernel time
+  files('timing.c', 'activity.c', 'cupti_load.c', 'rivals.c', 'timing_table.c'),
   # Ordering
   files('janitor.c', 'cache.c', 'backlog.c', 'gate.c', 'context.c', 'driver.c'),
   # Ledger
   files('ledger.c', 'stopwatch.c', 'timeline.c', 'kernels.c'),
   files('sites.c', 'recall.c', 'modules.c', 'unwind.c'),
+  files('nvtx_lookup.c', 'nvtx.c', 'ranges.c', 'python.c', 'python_code.c', 'julia.c', 'named.c'),
   index_source,
   pool_sources,
   # Capture

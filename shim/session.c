@@ -10,6 +10,7 @@
 #include "say.h"
 #include "settings.h"
 #include "timeline.h"
+#include "timing.h"
 #include "unseen.h"
 #include "unwind.h"
 
@@ -22,6 +23,7 @@ enum {
 };
 
 _Atomic enum session_state session_state;
+atomic_bool session_quick;
 atomic_uint session_forks;
 
 static void open_capture(int driver_version, unsigned notes)
@@ -35,7 +37,9 @@ static void open_capture(int driver_version, unsigned notes)
         capture_open(settings.options.output, settings.rank);
         timeline_open();
         exit_report_prepare();
+        bool timed = timing_open();
         session_state = SESSION_RUNNING;
+        session_quick = !timed;
     }
     books_unlock();
 }
@@ -144,6 +148,7 @@ static void in_parent(void)
 static void in_child(void)
 {
     loader_after_fork(true);
+    session_quick = false;
     if (session_state != SESSION_IDLE)
         session_state = SESSION_DETACHED;
     books_unlock();
@@ -155,6 +160,7 @@ static void load(void)
     settings_load();
     pthread_atfork(loader_before_fork, in_parent, in_child);
     on_exit(after_everything, NULL);
+    timing_load();
 }
 
 __attribute__((constructor)) void session_load(void)

@@ -12,6 +12,7 @@ enum session_state {
 };
 
 extern _Atomic enum session_state session_state;
+extern atomic_bool session_quick; /* it is running, and calls may take the paths that time none */
 extern atomic_uint session_forks;
 
 /* Reads the settings, once. Another library's constructor may need them before ours has run. */

@@ -1,0 +1,90 @@
+#include "timing_table.h"
+
+#include "books.h"
+#include "capture.h"
+#include "table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct entry {
+    struct capture_timing *record;
+    UT_hash_handle hh;
+};
+
+static struct entry *tables[CAPTURE_HOST_CALL + 1];
+static struct capture_timing_status *_Atomic status;
+
+bool timing_table_open(void)
+{
+    struct capture_timing_status *record =
+        capture_reserve(CAPTURE_TIMING_STATUS, sizeof *record, true);
+    if (record)
+        capture_commit(record);
+    status = record;
+    return record != NULL;
+}
+
+static struct capture_timing *intern(enum capture_timing_of of, const char *name, size_t length)
+{
+    struct entry *entry;
+    HASH_FIND(hh, tables[of], name, length, entry);
+    if (entry)
+        return entry->record;
+    struct capture_timing *record =
+        capture_reserve(CAPTURE_TIMING, sizeof *record + length + 1, false);
+    if (!record || !(entry = calloc(1, sizeof *entry)))
+        return NULL;
+    record->of = of;
+    record->least_ns = UINT64_MAX;
+    memcpy(record->name, name, length);
+    HASH_ADD_KEYPTR(hh, tables[of], record->name, length, entry);
+    if (!HASH_ADDED(entry)) {
+        free(entry);
+        return NULL;
+    }
+    capture_commit(record);
+    return entry->record = record;
+}
+
+void timing_table_add(enum capture_timing_of of, const char *name, uint64_t ns)
+{
+    if (!status)
+        return;
+    /* A call goes by the name that its caller wrote, without _v2 or _ptsz. */
+    size_t length =
+        of == CAPTURE_HOST_CALL ? strcspn(name, "_") : strnlen(name, CAPTURE_MAX_TEXT - 1);
+    books_lock();
+    struct capture_timing *record = intern(of, name, length);
+    if (record) {
+        record->least_ns = ns < record->least_ns ? ns : record->least_ns;
+        record->most_ns = ns > record->most_ns ? ns : record->most_ns;
+        record->total_ns += ns;
+        record->calls++;
+    } else {
+        status->dropped++;
+    }
+    books_unlock();
+}
+
+void timing_table_drop(uint64_t count)
+{
+    books_lock();
+    if (status)
+        status->dropped += count;
+    books_unlock();
+}
+
+void timing_table_drop_at_least(uint64_t count)
+{
+    books_lock();
+    if (status && status->dropped < count)
+        status->dropped = count;
+    books_unlock();
+}
+
+void timing_table_explain(const char *problem)
+{
+    if (status)
+        snprintf(status->problem, sizeof status->problem, "%s", problem);
+}
