@@ -302,22 +302,27 @@ static ssize_t read_at(int fd, void *bytes, size_t size, size_t offset)
 }
 
 /* The header is read once, before the records, so that a file that grows meanwhile stays sound. */
-char *capture_read(struct capture *capture, int fd)
+char *capture_read_at(struct capture *capture, int fd, uint64_t start)
 {
     *capture = (struct capture){0};
     struct capture_header header = {0};
-    ssize_t size = read_at(fd, &header, sizeof header, 0);
+    ssize_t size = read_at(fd, &header, sizeof header, start);
     char *problem = size < 0 ? copy(strerror(errno)) : check_header(&header, size);
     if (problem)
         return problem;
 
     struct capture_header *buffer = allocate(1, header.used);
     *buffer = header;
-    size = read_at(fd, buffer + 1, header.used - sizeof header, sizeof header);
+    size = read_at(fd, buffer + 1, header.used - sizeof header, start + sizeof header);
     problem =
         size < 0 ? copy(strerror(errno)) : capture_parse(capture, buffer, sizeof header + size);
     capture->buffer = buffer;
     return problem;
+}
+
+char *capture_read(struct capture *capture, int fd)
+{
+    return capture_read_at(capture, fd, 0);
 }
 
 char *capture_open(struct capture *capture, const char *path)

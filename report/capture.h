@@ -25,6 +25,7 @@ struct capture {
  * needs capture_free. `bytes` must be 8-aligned and outlive it. */
 char *capture_parse(struct capture *capture, const void *bytes, size_t size);
 char *capture_read(struct capture *capture, int fd);
+char *capture_read_at(struct capture *capture, int fd, uint64_t start);
 char *capture_open(struct capture *capture, const char *path);
 void capture_free(struct capture *capture);
 

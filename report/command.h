@@ -20,7 +20,8 @@ struct command {
 };
 
 extern const struct command command_run, command_check, command_report, command_diff,
-    command_doctor, command_exit_report, command_options_table;
+    command_doctor, command_exit_report, command_options_table, command_shortage_report,
+    command_top;
 
 /* Reads the GPUSHIM_ variables. Complains of each bad one, and returns whether there was none. */
 bool command_read_environment(struct options *options);

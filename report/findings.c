@@ -1,8 +1,6 @@
 /* The text report's leaks, bad frees, and memory that was set apart. */
 #include "sections.h"
 
-#include "printable.h"
-
 #include <inttypes.h>
 
 enum {
@@ -11,61 +9,7 @@ enum {
     USUAL_FRAMES = 4,
     USUAL_BAD_FREES = 3,
     USUAL_GROUPS = 4,
-    STACK_INDENT = 6,
-    FUNCTION_WIDTH = 52,
 };
-
-typedef VECTOR(size_t) indices;
-
-/* The call that the headline made, the headline, and those of its callers that tell something. */
-static indices pick_frames(struct page *page, const struct stack *stack, size_t most, size_t *cut)
-{
-    indices picked = {0};
-    *cut = 0;
-    for (size_t i = 0; i < stack->end; i++) {
-        bool near =
-            i == stack->headline || (i + 1 == stack->headline && stack->frames.items[i]->function);
-        if (!page->view->all && !near && (i < stack->headline || !stack_tells(stack, i)))
-            continue;
-        /* One more frame takes no more room than saying that it was left out. */
-        if (page->view->all || picked.count < most || (i + 1 == stack->end && !*cut))
-            PUSH(picked, i);
-        else
-            ++*cut;
-    }
-    return picked;
-}
-
-/* Returns the number of lines. A stack that would only repeat its headline has none. */
-static size_t print_stack(struct page *page, const struct stack *stack, size_t most)
-{
-    size_t cut, width = 0;
-    indices picked = pick_frames(page, stack, most, &cut);
-    if (picked.count == 1 && !cut)
-        picked.count = 0;
-    for (size_t i = 0; i < picked.count; i++) {
-        const struct frame *frame = stack->frames.items[picked.items[i]];
-        size_t own = printable_width(page_function(page, frame, FUNCTION_WIDTH));
-        width = own > width && own <= FUNCTION_WIDTH ? own : width;
-    }
-    for (size_t i = 0; i < picked.count; i++) {
-        const struct frame *frame = stack->frames.items[picked.items[i]];
-        bool dim = picked.items[i] != stack->headline && !stack_tells(stack, picked.items[i]);
-        fprintf(page->out, "%*s%s%s  %s%s\n", STACK_INDENT, "", dim ? page->dim : "",
-                page_pad(page, page_function(page, frame, FUNCTION_WIDTH), width),
-                page_place(page, frame, PAGE_WIDTH - STACK_INDENT - 2 - width),
-                dim ? page->plain : "");
-    }
-    if (cut) {
-        fprintf(page->out, "%*s", STACK_INDENT - 2, "");
-        page_omit(page, page_count(page, cut, "more caller"));
-    } else if (stack->truncated && stack->end == stack->frames.count) {
-        fprintf(page->out, "%*s%s... cut at GPUSHIM_STACK_DEPTH%s\n", STACK_INDENT, "", page->dim,
-                page->plain);
-    }
-    free(picked.items);
-    return picked.count + (cut > 0);
-}
 
 /* One or more sites that read the same. */
 struct entry {
@@ -142,7 +86,7 @@ static void print_reclaimed(struct page *page, const struct entry *entry)
 {
     if (entry->reclaimed_blocks)
         fprintf(page->out, "%*s(%snever freed, but reclaimed when the context ended)\n",
-                STACK_INDENT, "",
+                PAGE_STACK_INDENT, "",
                 entry->reclaimed_blocks < entry->amount.blocks
                     ? TEXT(page, "%s of them ", page_number(page, entry->reclaimed_blocks))
                     : "");
@@ -167,13 +111,15 @@ static void print_entries(struct page *page, bool proven, const char *colour, co
     for (size_t i = 0; i < rows; i++) {
         const struct entry *entry = &list.items[i];
         fprintf(page->out, "  %s%-*s%s  %s\n", page->bold, (int)width, entry_amount(page, entry),
-                page->plain, label_site(page, sites, rows, i, PAGE_WIDTH - 4 - width));
+                page->plain,
+                (page->view->all ? label_site_in_range : label_site)(page, sites, rows, i,
+                                                                     PAGE_WIDTH - 4 - width));
         print_reclaimed(page, entry);
         if (proven && entry->site->in_baseline.blocks)
-            fprintf(page->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
+            fprintf(page->out, "%*s(grew from %s in the baseline)\n", PAGE_STACK_INDENT, "",
                     page_amount(page, entry->site->in_baseline));
         if (unlimited || lines + depth <= USUAL_LINES)
-            lines += print_stack(page, &entry->site->stack, depth);
+            lines += page_stack(page, &entry->site->stack, depth);
         else
             page->abridged = true;
     }
@@ -212,14 +158,14 @@ static void print_bad_free(struct page *page, const struct bad_free *bad)
     size_t used = strlen(misuse) + strlen(details) + 5;
     fprintf(page->out, "  %s%s%s %s: %s\n", page->bold, misuse, page->plain, details,
             page_frame(page, stack_headline(&bad->stack), PAGE_WIDTH - used));
-    print_stack(page, &bad->stack, USUAL_FRAMES - 1);
+    page_stack(page, &bad->stack, USUAL_FRAMES - 1);
     if (!bad->site)
         return;
     struct site *site = (struct site *)bad->site;
     static const char lead[] = "    The block came from ";
     fprintf(page->out, "%s%s\n", lead, label_site(page, &site, 1, 0, PAGE_WIDTH - strlen(lead)));
     if (page->view->all)
-        print_stack(page, &site->stack, 0);
+        page_stack(page, &site->stack, 0);
 }
 
 void section_bad_frees(struct page *page)

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "gate.h"
+#include "groups.h"
 
 #include <stdio.h>
 
 /* How much the text shows, and how. Formats for programs always hold everything. */
 struct view {
     bool all;
-    uint64_t top; /* rows in each list; 0 for what fits one screen */
+    uint64_t top;              /* rows in each list; 0 for what fits one screen */
+    const struct grouping *by; /* NULL for the usual tables */
     bool colour;
     const char *captures;    /* printable shell words that name them; NULL if none were kept */
     const struct gate *gate; /* only text and json can do without */

@@ -10,6 +10,84 @@ static json_t *number_json(const int64_t *number)
     return json_integer(*number);
 }
 
+static json_t *frame_json(const struct frame *const *item)
+{
+    const struct frame *frame = *item;
+    json_t *object = json_object();
+    put_text(object, "function", frame->function);
+    put_text(object, "file", frame->file);
+    put_known(object, "line", frame->file, frame->line);
+    put_text(object, "module", *frame->module->path ? frame->module->path : NULL);
+    put_number(object, "offset", frame->offset);
+    put(object, "inlined", json_boolean(frame->inlined));
+    return object;
+}
+
+static void put_stack(json_t *object, const struct stack *stack)
+{
+    put_known(object, "headline", stack->frames.count, (json_int_t)stack->headline);
+    put(object, "truncated", json_boolean(stack->truncated));
+    put(object, "frames", MAP(stack->frames, frame_json));
+}
+
+static void put_times(json_t *object, uint64_t duration_ns, const struct times *times)
+{
+    put_number(object, "duration_ns", duration_ns);
+    put_number(object, "allocating_ns", times->allocating_ns);
+    put_number(object, "freeing_ns", times->freeing_ns);
+    put_number(object, "waiting_ns", times->waiting_ns);
+    put_number(object, "unsplit_frees", times->unsplit_frees);
+    put_number(object, "estimated_saving_ns", times->saved_ns);
+}
+
+static json_t *timeline_json(const struct timeline *timeline)
+{
+    if (!timeline->count)
+        return json_null();
+    json_t *object = json_object(), *live = json_array(), *held = json_array();
+    for (size_t i = 0; i < timeline->count; i++) {
+        append(live, json_integer((json_int_t)timeline->points[i].live_bytes));
+        append(held, json_integer((json_int_t)timeline->points[i].held_bytes));
+    }
+    put_number(object, "step_ns", timeline->step_ns);
+    put(object, "live_bytes", live);
+    put(object, "held_bytes", held);
+    return object;
+}
+
+static json_t *holder_json(const struct holder *holder)
+{
+    json_t *object = json_object();
+    put_text(object, "site", holder->site->id);
+    put_number(object, "blocks", holder->amount.blocks);
+    put_number(object, "bytes", holder->amount.bytes);
+    put_number(object, "oldest_ns", holder->oldest_ns);
+    put_number(object, "youngest_ns", holder->youngest_ns);
+    return object;
+}
+
+static json_t *shortage_json(const struct shortage *shortage)
+{
+    if (!shortage)
+        return json_null();
+    json_t *object = json_object();
+    bool told = shortage->total_bytes;
+    put_number(object, "count", shortage->count);
+    put_number(object, "at_ns", shortage->at_ns);
+    put_known(object, "requested_bytes", shortage->requested, (json_int_t)shortage->requested);
+    put_text(object, "kind", kind_names[shortage->kind]);
+    put_known(object, "device", shortage->device >= 0, shortage->device);
+    put_known(object, "total_bytes", told, (json_int_t)shortage->total_bytes);
+    put_number(object, "live_bytes", shortage->live_bytes);
+    put_number(object, "padding_bytes", shortage->padding_bytes);
+    put_number(object, "cached_bytes", shortage->cached_bytes);
+    put_known(object, "other_bytes", told, (json_int_t)shortage->other_bytes);
+    put_known(object, "free_bytes", told, (json_int_t)shortage->free_bytes);
+    put(object, "holders", MAP(shortage->holders, holder_json));
+    put_stack(object, &shortage->stack);
+    return object;
+}
+
 static json_t *process_json(const struct process *process)
 {
     json_t *object = json_object();
@@ -30,6 +108,9 @@ static json_t *process_json(const struct process *process)
     put_number(object, "peak_live_bytes", process->peak_live_bytes);
     put_number(object, "leaked_blocks", process->leaked.blocks);
     put_number(object, "leaked_bytes", process->leaked.bytes);
+    put_times(object, process->duration_ns, &process->times);
+    put(object, "timeline", timeline_json(&process->timeline));
+    put(object, "out_of_memory", shortage_json(process->shortage));
     return object;
 }
 
@@ -67,6 +148,8 @@ static json_t *totals_json(const struct totals *totals)
     put_number(object, "peak_live_bytes", totals->peak_live_bytes);
     put_number(object, "peak_held_bytes", totals->peak_held_bytes);
     put_unfreed(object, totals->leaked, totals->unproven, totals->suppressed);
+    put_number(object, "failed_allocations", totals->failed_allocations);
+    put_times(object, totals->duration_ns, &totals->times);
     return object;
 }
 
@@ -78,26 +161,6 @@ static json_t *usage_json(const struct usage *usage)
     put_number(object, "allocations", usage->allocated.blocks);
     put_number(object, "bytes", usage->allocated.bytes);
     return object;
-}
-
-static json_t *frame_json(const struct frame *const *item)
-{
-    const struct frame *frame = *item;
-    json_t *object = json_object();
-    put_text(object, "function", frame->function);
-    put_text(object, "file", frame->file);
-    put_known(object, "line", frame->file, frame->line);
-    put_text(object, "module", *frame->module->path ? frame->module->path : NULL);
-    put_number(object, "offset", frame->offset);
-    put(object, "inlined", json_boolean(frame->inlined));
-    return object;
-}
-
-static void put_stack(json_t *object, const struct stack *stack)
-{
-    put_known(object, "headline", stack->frames.count, (json_int_t)stack->headline);
-    put(object, "truncated", json_boolean(stack->truncated));
-    put(object, "frames", MAP(stack->frames, frame_json));
 }
 
 /* So that a report can serve as a baseline, and as one side of a diff. */
@@ -114,11 +177,19 @@ static json_t *site_json(struct site *const *item)
     json_t *object = json_object();
     put_text(object, "id", site->id);
     put_text(object, "kind", kind_names[site->kind]);
+    put_text(object, "range", site->range);
     put(object, "devices", MAP(site->devices, number_json));
     put(object, "pids", MAP(site->pids, number_json));
     put_number(object, "allocations", site->allocated.blocks);
     put_number(object, "bytes", site->allocated.bytes);
     put_number(object, "peak_live_bytes", site->peak_live_bytes);
+    put_number(object, "peak_live_blocks", site->peak_live_blocks);
+    put_number(object, "bytes_at_peak", site->bytes_at_peak);
+    put_number(object, "typical_bytes", site->typical_bytes);
+    put_known(object, "typical_lifetime_ns", site->lifetimes,
+              (json_int_t)site->typical_lifetime_ns);
+    put(object, "churns", json_boolean(site->churns));
+    put(object, "grows", json_boolean(site->grows));
     put_unfreed(object, site->leaked, site->unproven, site->suppressed);
     put_number(object, "reclaimed_blocks", site->reclaimed_blocks);
     put_text(object, "owner", site->owner.name);
@@ -126,6 +197,34 @@ static json_t *site_json(struct site *const *item)
     put_origin(object, &site->stack);
     put_stack(object, &site->stack);
     return object;
+}
+
+static json_t *site_id_json(struct site *const *item)
+{
+    return json_string((*item)->id);
+}
+
+static json_t *group_json(const struct group *group)
+{
+    json_t *object = json_object();
+    put_text(object, "name", group->name);
+    put_number(object, "bytes_at_peak", group->bytes_at_peak);
+    put_number(object, "allocations", group->allocated.blocks);
+    put_number(object, "bytes", group->allocated.bytes);
+    put_number(object, "leaked_blocks", group->leaked.blocks);
+    put_number(object, "leaked_bytes", group->leaked.bytes);
+    put_number(object, "unproven_blocks", group->unproven.blocks);
+    put_number(object, "unproven_bytes", group->unproven.bytes);
+    put(object, "sites", MAP(group->sites, site_id_json));
+    return object;
+}
+
+static void put_groups(json_t *root, const struct model *model, const struct grouping *by)
+{
+    group_list list = groups_gather(model, by);
+    put_text(root, "by", by->name);
+    put(root, "groups", MAP(list, group_json));
+    groups_free(&list);
 }
 
 static json_t *kernel_json(struct kernel *const *item)
@@ -206,10 +305,13 @@ static void write_json(FILE *out, const struct model *model, const struct view *
     put_strings(root, "incomplete_reasons", &model->incomplete_reasons);
     put_strings(root, "notes", &model->notes);
     put(root, "processes", MAP(model->processes, process_json));
+    put_known(root, "peak_process", model->processes.count, (json_int_t)model->peak_process);
     put(root, "outlier", outlier_json(&model->outlier));
     put(root, "totals", totals_json(&model->totals));
     put(root, "kinds", MAP(model->usage, usage_json));
     put(root, "sites", MAP(model->sites, site_json));
+    if (view->by)
+        put_groups(root, model, view->by);
     put(root, "kernels", MAP(model->kernels, kernel_json));
     put(root, "bad_frees", MAP(model->bad_frees, bad_free_json));
     put(root, "suppressions", rules_json(model));

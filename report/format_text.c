@@ -40,8 +40,17 @@ static void print_body(struct page *page)
 {
     section_summary(page);
     section_processes(page);
-    section_sites(page);
+    if (page->view->by) {
+        section_groups(page);
+    } else {
+        section_sites(page);
+        section_peak(page);
+    }
+    section_habits(page);
     section_kernels(page);
+    /* The gate's processes print nothing, so this is the first word on why one may have died. */
+    if (page->view->all || (page->view->checking && page->view->gate->command_status))
+        section_shortages(page);
     section_set_apart(page);
     section_unproven(page);
     section_bad_frees(page);

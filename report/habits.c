@@ -9,7 +9,18 @@ enum {
     CHURN_PER_LIVE = 20 /* and for each block that was live at the site's peak */
 };
 
-/* Growth is steady if it spans half of the time in which the process allocated, with no long
+/* Leaves out the start of CUDA and the way to the exit, which can be most of a short run. */
+static uint64_t slots_in_use(const struct capture_timeline *timeline)
+{
+    uint64_t first = 0, end = timeline->slots_used;
+    while (first < end && !timeline->slots[first].live_bytes)
+        first++;
+    while (first < end && !timeline->slots[end - 1].live_bytes)
+        end--;
+    return end - first;
+}
+
+/* Growth is steady if it spans half of the time in which memory was live, with no long
  * pause. A warm-up is too short for that, and the records set by random sizes grow too rare. */
 bool habits_is_growth(const struct capture *capture, const struct capture_site *record)
 {
@@ -23,7 +34,7 @@ bool habits_is_growth(const struct capture *capture, const struct capture_site *
         if (pause > longest_pause)
             longest_pause = pause;
     }
-    return 2 * (uint64_t)span * SLOTS_PER_RISE >= capture->timeline->slots_used &&
+    return 2 * (uint64_t)span * SLOTS_PER_RISE >= slots_in_use(capture->timeline) &&
            4 * longest_pause <= span;
 }
 

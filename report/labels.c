@@ -68,7 +68,7 @@ const char *label_site(struct page *page, struct site *const *sites, size_t coun
         suffix = TEXT(page, " [%s]", suffix);
     const struct frame *caller = telling_caller(sites, count, index);
     if (caller) {
-        size_t room = (width - strlen(suffix)) * 2 / 5 - strlen(" from");
+        size_t room = count_less(count_less(width, strlen(suffix)) * 2 / 5, strlen(" from"));
         const char *name = !caller->function || (caller->file && caller->role == ROLE_PROGRAM)
                                ? page_place(page, caller, room)
                                : page_function(page, caller, room);
@@ -79,6 +79,44 @@ const char *label_site(struct page *page, struct site *const *sites, size_t coun
         page, "%s%s",
         page_frame(page, stack_headline(&sites[index]->stack), used < width ? width - used : 0),
         suffix);
+}
+
+const char *label_site_in_range(struct page *page, struct site *const *sites, size_t count,
+                                size_t index, size_t width)
+{
+    const char *range = sites[index]->range;
+    if (!range)
+        return label_site(page, sites, count, index, width);
+    range = TEXT(page, " in \"%s\"", page_fit(page, range, width / 4, width / 8));
+    size_t room = count_less(width, printable_width(range));
+    return TEXT(page, "%s%s", label_site(page, sites, count, index, room), range);
+}
+
+static const char *label_group(struct page *page, const struct grouping *by,
+                               const struct group *group, size_t width)
+{
+    if (!group->name)
+        return TEXT(page, "(no %s)", by->name);
+    if (by == &grouping_function)
+        return page_function(page, stack_headline(&group->sites.items[0]->stack), width);
+    const char *name = group->name;
+    if (page->directory && starts_with(name, page->directory))
+        name += strlen(page->directory);
+    return page_fit(page, name, width, width / 4);
+}
+
+const char **label_groups(struct page *page, const struct grouping *by, const group_list *list,
+                          size_t count, size_t width)
+{
+    const char **labels = allocate(count, sizeof *labels);
+    struct site **sites = allocate(count, sizeof *sites);
+    for (size_t i = 0; i < count; i++)
+        sites[i] = list->items[i].sites.items[0];
+    for (size_t i = 0; i < count; i++)
+        labels[i] = by == &grouping_site ? label_site_in_range(page, sites, count, i, width)
+                                         : label_group(page, by, &list->items[i], width);
+    free(sites);
+    return labels;
 }
 
 static bool in_word(char c)
@@ -113,15 +151,14 @@ static const char *word_at(struct page *page, const char *at)
 }
 
 /* Instances of one template share a short name, so each gets the words that set it apart. */
-const char *label_kernel(struct page *page, const char *const *short_names, size_t count,
-                         size_t index, size_t width)
+const char *label_among(struct page *page, const char *const *names, const char *const *short_names,
+                        size_t count, size_t index, size_t width)
 {
-    struct kernel *const *kernels = page->model->kernels.items;
-    const char *name = kernels[index]->name, *words = "";
+    const char *name = names[index], *words = "";
     VECTOR(const char *) differences = {0};
     for (size_t i = 0; i < count; i++) {
         if (i != index && !strcmp(short_names[i], short_names[index]))
-            PUSH(differences, first_difference(name, kernels[i]->name));
+            PUSH(differences, first_difference(name, names[i]));
     }
     SORT(differences, compare_leading_key);
     for (size_t i = 0; i < differences.count; i++) {

@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_run,    &command_check,       &command_report,        &command_diff,
-    &command_doctor, &command_exit_report, &command_options_table,
+    &command_run,           &command_check,  &command_report,          &command_diff,
+    &command_top,           &command_doctor, &command_shortage_report, &command_exit_report,
+    &command_options_table,
 };
 
 bool command_read_environment(struct options *options)

@@ -21,12 +21,14 @@ report_library = static_library('report',
   'identity.c', 'module.c', 'names.c', 'search.c', 'source.c', 'symbols.c', 'units.c',
   # The model
   'caveats.c', 'merge.c', 'model.c', 'owners.c', 'ranks.c', 'roles.c', 'stack.c',
-  'habits.c', 'timeline.c',
+  'groups.c', 'habits.c', 'timeline.c',
   # Judging it
   'baseline.c', 'diff.c', 'gate.c', 'proposal.c', 'tally.c',
   # Formats, and the parts of the text
   'diff_output.c', 'format.c', 'format_json.c', 'format_junit.c', 'format_sarif.c', 'format_text.c',
   'findings.c', 'labels.c', 'page.c', 'processes.c', 'rankings.c', 'summary.c', 'verdict.c',
+  'page_stack.c', 'peak.c', 'shortages.c',
+  'timings.c',
   # Helpers
   'destination.c', 'emit.c', 'pattern.c', 'printable.c', 'repository.c', 'util.c',
   include_directories: shim_include,
@@ -45,7 +47,7 @@ subdir('doctor')
 gpushim = executable('gpushim',
   'main.c',
   'command_check.c', 'command_diff.c', 'command_exit_report.c', 'command_options_table.c',
-  'command_report.c', 'command_run.c',
+  'command_report.c', 'command_run.c', 'command_shortage_report.c', 'command_top.c', 'live.c',
   'child.c', 'frameworks.c', 'launch.c', 'orphans.c', 'preload.c', 'request.c', 'workspace.c',
   doctor_sources, options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),

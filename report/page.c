@@ -3,6 +3,7 @@
 #include "printable.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <unistd.h>
 
 enum {
@@ -72,6 +73,32 @@ const char *page_amount(struct page *page, struct amount amount)
 {
     return TEXT(page, "%s in %s", page_size(page, amount.bytes),
                 page_count(page, amount.blocks, "block"));
+}
+
+const char *page_duration(struct page *page, uint64_t nanoseconds)
+{
+    static const struct {
+        const char *name;
+        double size, limit;
+    } units[] = {{"us", 1e3, 999.5}, {"ms", 1e6, 999.5}, {"s", 1e9, 599.5}, {"min", 6e10, 599.5}};
+    if (nanoseconds < 1000)
+        return TEXT(page, "%" PRIu64 " ns", nanoseconds);
+    for (size_t i = 0; i < LENGTH(units); i++) {
+        double value = (double)nanoseconds / units[i].size;
+        if (value < units[i].limit)
+            return TEXT(page, "%.*f %s", value < 9.95, value, units[i].name);
+    }
+    return TEXT(page, "%.0f h", (double)nanoseconds / 3.6e12);
+}
+
+/* Rounds down, so that one miss never reads as 100%. */
+const char *page_percent(struct page *page, uint64_t part, uint64_t whole)
+{
+    if (!whole)
+        return "-";
+    long double tenths = floorl((long double)part * 1000 / whole);
+    return part < whole ? TEXT(page, "%.1Lf%%", tenths / 10)
+                        : TEXT(page, "%.0Lf%%", floorl(tenths / 10));
 }
 
 const char *page_fit(struct page *page, const char *text, size_t width, size_t head)

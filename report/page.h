@@ -4,7 +4,8 @@
 #include "format.h"
 
 enum {
-    PAGE_WIDTH = 100
+    PAGE_WIDTH = 100,
+    PAGE_STACK_INDENT = 6,
 };
 
 struct page {
@@ -26,7 +27,9 @@ const char *page_keep(struct page *page, char *text);
 const char *page_number(struct page *page, uint64_t number);                  /* 1,024 */
 const char *page_count(struct page *page, uint64_t number, const char *noun); /* 2 blocks */
 const char *page_size(struct page *page, uint64_t bytes);                     /* 1.5 MiB */
-const char *page_amount(struct page *page, struct amount amount); /* 1 KiB in 2 blocks */
+const char *page_amount(struct page *page, struct amount amount);           /* 1 KiB in 2 blocks */
+const char *page_duration(struct page *page, uint64_t nanoseconds);         /* 2.5 ms */
+const char *page_percent(struct page *page, uint64_t part, uint64_t whole); /* rounds down */
 const char *page_fit(struct page *page, const char *text, size_t width, size_t head);
 const char *page_function(struct page *page, const struct frame *frame, size_t width);
 const char *page_place(struct page *page, const struct frame *frame, size_t width);
@@ -40,6 +43,10 @@ void page_heading(struct page *page, const char *colour, const char *title);
 
 /* A label, then text wrapped in a column beside it. */
 void page_field(struct page *page, const char *colour, const char *label, const char *text);
+
+/* Prints about `most` frames, and returns the number of lines. A stack that would only repeat its
+ * headline has none. */
+size_t page_stack(struct page *page, const struct stack *stack, size_t most);
 
 /* A line that says what was left out. */
 void page_omit(struct page *page, const char *what);

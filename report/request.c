@@ -14,6 +14,7 @@ enum {
     FLAG_FORMAT = 128,
     FLAG_ALL,
     FLAG_TOP,
+    FLAG_BY,
     FLAG_NO_BUILTIN_RULES,
     FLAG_WRITE_SUPPRESSIONS,
     FLAG_BASELINE,
@@ -34,6 +35,7 @@ static const struct {
     {FLAG_FORMAT, "format", "F", FORMAT_NAMES " (default: by FILE's ending, or text)"},
     {FLAG_ALL, "all", "", "Leave nothing out of the text: every row and frame"},
     {FLAG_TOP, "top", "N", "Show N rows in each list of the text"},
+    {FLAG_BY, "by", "WHAT", "Divide the peak by " GROUPING_NAMES},
     {FLAG_BASELINE, "baseline", "FILE", "Count only the leaks that are new or grew since FILE"},
     {FLAG_WRITE_BASELINE, "write-baseline", "FILE",
      "Accept the present leaks, and list them there"},
@@ -91,6 +93,9 @@ static bool take_value(struct request *request, int flag, const char *value)
         return request->format;
     case FLAG_TOP:
         return command_parse_count("top", value, 1, &request->view.top);
+    case FLAG_BY:
+        request->view.by = grouping_find(value);
+        return request->view.by;
     case FLAG_MAX_ALLOCATIONS:
         return command_parse_count("max-allocations", value, 0, &request->demands.max_allocations);
     case FLAG_MAX_PEAK:

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-static void print_title(struct page *page)
+void section_title(struct page *page)
 {
     const struct model *model = page->model;
     const struct process *first = model->processes.items;
@@ -22,15 +22,6 @@ static void print_title(struct page *page)
     size_t width = PAGE_WIDTH - strlen("gpushim:  ()") - printable_width(who);
     fprintf(page->out, "%sgpushim: %s%s%s(%s)\n", page->bold,
             page_fit(page, command, width, width * 2 / 3), page->plain, *command ? " " : "", who);
-}
-
-/* Rounds down, so that one miss never reads as 100%. */
-static const char *percent(struct page *page, uint64_t part, uint64_t whole)
-{
-    if (part >= whole)
-        return "100%";
-    unsigned tenths = (unsigned)((long double)part * 1000 / whole);
-    return TEXT(page, "%u.%u%%", tenths / 10, tenths % 10);
 }
 
 static const char *pool_reason(const struct process *process)
@@ -71,9 +62,11 @@ static void print_allocations(struct page *page, bool pool_off)
     }
     const char *text = TEXT(page, "%s, %s in all", page_number(page, totals->allocated.blocks),
                             page_size(page, totals->allocated.bytes));
-    if (totals->cache_hits || !pool_off)
-        text = TEXT(page, "%s; cache hit rate %s", text,
-                    percent(page, totals->cache_hits, totals->allocated.blocks));
+    /* A live file's counters may be a step apart. */
+    uint64_t count = totals->allocated.blocks;
+    uint64_t hits = totals->cache_hits < count ? totals->cache_hits : count;
+    if (hits || !pool_off)
+        text = TEXT(page, "%s; cache hit rate %s", text, page_percent(page, hits, count));
     page_field(page, "", "Allocations", text);
 }
 
@@ -121,12 +114,42 @@ static void print_frees(struct page *page)
     page_field(page, "", "Frees", text);
 }
 
+void section_time(struct page *page)
+{
+    const struct totals *totals = &page->model->totals;
+    const struct times *times = &totals->times;
+    uint64_t spent = times->allocating_ns + times->freeing_ns, run = totals->duration_ns;
+    if (!spent || !run)
+        return;
+    page_field(page, "", "Time",
+               TEXT(page, "%s allocating and %s freeing: %s of %s %s%s",
+                    page_duration(page, times->allocating_ns),
+                    page_duration(page, times->freeing_ns), page_percent(page, spent, run),
+                    page->model->processes.count > 1 ? "the processes'" : "the run's",
+                    page_duration(page, run), spent > run ? ", summed over threads" : ""));
+
+    const char *text = "no waiting for the GPU in frees";
+    if (times->waiting_ns)
+        text = TEXT(page, "%s more (%s) waiting for the GPU in frees",
+                    page_duration(page, times->waiting_ns),
+                    page_percent(page, times->waiting_ns, run));
+    if (times->unsplit_frees) {
+        const char *unsplit = TEXT(page, "freeing includes any waiting in %s",
+                                   page_count(page, times->unsplit_frees, "free"));
+        text = times->waiting_ns ? TEXT(page, "%s; %s", text, unsplit) : unsplit;
+    }
+    if (times->saved_ns)
+        text = TEXT(page, "%s; the pool saved an estimated %s", text,
+                    page_duration(page, times->saved_ns));
+    page_field(page, "", "", text);
+}
+
 void section_summary(struct page *page)
 {
     const struct model *model = page->model;
     const struct totals *totals = &model->totals;
     const char *pool_off = because(page, pool_reason);
-    print_title(page);
+    section_title(page);
     print_allocations(page, pool_off);
     print_kinds(page);
     if (totals->allocated.blocks) {
@@ -136,6 +159,8 @@ void section_summary(struct page *page)
                         page_size(page, totals->peak_live_bytes),
                         page_size(page, totals->peak_held_bytes),
                         model->processes.count > 1 ? ", in the largest process" : ""));
+        section_timeline(page);
+        section_time(page);
     }
     page_field(page, "", "Launches", page_number(page, totals->launches));
     if (pool_off)
@@ -144,4 +169,5 @@ void section_summary(struct page *page)
         page_field(page, "", "Cache",
                    TEXT(page, "emptied %s because memory ran out",
                         page_count(page, totals->cache_flushes, "time")));
+    section_failures(page);
 }

@@ -48,7 +48,8 @@ static void check_reports(const struct capture *capture, bool twice)
     gate_judge(&gate, &model, &(struct demands){.max_peak = 1 << 30, .max_allocations = NO_BUDGET},
                0);
 
-    struct view view = {.all = twice, .gate = &gate, .root = "/", .checking = true};
+    struct view view = {
+        .all = twice, .by = &grouping_function, .gate = &gate, .root = "/", .checking = true};
     free(render(&format_text, &model, &(struct view){.all = twice}));
     free(render(&format_text, &model, &view));
     free(render(&format_junit, &model, &view));

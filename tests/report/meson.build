@@ -2,9 +2,9 @@
 report_python = find_program('/usr/bin/python3', 'python3')
 
 foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
-                'ids', 'owners', 'ranks', 'search', 'suppressions', 'run']
-  # These two preload the library into shells and interpreters, which no sanitizer allows.
-  preloads = name in ['check', 'diff']
+                'ids', 'owners', 'ranks', 'search', 'suppressions', 'run', 'answers', 'live']
+  # These preload the library into programs built without a sanitizer, which none allows.
+  preloads = name in ['check', 'diff', 'live']
   test('report-' + name, report_python,
     args: ['-B', files('test_@0@.py'.format(name))],
     env: {'TOOL': gpushim.full_path()},

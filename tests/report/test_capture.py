@@ -6,7 +6,24 @@ import struct
 import subprocess
 import unittest
 
-from captures import HEADER, HERE, KERNEL, MODULE, SITE, STACK, TOOL, Capture, ToolTest
+from captures import (
+    HEADER,
+    HERE,
+    KERNEL,
+    MODULE,
+    NAMED_FRAME,
+    NAMED_MODULE,
+    RANGE,
+    SHORTAGE,
+    SITE,
+    STACK,
+    TIMELINE,
+    TIMING,
+    TIMING_STATUS,
+    TOOL,
+    Capture,
+    ToolTest,
+)
 
 FIXTURE = HERE / "version-1.gpushim"
 
@@ -25,6 +42,10 @@ class CaptureTest(ToolTest):
         self.assertEqual(report["kernels"], [{"name": "step(float*, int)", "launches": 1000}])
         self.assertEqual(report["bad_frees"][0]["site"], report["sites"][0]["id"])
         self.assertEqual(report["totals"]["cache_hits"], 998)
+        self.assertEqual([site["bytes_at_peak"] for site in report["sites"]], [2 << 20, 8192])
+        process = report["processes"][0]
+        self.assertEqual(process["timeline"]["live_bytes"], [1052672, 2105344, 8192, 0])
+        self.assertEqual((process["waiting_ns"], process["out_of_memory"]["count"]), (400000, 3))
 
     def test_bad_headers(self):
         self.refuses(b"", "the file is empty")
@@ -55,6 +76,22 @@ class CaptureTest(ToolTest):
             (MODULE, bytes(64) + b"12345678", "a module's path has no end"),
             (MODULE, b"\x40" + bytes(64), "a build id is too long"),
             (KERNEL, bytes(8), "a kernel's name has no end"),
+            (SITE, struct.pack("<112xI4x", HEADER.size), "a site refers to no range"),
+            (STACK, struct.pack("<IIQ", 1, 0, NAMED_MODULE << 48), "a frame refers to no name"),
+            (TIMELINE, bytes(16), "a timeline is too short"),
+            (TIMELINE, struct.pack("<QQ8192x", 1, 513), "a timeline has impossible slots"),
+            (TIMELINE, struct.pack("<QQ8192x", 0, 1), "a timeline has impossible slots"),
+            (SHORTAGE, bytes(8), "a shortage is too short"),
+            (SHORTAGE, struct.pack("<72xQ", 1 << 61), "a shortage is too short"),
+            (SHORTAGE, struct.pack("<IH74x", 0, 6), "a shortage is of an unknown kind"),
+            (SHORTAGE, struct.pack("<I76x", 8), "a shortage refers to no stack"),
+            (SHORTAGE, struct.pack("<72xQ40x", 1), "a shortage refers to no site"),
+            (NAMED_FRAME, bytes(12) + b"abc\0", "a frame's name has no end"),
+            (NAMED_FRAME, b"\x02" + bytes(15), "a frame is in an unknown language"),
+            (RANGE, b"12345678", "a range's name has no end"),
+            (TIMING, bytes(40), "a timing's name has no end"),
+            (TIMING, b"\x03" + bytes(47), "a timing is of an unknown kind"),
+            (TIMING_STATUS, b"x" * 264, "the timings' status has no end"),
         ]:
             capture = Capture()
             offset = capture.record(kind, body)

@@ -5,6 +5,17 @@ import unittest
 from captures import KIB, Capture, ToolTest
 
 A, B = [("/gone/app", 0x10)], [("/gone/app", 0x20)]
+NO_TIMES = dict.fromkeys(
+    [
+        "duration_ns",
+        "allocating_ns",
+        "freeing_ns",
+        "waiting_ns",
+        "unsplit_frees",
+        "estimated_saving_ns",
+    ],
+    0,
+)
 
 
 def pick(record, *keys):
@@ -42,6 +53,8 @@ class JsonTest(ToolTest):
                 "unproven_bytes": 0,
                 "suppressed_blocks": 0,
                 "suppressed_bytes": 0,
+                "failed_allocations": 0,
+                **NO_TIMES,
             },
         )
         keys = "kind", "devices", "pids", "allocations", "peak_live_bytes", "reclaimed_blocks"
@@ -87,6 +100,9 @@ class JsonTest(ToolTest):
                     "peak_live_bytes": 0,
                     "leaked_blocks": 0,
                     "leaked_bytes": 0,
+                    "timeline": None,
+                    "out_of_memory": None,
+                    **NO_TIMES,
                 }
             ],
         )

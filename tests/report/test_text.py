@@ -5,7 +5,7 @@ import pty
 import subprocess
 import unittest
 
-from captures import KIB, MIB, TOOL, Capture, clean_environment
+from captures import KIB, MIB, MS, TOOL, Capture, clean_environment
 from programs import ProgramTest
 
 SOURCE = """\
@@ -26,12 +26,21 @@ gpushim: ./app --steps 1000 (pid 100)
   Kinds        1,001 device (1.2 GiB), 4 pinned (4.0 KiB)
   Frees        1,001; 1 waited for the GPU because the program called cuMemHostAlloc
   Peak         6.5 MiB live, 8.0 MiB held with cache and padding
+  Timeline     ____++++++++++++++++########++++++++++++  over 1.0 s, with the peak at 500 ms
+  Time         3.0 ms allocating and 9.0 ms freeing: 1.2% of the run's 1.0 s
+               40 ms more (4.0%) waiting for the GPU in frees; the pool saved an estimated 160 ms
   Launches     1,012
 
-  Allocations     Bytes      Peak  Top sites
-        1,000   1.2 GiB   2.5 MiB  step at app.c:1
-            1   4.0 MiB   4.0 MiB  make_table at app.c:2
-            4   4.0 KiB   3.0 KiB  main at app.c:8 [pinned]
+  Allocations     Bytes      Peak     Size Lifetime  Top sites
+        1,000   1.2 GiB   2.5 MiB  1.2 MiB   2.0 ms  step at app.c:1
+            1   4.0 MiB   4.0 MiB  4.0 MiB        -  make_table at app.c:2
+            4   4.0 KiB   3.0 KiB  1.0 KiB        -  main at app.c:8 [pinned]
+
+  At the peak   Share  Held by
+      4.0 MiB   61.5%  make_table at app.c:2
+      2.5 MiB   38.4%  step at app.c:1
+
+  Churn        step at app.c:1: 1,000 allocations of 1.2 MiB, never more than 2 live
 
      Launches  Top kernels
         1,000  scale [float]
@@ -77,10 +86,20 @@ class TextTest(ProgramTest):
             wait_reason=b"the program called cuMemHostAlloc",
             peak_live_bytes=13 * MIB // 2,
             peak_held_bytes=8 * MIB,
+            end_ns=1000 * MS,
+            allocating_ns=3 * MS,
+            freeing_ns=49 * MS,
+            waiting_ns=40 * MS,
+            misses=5,
+            miss_ns=400_000,
         )
-        churn = capture.site(stacks[1], count=1000, size=1280 * KIB, peak=2)
+        live = [0] + [4 * MIB] * 4 + [13 * MIB // 2] * 2 + [4 * MIB] * 3
+        capture.timeline([(size, 8 * MIB) for size in live], 100 * MS)
+        churn = capture.site(
+            stacks[1], count=1000, size=1280 * KIB, peak=2, at_peak=2, lifetime=2 * MS
+        )
         capture.site(stacks[2], size=4 * MIB, live=1)
-        capture.site(stacks[4], count=4, live=1, reclaimed=2, peak=3, kind="pinned")
+        capture.site(stacks[4], count=4, live=1, reclaimed=2, peak=3, kind="pinned", at_peak=0)
         capture.bad_free(stacks[3], churn, count=2)
         capture.kernel("_Z5scaleIfEvPT_i", 1000)
         capture.kernel("_Z5scaleIdEvPT_i", 10)
@@ -91,8 +110,8 @@ class TextTest(ProgramTest):
     def test_sites_behind_one_helper_name_their_callers(self):
         self.build("app.c", "void get(int n) { probe(n); }\nint main() { get(1);\nget(2); }")
         text = self.text(self.record())
-        self.assertIn("1 B  get at app.c:1 from app.c:2\n", text)
-        self.assertIn("2 B  get at app.c:1 from app.c:3\n", text)
+        self.assertIn("1 B        -  get at app.c:1 from app.c:2\n", text)
+        self.assertIn("2 B        -  get at app.c:1 from app.c:3\n", text)
 
     def test_an_unrolled_loop_is_one_leak(self):
         source = "int main() {\n#pragma GCC unroll 4\nfor (int i = 0; i < 4; i++) probe(8); }"
