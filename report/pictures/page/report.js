@@ -1,0 +1,37 @@
+// The data, as page_data.h describes it, and what every section needs to know about it.
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const sitesById = new Map(report.sites.map((site) => [site.id, site]));
+const peakProcess = report.processes[report.peak_process];
+
+// An "owner" is anything with a stack: `frames`, `headline` and `truncated`.
+const frameAt = (entry) => (typeof entry === "number" ? report.frame_table[entry] : entry);
+const headline = (owner) => frameAt(owner.frames[owner.headline]);
+const moduleName = (frame) => (frame.module ? baseName(frame.module) : "generated code");
+const address = (frame) => `${moduleName(frame)}+0x${frame.offset.toString(16)}`;
+const frameName = (frame) => frame.name ?? frame.function ?? address(frame);
+
+function framePlace(frame) {
+  if (frame.file) return `${baseName(frame.file)}:${frame.line}`;
+  return frame.function ? moduleName(frame) : "";
+}
+
+// The headline, and those of its callers that say something about the program.
+function tells(owner, index) {
+  return index === owner.headline || (index > owner.headline && !frameAt(owner.frames[index]).minor);
+}
+
+const tellingFrames = (owner) => owner.frames.filter((_, i) => tells(owner, i)).map(frameAt);
+
+function frameMatches(frame, query) {
+  frame.searchable ??= [frameName(frame), frame.function, frame.file && `${frame.file}:${frame.line}`,
+    frame.module].join("\n").toLowerCase();
+  return frame.searchable.includes(query);
+}
+
+function processName(process) {
+  return `${process.rank === null ? "" : `rank ${process.rank}, `}pid ${process.pid}`;
+}
+
+// What a process that never exited still had is not known to be a leak.
+const LEAKED = report.totals.unproven_blocks ? "Not freed" : "Leaked";

@@ -1,0 +1,66 @@
+// Why memory ran out: the first request that failed, how the device was divided, and who held it.
+
+const DIVISION = [
+  ["live", "Live blocks"],
+  ["padding", "Padding"],
+  ["cached", "Cache"],
+  ["other", "Context and other processes"],
+  ["free", "Free"],
+];
+
+const legendItem = (kind, label, value) => html(`span.${kind}`, html("i"), `${label} `, html("b", value));
+
+function division(shortage) {
+  const parts = DIVISION.map(([kind, label]) => ({ kind, label, bytes: shortage[`${kind}_bytes`] }))
+    .filter((part) => part.bytes !== null);
+  const total = shortage.total_bytes;
+  return html("div.card.padded",
+    html("h3", total ? `The device's ${size(total)} at that moment` : "The device's size is not known"),
+    total && html("div.division", { "aria-hidden": "true" },
+      parts.map(({ kind, bytes }) => html(`i.${kind}`, { style: { width: share(bytes, total) } }))),
+    html("div.legend", parts.map(({ kind, label, bytes }) => legendItem(kind, label, size(bytes)))));
+}
+
+function holderTable({ holders }) {
+  const siteOf = (holder) => sitesById.get(holder.site);
+  return table({
+    label: "Outstanding allocations",
+    rows: holders,
+    sortBy: "Bytes",
+    first: 8,
+    detail: (holder) => siteDetail(siteOf(holder)),
+    columns: [
+      textColumn("Held by", (holder) => siteName(siteOf(holder)),
+        { wide: true, show: (_, holder) => siteLabel(siteOf(holder)) }),
+      meterColumn("Bytes", (holder) => holder.bytes, size, sum(holders, (holder) => holder.bytes)),
+      numberColumn("Blocks", (holder) => holder.blocks),
+      numberColumn("Oldest", (holder) => holder.oldest_ns, duration),
+      numberColumn("Youngest", (holder) => holder.youngest_ns, duration),
+    ],
+  });
+}
+
+function shortageView({ out_of_memory: shortage }) {
+  const asked = shortage.requested_bytes ? `${size(shortage.requested_bytes)} of ` : "";
+  const device = shortage.device === null ? "" : ` on GPU ${shortage.device}`;
+  const later = shortage.count > 1 ? ` ${count(shortage.count - 1, "later request")} failed too.` : "";
+  return [
+    html("div.notice.bad",
+      html("b", `A request for ${asked}${shortage.kind} memory${device} failed after ${duration(shortage.at_ns)}.`),
+      later),
+    html("div.card.rows", html("div", disclosure([html("span.muted", "From"), stackLabel(shortage)],
+      () => html("div.opened", stackView(shortage))))),
+    division(shortage),
+    shortage.holders.length > 0 && holderTable(shortage),
+  ];
+}
+
+function shortageSection() {
+  const short = report.processes.filter((process) => process.out_of_memory);
+  if (!short.length) return null;
+  const view = html("div.parts", shortageView(short[0]));
+  return [
+    heading("Out of memory", processPicker(short, short[0], (process) => fill(view, shortageView(process)))),
+    view,
+  ];
+}

@@ -1,0 +1,108 @@
+// The table of sites, one by one or summed by what their headlines have in common.
+
+const GROUPINGS = [
+  { label: "Site" },
+  { label: "Function", nameOf: (site) => headline(site)?.function },
+  { label: "File", nameOf: (site) => headline(site)?.file },
+  { label: "Module", nameOf: (site) => headline(site)?.module },
+  { label: "Range", nameOf: (site) => site.range },
+];
+
+const SUMMED = ["bytes_at_peak", "allocations", "bytes", "leaked_bytes"];
+
+function siteName(site) {
+  const frame = headline(site);
+  return frame ? `${frameName(frame)} ${framePlace(frame)}` : "";
+}
+
+function siteLabel(site) {
+  return [
+    stackLabel(site),
+    site.kind !== "device" && badge(site.kind),
+    site.range && html("span.badge.label.range", { title: site.range }, site.range),
+    site.suppressed_blocks > 0 && badge("set apart"),
+    site.churns && badge("churns"),
+    site.grows && badge("grows", "unsure"),
+  ];
+}
+
+function siteDetail(site) {
+  const blocks = (name) => site[`${name}_blocks`] && amount(site[`${name}_bytes`], site[`${name}_blocks`]);
+  const reason = site.owner ? `kept by ${site.owner}` : `by leak:${site.suppression}`;
+  return html("div.opened", stackView(site), facts([
+    ["Allocated", amount(site.bytes, site.allocations)],
+    ["Own peak", size(site.peak_live_bytes)],
+    [site.unproven_blocks ? "Not freed" : "Leaked", blocks("leaked")],
+    ["Reclaimed", site.reclaimed_blocks && `${count(site.reclaimed_blocks, "block")}, by the context's end`],
+    ["Set apart", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
+    ["Memory", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
+    ["NVTX range", site.range],
+    ["Processes", report.processes.length > 1 && number(site.pids.length)],
+    ["Site id", site.id],
+  ]));
+}
+
+function siteMatches(site, query) {
+  return [site.id, site.kind, site.range].some((text) => text?.toLowerCase().includes(query)) ||
+    site.frames.some((entry) => frameMatches(frameAt(entry), query));
+}
+
+function grouped(sites, nameOf) {
+  const groups = new Map();
+  for (const site of sites) {
+    const name = nameOf(site) ?? "(none)";
+    if (!groups.has(name)) groups.set(name, { name, sites: 0 });
+    const group = groups.get(name);
+    group.sites++;
+    for (const key of SUMMED) group[key] = (group[key] ?? 0) + site[key];
+  }
+  return [...groups.values()];
+}
+
+function siteTable({ label, nameOf }) {
+  const totals = [
+    meterColumn("At the peak", (row) => row.bytes_at_peak, size, report.totals.peak_live_bytes,
+      { hint: "Its part of the program's peak" }),
+    numberColumn("Allocations", (row) => row.allocations),
+    numberColumn("Bytes", (row) => row.bytes, size),
+  ];
+  const leaked = numberColumn(LEAKED, (row) => row.leaked_bytes || null, (bytes) => html("span.alarm", size(bytes)));
+  const columns = nameOf ? [
+    nameColumn(label), numberColumn("Sites", (group) => group.sites), ...totals, leaked,
+  ] : [
+    textColumn(label, siteName, { wide: true, show: (_, site) => siteLabel(site) }),
+    ...totals,
+    numberColumn("Own peak", (site) => site.peak_live_bytes, size, { hint: "The most that it held at once" }),
+    numberColumn("Size", (site) => site.typical_bytes, size, { hint: "The mean of its blocks" }),
+    numberColumn("Lifetime", (site) => site.typical_lifetime_ns, duration, { hint: "Typical of its freed blocks" }),
+    leaked,
+  ];
+  return table({ label: "Sites", columns, rows: [], sortBy: "At the peak", detail: !nameOf && siteDetail });
+}
+
+function sitesSection() {
+  if (!report.sites.length) return null;
+  const groupings = GROUPINGS.filter(({ nameOf }) => !nameOf || report.sites.some(nameOf));
+  const holder = html("div"), tally = html("span.muted", { role: "status" });
+  let grouping, query = "";
+
+  function filter(wanted) {
+    query = wanted;
+    const sites = query ? report.sites.filter((site) => siteMatches(site, query)) : report.sites;
+    fill(tally, query && `${number(sites.length)} of `, count(report.sites.length, "site"));
+    holder.firstChild.setRows(grouping.nameOf ? grouped(sites, grouping.nameOf) : sites);
+  }
+
+  function regroup(wanted) {
+    grouping = wanted;
+    fill(holder, siteTable(grouping));
+    filter(query);
+  }
+
+  regroup(groupings[0]);
+  return [
+    heading("Sites", choice("Group by", groupings, grouping, regroup), html("span.spacer"), tally,
+      searchBox("Filter sites", filter)),
+    holder,
+  ];
+}
