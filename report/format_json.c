@@ -313,6 +313,7 @@ static void write_json(FILE *out, const struct model *model, const struct view *
     if (view->by)
         put_groups(root, model, view->by);
     put(root, "kernels", MAP(model->kernels, kernel_json));
+    put(root, "timings", timings_json(&model->timings));
     put(root, "bad_frees", MAP(model->bad_frees, bad_free_json));
     put(root, "suppressions", rules_json(model));
     if (view->gate)

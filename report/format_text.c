@@ -48,6 +48,7 @@ static void print_body(struct page *page)
     }
     section_habits(page);
     section_kernels(page);
+    timings_section(page, &page->model->timings);
     /* The gate's processes print nothing, so this is the first word on why one may have died. */
     if (page->view->all || (page->view->checking && page->view->gate->command_status))
         section_shortages(page);

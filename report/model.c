@@ -203,6 +203,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
     SORT(model->bad_frees, by_count);
     SORT(model->usage, by_kind);
     SORT(model->set_apart, by_amount);
+    timings_finish(&model->timings);
     find_unused_rules(model, rules);
     for (size_t i = 0; i < rules->problems.count; i++)
         PUSH(model->notes, copy(rules->problems.items[i]));
@@ -255,5 +256,6 @@ void model_free(struct model *model)
     free(model->unused_rules.items);
     strings_free(&model->incomplete_reasons);
     strings_free(&model->notes);
+    timings_free(&model->timings);
     modules_free(&model->modules);
 }

@@ -6,6 +6,7 @@
 #include "owners.h"
 #include "suppressions.h"
 #include "timeline.h"
+#include "timings.h"
 
 struct amount {
     uint64_t blocks, bytes;
@@ -167,6 +168,7 @@ struct model {
     VECTOR(struct set_apart) set_apart;  /* most bytes first */
     VECTOR(const char *) pools;          /* the frameworks whose own pools hid arrays */
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
+    struct timings timings;
     strings incomplete_reasons, notes;
 
     bool ignores_saved_names; /* some capture has them; see saved.h */

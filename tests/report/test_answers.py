@@ -76,7 +76,8 @@ class ShortageTest(AnswerTest):
 
         self.assertEqual(
             self.field("Failed", capture),
-            "7 allocations ran out of memory; the first: 4.0 GiB of device memory, by keep at app.c:1",
+            "7 allocations ran out of memory; the first: 4.0 GiB of device memory, "
+            "by keep at app.c:1",
         )
         self.assertNotIn("Outstanding", self.text(capture))
         self.assertIn("Outstanding", self.text(capture, "--all"))
