@@ -10,6 +10,7 @@ foreach name, recipe : {
   'runtime-static': ['runtime.cu', '-cudart=static'],
   'runtime-shared': ['runtime.cu', '-cudart=shared'],
   'thrust': ['thrust.cu', []],
+  'slow-reduction': ['slow_reduction.cu', []],
   'cublas': ['cublas.cu', '-lcublas'],
 }
   gpu_programs += custom_target('example-' + name, input: recipe[0], output: name,

@@ -4,6 +4,9 @@ test('programs', find_program('run.py'), args: ['--build', meson.project_build_r
   suite: 'gpu', is_parallel: false, timeout: 900)
 test('gate', find_program('gate.py'), args: ['--build', meson.project_build_root(), '--timeout=240'],
   suite: 'gpu', is_parallel: false, timeout: 300)
+test('kernel-time', find_program('kernel_time.py'),
+  args: ['--build', meson.project_build_root(), '--timeout=120'],
+  suite: 'gpu', is_parallel: false, timeout: 300)
 
 gpu_programs = []
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
@@ -20,6 +23,7 @@ nvcc_command = [
 foreach name, recipe : {
   'async': ['async.cu', []],
   'managed': ['managed.cu', []],
+  'timed': ['timed.cu', []],
   'teardown-static': ['teardown.cu', '-cudart=static'],
   'teardown-shared': ['teardown.cu', '-cudart=shared'],
   'pressure': ['pressure.cu', ['-lcuda', '-lcublas']],
