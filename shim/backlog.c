@@ -21,8 +21,7 @@ bool backlog_mark(struct context *context)
 {
     struct backlog *backlog = &context->backlog;
     if (order.exiting || context->faulted || settings.under_sanitizer ||
-        !DRIVER(cuCtxRecordEvent) || context_id(NULL) != context->id ||
-        atomic_exchange(&backlog->in_use, true))
+        context_id(NULL) != context->id || atomic_exchange(&backlog->in_use, true))
         return false;
     bool marked = false;
     if (order_hold_captures()) {

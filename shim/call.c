@@ -5,10 +5,12 @@
 #include "capture.h"
 #include "entry.h"
 #include "handlers.h"
+#include "hunt/hunt.h"
 #include "lookup.h"
 #include "order.h"
 #include "session.h"
 #include "stopwatch.h"
+#include "timing.h"
 
 #include <string.h>
 
@@ -37,6 +39,7 @@ SLOW CUresult call_retry(const struct call *call, int ordinal)
     gate_leave(call->thread);
     if (order_exits_here)
         order_suspend_exit();
+    hunt_give_way();
     cache_empty(ordinal);
     if (order_exits_here)
         order_resume_exit();
@@ -73,10 +76,11 @@ static void prepare(const struct call *call)
         call_saw_imports = true;
 }
 
-__attribute__((always_inline)) static inline CUresult handle(const struct call *call, enum row row)
+__attribute__((always_inline)) static inline CUresult handle(const struct call *call, enum row row,
+                                                             bool hunts)
 {
     const struct hook *hook = &hooks[row];
-    bool errand = hook->handler != on_plain;
+    bool errand = hunts || hook->handler != on_plain;
     call_inside = true;
     if (row == ROW_cuMemAlloc_v2 || row == ROW_cuMemFree_v2)
         stopwatch_consider();
@@ -89,7 +93,7 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
     if (errand)
         gate_toggle_errand(call->thread);
 
-    CUresult result = hook->handler(call);
+    CUresult result = hunts ? hunt_call(call, hook->handler) : hook->handler(call);
 
     if (errand)
         gate_toggle_errand(call->thread);
@@ -144,8 +148,14 @@ SLOW static CUresult dispatch_slowly(struct call call)
     bool recording = !(call.flags & NO_SESSION) && !comes_before_init(&call) && session_begin();
     if (recording)
         call.thread = gate_thread();
-    if (call.thread)
-        return handle(&call, call.row);
+    if (call.thread) {
+        bool hunts = hunt_is_on();
+        gate_quick_self = hunts ? NULL : call.thread;
+        uint64_t began = timing_before(&call);
+        CUresult result = handle(&call, call.row, hunts);
+        timing_after(&call, began, result);
+        return result;
+    }
     if (recording) {
         order_stop_pool("host memory ran out");
         capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
@@ -161,10 +171,10 @@ __attribute__((always_inline)) static inline CUresult dispatch(enum row row, enu
                                                                struct frame *frame)
 {
     struct call call = {frame, atomic_load_explicit(&driver_next[row], memory_order_relaxed),
-                        gate_self, row, hooks[row].flags};
-    if (SELDOM(!call.function || !call.thread || call_inside || session_state != SESSION_RUNNING))
+                        gate_quick_self, row, hooks[row].flags};
+    if (SELDOM(!call.function || !call.thread || call_inside || !session_quick))
         return dispatch_slowly(call);
-    return handle(&call, like);
+    return handle(&call, like, false);
 }
 
 /* With the row a constant, a call becomes one run of straight code. */

@@ -115,6 +115,9 @@ enum capture_type {
     CAPTURE_RANGE,
     CAPTURE_TIMING,
     CAPTURE_TIMING_STATUS,
+    CAPTURE_HUNT,
+    CAPTURE_FINDING,
+    CAPTURE_DIGEST,
 };
 
 struct capture_record {
@@ -287,4 +290,68 @@ struct capture_bad_free {
     uint32_t misuse; /* enum capture_misuse */
     uint32_t code;   /* the CUresult that the program got */
     uint64_t count;
+};
+
+enum capture_check {
+    CAPTURE_GUARD = 1,
+    CAPTURE_DIGESTS,
+};
+
+/* At most one, and only under GPUSHIM_CHECK. */
+struct capture_hunt {
+    struct capture_record record;
+    uint32_t check;      /* enum capture_check */
+    uint32_t by_copies;  /* no module could be loaded, so memory was read back instead */
+    uint64_t checked;    /* blocks whose guard was read at their end, or buffers hashed */
+    uint64_t over_limit; /* digests left out after CAPTURE_MAX_DIGESTS */
+};
+
+enum capture_fault {
+    CAPTURE_OVERRUN,          /* a write past a block's end */
+    CAPTURE_WRITE_AFTER_FREE, /* to a block in quarantine */
+    CAPTURE_COPY_PAST_END,    /* a copy or memset, which was refused */
+    CAPTURE_COPY_OF_FREED,    /* likewise */
+    /* These are no faults, but say which blocks or copies went unchecked, and why. */
+    CAPTURE_UNCHECKED_KIND,    /* not from cuMemAlloc, or freed in stream order */
+    CAPTURE_UNCHECKED_NO_ROOM, /* allocated during a capture, with the pool off or memory short */
+    CAPTURE_UNCHECKED_BUSY,    /* at its end a capture was open, or the GPU busy or faulted */
+};
+
+enum {
+    CAPTURE_FINDING_KERNELS = 8,
+    CAPTURE_DIGEST_KERNELS = 3,
+    CAPTURE_MAX_DIGESTS = 1000000,
+};
+
+/* One per fault, site, stack and culprit. The details are those of the first time. */
+struct capture_finding {
+    struct capture_record record;
+    uint32_t fault;       /* enum capture_fault */
+    uint32_t site;        /* of the block; 0 for an unchecked copy */
+    uint32_t stack;       /* of the refused copy, or of the launch that did it; otherwise 0 */
+    uint32_t freed_stack; /* of the block's free, if it had been freed */
+    uint64_t count;
+    uint64_t size;   /* of the block; 0 if it is no longer known */
+    uint64_t offset; /* in it, of the first wrong byte or of the copy's start */
+    uint64_t length; /* of the copy */
+    /* Launches while it lived, or for a write after free since then; and their kernels' records,
+     * each name once, latest first. With `culprit` set, the write showed right after the first. */
+    uint64_t launches;
+    uint32_t kernels[CAPTURE_FINDING_KERNELS];
+    uint32_t culprit;
+    uint32_t unused;
+};
+
+/* The contents of a block at its free, or of a copy to the host. They stand in the order in which
+ * they were taken. */
+struct capture_digest {
+    struct capture_record record;
+    uint32_t site;    /* of the block; 0 for a copy */
+    uint32_t stack;   /* of the copy */
+    uint64_t ordinal; /* from 0, among the site's allocations or the stack's copies */
+    uint64_t size;
+    uint64_t hash;
+    uint64_t hash_without_pointers; /* with aligned words that look like addresses taken as 0 */
+    uint32_t kernels[CAPTURE_DIGEST_KERNELS]; /* the last ones launched, latest first */
+    uint32_t source;                          /* the site of a copy's source, if it is known */
 };

@@ -10,6 +10,7 @@
 
 enum {
     PINNED_PADDING_LIMIT = 256 << 20,
+    LEAST_GUARD = 256,
 };
 
 struct context *_Atomic contexts;
@@ -25,6 +26,15 @@ static size_t cache_limit(size_t total)
     if (limit.unit == LIMIT_AUTO)
         return POOL_AUTO_LIMIT;
     return (size_t)(limit.unit == LIMIT_BYTES ? limit.value : (double)total * limit.value / 100);
+}
+
+/* A check fills its blocks itself, as it hands them out. */
+static enum pool_zeros device_zeros(void)
+{
+    const struct options *options = &settings.options;
+    if (options->fill == FILL_POISON && options->check != CHECK_GUARD)
+        return POOL_ZEROS_ALL;
+    return options->fill == FILL_AUTO && !options->check ? POOL_ZEROS_LIKE_DRIVER : POOL_ZEROS_NONE;
 }
 
 static struct device *device_at(int ordinal, size_t total)
@@ -62,8 +72,8 @@ struct context *context_add(uint64_t id, CUcontext handle, int ordinal, size_t t
 
     bool fill = settings.options.fill != FILL_NONE;
     pinned_budget.cache_limit = settings.options.host_cache_limit;
-    pool_init(&context->pools[DEVICE_POOL], &device->budget,
-              fill ? POOL_ZEROS_LIKE_DRIVER : POOL_ZEROS_NONE);
+    pool_init(&context->pools[DEVICE_POOL], &device->budget, device_zeros());
+    context->pools[DEVICE_POOL].guard = settings.options.check == CHECK_GUARD ? LEAST_GUARD : 0;
     for (int i = FIRST_PINNED_POOL; i < CONTEXT_POOLS; i++)
         pool_init(&context->pools[i], &pinned_budget, fill ? POOL_ZEROS_ALL : POOL_ZEROS_NONE);
     contexts_alive++;

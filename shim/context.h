@@ -52,6 +52,7 @@ struct context {
     _Atomic uint64_t copies_outwaited; /* cache.c's count when the others were last seen idle */
     struct fence fence;
     struct backlog backlog;
+    struct hunt_ground *_Atomic hunt;
     struct pool pools[CONTEXT_POOLS];
 };
 

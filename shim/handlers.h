@@ -43,7 +43,7 @@ call_handler on_capture_begin, on_capture_end, on_stream_destroy;
 /* hook_privacy.c */
 call_handler on_get_global, on_pool_create, on_pool_location, on_set_access;
 
-/* What the handlers share. None is called with a lock held. */
+/* What the handlers share. None is called with a lock held, unless it says so. */
 
 /* The current context, put on the books if it is new. NULL if there is none, or at exit. */
 struct context *current_context(void);
@@ -51,6 +51,12 @@ struct context *current_context(void);
 /* Books an allocation that the driver has served. The context's end will take it. */
 void record_in_context(const struct call *call, enum capture_kind kind, uint64_t address,
                        size_t size);
+
+/* The kernel that a launch handler last counted on this thread. */
+extern THREAD_LOCAL const struct capture_kernel *launch_counted;
+
+/* After blocks have gone into the cache. Needs the books, and returns without them. */
+void finish_caching(struct context *context, const struct pool *pool);
 
 /* Whether the program's call was only captured into a graph. */
 bool was_captured(const struct call *call, CUstream stream);

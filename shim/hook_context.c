@@ -3,6 +3,7 @@
 #include "handlers.h"
 
 #include "books.h"
+#include "hunt/hunt.h"
 #include "kernels.h"
 #include "ledger.h"
 #include "order.h"
@@ -141,6 +142,8 @@ static CUresult forward_ending(const struct call *call, CUcontext handle, verdic
     }
     ledger_expect_losses(+1);
     books_unlock();
+    for (unsigned i = 0; i < count; i++)
+        hunt_before_context_end(suspects[i].context);
     order_before_context_end();
     kernels_forget_handles();
 

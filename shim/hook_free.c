@@ -57,6 +57,13 @@ static inline void trim_and_unlock(struct context *context, const struct pool *p
     books_unlock();
 }
 
+void finish_caching(struct context *context, const struct pool *pool)
+{
+    if (!janitor_running)
+        janitor_start();
+    trim_and_unlock(context, pool);
+}
+
 static CUresult forward_waiting(const struct call *call, const struct block *block)
 {
     books_lock();
@@ -150,9 +157,7 @@ static inline CUresult give_to_cache(const struct call *call, enum style style, 
     /* Another thread may have freed the last small block while ours was not yet in the cache. */
     while (context->id == id && pool->small_dirty && (batch = pool_collect_dirty(pool, NULL)))
         cache_put(batch, order_batch(context, batch, pinned) != ORDER_REFUSED);
-    if (!janitor_running)
-        janitor_start();
-    trim_and_unlock(context, pool);
+    finish_caching(context, pool);
     return CUDA_SUCCESS;
 }
 

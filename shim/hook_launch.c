@@ -7,6 +7,8 @@
 /* No function has this handle. */
 #define GRAPH_HANDLE 1
 
+THREAD_LOCAL const struct capture_kernel *launch_counted;
+
 static const char *name_as(bool library_handle, uintptr_t handle)
 {
     const char *name = NULL;
@@ -39,7 +41,9 @@ static inline void count(const struct call *call, uintptr_t handle, CUstream str
     if (was_captured(call, stream))
         return;
     struct capture_kernel *kernel = kernels_cached(call->thread->kernels, handle);
-    kernels_count(kernel ? kernel : meet(call, handle));
+    kernel = kernel ? kernel : meet(call, handle);
+    kernels_count(kernel);
+    launch_counted = kernel;
 }
 
 static CUstream stream_of(const struct call *call)

@@ -133,7 +133,8 @@ CUresult on_memory_info(const struct call *call)
     if (!context)
         return result;
     books_lock();
-    size_t with_cache = *free + context->device->budget.releasable;
+    size_t with_cache =
+        *free + context->device->budget.releasable + context->device->budget.set_aside;
     *free = with_cache < context->device->total ? with_cache : context->device->total;
     books_unlock();
     return result;

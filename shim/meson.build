@@ -15,6 +15,9 @@ shim_other_sources = [
         'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
         'hook_late.c', 'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c',
         'shortage.c'),
+  # Bug hunts
+  files('hunt/hunt.c', 'hunt/guard.c', 'hunt/digest.c', 'hunt/region.c', 'hunt/watch.c',
+        'hunt/inspect.c', 'hunt/ptx.c'),
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
   # Kernel time

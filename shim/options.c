@@ -130,9 +130,29 @@ static bool parse_fill(struct options *options, const char *text)
         options->fill = FILL_AUTO;
     else if (is_word(text, "none"))
         options->fill = FILL_NONE;
+    else if (is_word(text, "poison"))
+        options->fill = FILL_POISON;
     else
         return false;
     return true;
+}
+
+static bool parse_check(struct options *options, const char *text)
+{
+    if (is_word(text, "none") || is_off(text))
+        options->check = CHECK_NONE;
+    else if (is_word(text, "guard"))
+        options->check = CHECK_GUARD;
+    else if (is_word(text, "digest"))
+        options->check = CHECK_DIGEST;
+    else
+        return false;
+    return true;
+}
+
+static bool parse_check_launches(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->check_launches);
 }
 
 static bool parse_cache_limit(struct options *options, const char *text)
@@ -194,8 +214,9 @@ const struct option_row option_rows[] = {
      "Serve allocations from the cache; off only records", parse_pool},
     {"GPUSHIM_WAIT", "wait", "auto|always|never", "auto", "auto, always or never",
      "When a free blocks the host; never keeps order on the device only", parse_wait},
-    {"GPUSHIM_FILL", "fill", "auto|none", "auto", "auto or none",
-     "auto gives zeros where the driver would; none leaves old contents", parse_fill},
+    {"GPUSHIM_FILL", "fill", "auto|none|poison", "auto", "auto, none or poison",
+     "auto gives zeros where the driver would; none leaves old contents; poison gives NaNs",
+     parse_fill},
     {"GPUSHIM_CACHE_LIMIT", "cache-limit", "SIZE", "auto",
      "auto, a size such as 512M or 4GiB, or a share such as 10%",
      "Cap on cached bytes per device, as a size or a share such as 10%", parse_cache_limit},
@@ -213,6 +234,11 @@ const struct option_row option_rows[] = {
      "File of leak:PATTERN lines, as LeakSanitizer reads them", parse_suppressions},
     {"GPUSHIM_KERNEL_TIME", "kernel-time", "on|off", "off", "on or off",
      "Time kernels, copies and driver calls with CUPTI", parse_kernel_time},
+    {"GPUSHIM_CHECK", "check", "none|guard|digest", "none", "none, guard or digest",
+     "guard finds overruns and writes after free; digest hashes buffers to compare runs",
+     parse_check},
+    {"GPUSHIM_CHECK_LAUNCHES", "check-launches", "on|off", "off", "on or off",
+     "With guard, check after every launch, to name the guilty kernel", parse_check_launches},
 };
 const size_t option_count = sizeof option_rows / sizeof *option_rows;
 

@@ -18,6 +18,13 @@ enum option_wait {
 enum option_fill {
     FILL_AUTO,
     FILL_NONE,
+    FILL_POISON,
+};
+
+enum option_check {
+    CHECK_NONE,
+    CHECK_GUARD,
+    CHECK_DIGEST,
 };
 
 struct option_limit {
@@ -30,7 +37,8 @@ struct option_limit {
 };
 
 struct options {
-    bool pool, kernel_time;
+    bool pool, kernel_time, check_launches;
+    enum option_check check;
     enum option_wait wait;
     enum option_fill fill;
     struct option_limit cache_limit;

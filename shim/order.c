@@ -59,6 +59,8 @@ void order_start(void)
     order.trusts_hooks = never_waits();
     if (settings.options.wait == WAIT_ALWAYS)
         order_end_privacy("GPUSHIM_WAIT is always");
+    else if (settings.options.check)
+        order_end_privacy("GPUSHIM_CHECK is set");
 }
 
 void order_note_host_copy(void)
@@ -95,6 +97,18 @@ static CUresult make_handles(struct context *context, uint64_t id)
     return result;
 }
 
+CUresult order_submit_fill(CUstream stream, uint64_t address, size_t size, bool poison)
+{
+    if (!poison)
+        return DRIVER(cuMemsetD8Async)(address, 0, size, stream);
+    CUresult result = CUDA_SUCCESS;
+    if (size > 1)
+        result = DRIVER(cuMemsetD16Async)(address, (uint16_t)ORDER_POISON, size / 2, stream);
+    if (size % 2 && !result)
+        result = DRIVER(cuMemsetD8Async)(address + size - 1, (uint8_t)ORDER_POISON, 1, stream);
+    return result;
+}
+
 static CUresult submit_clearing(const struct fence *fence, const struct pool_block *block)
 {
     while (block && !block->to_clear)
@@ -104,7 +118,8 @@ static CUresult submit_clearing(const struct fence *fence, const struct pool_blo
     CUresult result = DRIVER(cuStreamWaitEvent)(fence->stream, fence->event, 0);
     for (; block && !result; block = block->next) {
         if (block->to_clear)
-            result = DRIVER(cuMemsetD8Async)(block->address, 0, block->dirty, fence->stream);
+            result = order_submit_fill(fence->stream, block->address, block->dirty,
+                                       settings.options.fill == FILL_POISON);
     }
     return result ? result : DRIVER(cuEventRecord)(fence->event, fence->stream);
 }
@@ -126,7 +141,7 @@ static CUresult submit_barrier(struct context *context, const struct pool_block 
 }
 
 /* Another thread may open a capture at any moment of a wait, hence the relaxed mode. */
-static CUresult poll_event(CUevent event, uint64_t deadline)
+CUresult order_poll(CUevent event, uint64_t deadline)
 {
     CUstreamCaptureMode mode = context_relax();
     CUresult result;
@@ -179,6 +194,26 @@ order_free(struct context *context, uint64_t id, const struct pool_block *batch,
     return waits ? ORDER_WAITED : ORDER_BARRIER;
 }
 
+bool order_fill(struct context *context, uint64_t address, size_t size, bool poison, bool must_wait)
+{
+    struct fence *fence = &context->fence;
+    CUstreamCaptureMode mode = context_relax();
+    pthread_mutex_lock(&lock);
+    bool waits = must_wait || !order_allows(context);
+    CUresult result = make_handles(context, context->id);
+    if (!result)
+        result = order_submit_fill(fence->stream, address, size, poison);
+    if (!result)
+        result = DRIVER(cuEventRecord)(fence->event, fence->stream);
+    if (!result && !waits)
+        result = DRIVER(cuCtxWaitEvent)(context->handle, fence->event);
+    fence->owed += !result && !waits;
+    CUevent event = fence->event;
+    pthread_mutex_unlock(&lock);
+    context_unrelax(mode);
+    return !context_note_result(result) && (!waits || !await_event(event));
+}
+
 static void pay_for(struct fence *fence)
 {
     fence->payers++;
@@ -187,7 +222,7 @@ static void pay_for(struct fence *fence)
         /* A fault needs no more: the caller's own call will report it. */
         CUresult result = await_event(fence->event);
         if (result && !driver_is_fault(result))
-            poll_event(fence->event, UINT64_MAX);
+            order_poll(fence->event, UINT64_MAX);
         raise_to(&fence->paid, owed);
     }
     fence->payers--;
@@ -281,8 +316,9 @@ void order_capture_closed(void)
 
 bool order_hold_captures(void)
 {
-    if (stops > !settings.options.pool || pthread_mutex_trylock(&lock) != 0)
+    if (stops > !settings.options.pool || !DRIVER(cuCtxRecordEvent))
         return false;
+    pthread_mutex_lock(&lock);
     if (!order.captures)
         return true;
     pthread_mutex_unlock(&lock);
@@ -324,13 +360,13 @@ bool order_await_idle(struct context *context, uint64_t deadline)
     /* Probes are not piled up behind a kernel that runs for ever. */
     CUresult result = order.captures ? CUDA_ERROR_NOT_READY : make_handles(context, context->id);
     if (!result)
-        result = poll_event(fence->probe, 0);
+        result = order_poll(fence->probe, 0);
     if (!result)
         result = context_note_result(DRIVER(cuCtxRecordEvent)(context->handle, fence->probe));
     CUevent probe = fence->probe;
     pthread_mutex_unlock(&lock);
     if (!result)
-        result = poll_event(probe, deadline);
+        result = order_poll(probe, deadline);
     if (driver_is_fault(result))
         context->dead = true;
     return !result;

@@ -129,8 +129,10 @@ static size_t padding_room(const struct pool_budget *budget)
 struct pool_block *pool_take(struct pool *pool, size_t size)
 {
     assert(size && size <= POOL_MAX_SIZE);
-    size_t least = pool_footprint(size), room = padding_room(pool->budget);
-    size_t most = least + room < MOST_OVERSIZE * least ? least + room : MOST_OVERSIZE * least;
+    size_t least = pool_footprint(size + pool->guard), room = padding_room(pool->budget);
+    /* All of a guard is read at every free, so it is kept short. */
+    size_t most = (pool->guard ? 2 : MOST_OVERSIZE) * least;
+    most = least + room < most ? least + room : most;
     if (least <= POOL_SMALL_MAX && pool_small_must_go(pool))
         return NULL;
     if (least <= POOL_SMALL_MAX && most > POOL_SMALL_MAX)
@@ -153,6 +155,7 @@ struct pool_block *pool_take(struct pool *pool, size_t size)
 size_t pool_capacity_for(const struct pool *pool, size_t size)
 {
     const struct pool_budget *budget = pool->budget;
+    size += pool->guard;
     size_t footprint = pool_footprint(size);
     size_t unit = size <= POOL_SMALL_MAX ? POOL_GRAIN : POOL_PAGE;
     size_t step = unit << pool_class_shift(footprint / unit);
@@ -277,7 +280,7 @@ static bool over_limit(const struct pool_budget *budget, size_t leaving)
     if (held > budget->held_limit)
         return true;
     if (budget->cache_limit == POOL_AUTO_LIMIT)
-        return held > 2 * budget->peak + AUTO_SLACK;
+        return held > 2 * budget->peak + AUTO_SLACK + budget->set_aside;
     return budget->cached > budget->cache_limit;
 }
 

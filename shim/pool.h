@@ -61,12 +61,14 @@ struct pool_budget {
     size_t held_limit;    /* beyond it the device is nearly full; the caller keeps it fresh */
     size_t live, peak, padding, cached, held;
     size_t releasable; /* what the driver would gain if the cache were emptied */
+    size_t set_aside;  /* of `held`: in LIMBO for long, and no part of the automatic limit */
     size_t in_limbo;   /* blocks */
 };
 
 struct pool {
     struct pool_budget *budget;
     enum pool_zeros zeros;
+    size_t guard; /* bytes that a block must have beyond the request */
     size_t small_blocks, small_live, small_dirty;
     uint32_t puts;
     bool tainted; /* a dirty small block went back to a page that our cache keeps alive */

@@ -29,8 +29,8 @@ SLOW static int launch_slowly(ENTRY_LAUNCH_WORDS, enum row row, uintptr_t caller
 
 __attribute__((always_inline)) static inline int launch(ENTRY_LAUNCH_WORDS, enum row row)
 {
-    struct thread *thread = gate_self;
-    if (SELDOM(!thread) || SELDOM(call_inside) || SELDOM(session_state != SESSION_RUNNING))
+    struct thread *thread = gate_quick_self;
+    if (SELDOM(!thread) || SELDOM(call_inside) || SELDOM(!session_quick))
         return SLOWLY;
     struct capture_kernel *counter = kernels_cached(thread->kernels, kernel);
     int (*next)(ENTRY_LAUNCH_WORDS) = driver_next[row];

@@ -32,6 +32,7 @@ def facts(report, text, output, always):
         **process,
         **report["totals"],
         "always": always,
+        "findings": report.get("findings", []),
         "text": text,
         "output": output,
         "leaks": dict(leaks),

@@ -6,6 +6,11 @@ sanitized = get_option('b_sanitize') != 'none'
 test('simulated', differential,
   args: [differential_args, '--library', libgpushim_checked, sanitized ? '--programs=200' : []],
   depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
+foreach check : ['guard', 'digest']
+  test('simulated-' + check, differential,
+    args: [differential_args, '--library', libgpushim_checked, '--check', check, '--programs=40'],
+    depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
+endforeach
 test('real', differential, args: [differential_args, '--real'],
   depends: [random_programs, gpushim, libgpushim], suite: 'differential', timeout: 900,
   is_parallel: false)

@@ -43,8 +43,10 @@ def main():
     parser.add_argument("--programs", type=int, default=1000, metavar="N")
     parser.add_argument("--first-seed", type=int, default=0, metavar="N")
     parser.add_argument("--planted", action="store_true", help="the library has a bug: find it")
+    parser.add_argument("--check", choices=["guard", "digest"], help="which must find nothing")
     arguments = ways.parse(parser)
     bare, shimmed = ways.Way(arguments, shim=False), ways.Way(arguments, shim=True)
+    shimmed.base["GPUSHIM_CHECK"] = arguments.check or "none"
     firsts = range(arguments.first_seed, arguments.first_seed + arguments.programs, BATCH)
     with tempfile.TemporaryDirectory() as captures:
         with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
@@ -59,8 +61,11 @@ def main():
     # Agreement proves little unless both paths were taken.
     paths = {k: sum(p[k] for p in report["processes"]) for k in ("barrier_frees", "waited_frees")}
     print(f"{paths}, {report['totals']['cache_hits']} cache hits", *report["incomplete_reasons"])
-    untested = not paths["waited_frees"] or not (paths["barrier_frees"] or arguments.real)
-    return bool(differences) or untested or not report["complete"]
+    may_all_wait = arguments.real or arguments.check
+    untested = not paths["waited_frees"] or not (paths["barrier_frees"] or may_all_wait)
+    findings = report["findings"] if arguments.check else []
+    print(*findings, sep="\n")
+    return bool(differences or findings) or untested or not report["complete"]
 
 
 if __name__ == "__main__":

@@ -82,10 +82,30 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
     return CUDA_SUCCESS;
 }
 
+/* From device memory to the host only, without arrays or offsets. */
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D *pCopy)
+{
+    ENTER(HEALTHY);
+    const CUDA_MEMCPY2D *c = pCopy;
+    REQUIRE(c->srcMemoryType == CU_MEMORYTYPE_DEVICE && c->dstMemoryType == CU_MEMORYTYPE_HOST);
+    REQUIRE(memory_find(c->srcDevice, (c->Height - 1) * c->srcPitch + c->WidthInBytes));
+    for (size_t y = 0; y < c->Height; y++)
+        TRY(copy_and_wait((uintptr_t)c->dstHost + y * c->dstPitch, c->srcDevice + y * c->srcPitch,
+                          c->WidthInBytes));
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
 {
     ENTER(HEALTHY);
     return set(dstDevice, uc * 0x01010101U, N, hStream);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+{
+    ENTER(HEALTHY);
+    REQUIRE(dstDevice % sizeof us == 0);
+    return set(dstDevice, us * 0x00010001U, N * sizeof us, hStream);
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)

@@ -1,0 +1,226 @@
+/* GPUSHIM_CHECK=guard. A block's padding is poison while the program holds it, and all of it is
+ * while it does not, so any other byte there is a stray write. A free reads the padding and poisons
+ * the rest; the block then rests in quarantine, and is read whole when it leaves. */
+#include "ground.h"
+
+#include "books.h"
+#include "cache.h"
+#include "capture.h"
+#include "order.h"
+#include "sites.h"
+#include "table.h"
+
+#include <stdlib.h>
+
+/* Of each context. The latest block stays whatever its size. */
+#define QUARANTINE_BYTES ((size_t)256 << 20)
+enum {
+    QUARANTINE_BLOCKS = 1024,
+    MOST_LEAVING = 15, /* at one free; any further ones leave at the next */
+};
+
+static struct sweep sweep_for(const struct watch *watch)
+{
+    return (struct sweep){watch->address, watch->freed ? 0 : watch->size, watch->capacity, false,
+                          ALL_WELL};
+}
+
+/* Needs the books. `launch` is the stack of the one just before, if it is to blame. */
+static void judge(const struct watch *watch, const struct sweep *sweep, const uint32_t *launch)
+{
+    if (sweep->first_wrong == ALL_WELL)
+        return;
+    watch_report(
+        (struct capture_finding){.fault = watch->freed ? CAPTURE_WRITE_AFTER_FREE : CAPTURE_OVERRUN,
+                                 .stack = launch ? *launch : 0,
+                                 .offset = sweep->first_wrong,
+                                 .culprit = launch != NULL},
+        watch);
+}
+
+static void settle(struct watch *watch)
+{
+    watch_status()->checked += !watch->settled;
+    watch->settled = true;
+}
+
+/* Needs the books. One that was not read cannot be trusted to be poison. */
+static void discharge(struct hunt_ground *ground, struct watch *watch, bool was_read)
+{
+    watch->block->memory.next = NULL;
+    cache_put(&watch->block->memory, was_read);
+    watch_drop(ground, watch);
+}
+
+bool guard_free(const struct call *call, struct hunt_ground *ground, struct watch *watch)
+{
+    struct context *context = ground->context;
+    struct sweep sweeps[1 + MOST_LEAVING] = {sweep_for(watch)};
+    size_t count = 1;
+    bool may_rest = order_allows(context) && !cache_fears_foreign_copy(context);
+
+    books_lock();
+    uint32_t stack = sites_stack_reference(sites_stack(call->frame));
+    struct block *block = ledger_find(LEDGER_ADDRESSES, watch->address);
+    bool rests = may_rest && block && block->memory.state == POOL_LIVE && block->memory.pool &&
+                 block->memory.reusable;
+    if (rests)
+        ledger_claim(block);
+    size_t bytes = ground->quarantined_bytes + watch->capacity, blocks = ground->quarantined_blocks;
+    for (const struct watch *oldest = ground->quarantine;
+         rests && oldest && count <= MOST_LEAVING &&
+         (bytes > QUARANTINE_BYTES || blocks >= QUARANTINE_BLOCKS);
+         bytes -= oldest->capacity, blocks--, oldest = oldest->next)
+        sweeps[count++] = sweep_for(oldest);
+    books_unlock();
+
+    sweeps[0].poisons_all = rests;
+    bool read = inspect_sweep(ground, sweeps, count, FOR_EVER);
+
+    books_lock();
+    if (read) {
+        judge(watch, &sweeps[0], NULL);
+        settle(watch);
+    }
+    if (!rests || !read) {
+        if (rests)
+            ledger_revive(block);
+        books_unlock();
+        return false;
+    }
+    for (size_t i = 1; i < count; i++) {
+        judge(ground->quarantine, &sweeps[i], NULL);
+        discharge(ground, ground->quarantine, true);
+    }
+    capture->totals.waited_frees++;
+    ledger_return(block);
+    watch->block = block;
+    watch_quarantine(ground, watch, stack);
+    finish_caching(context, &context->pools[DEVICE_POOL]);
+    return true;
+}
+
+/* Reads the watches from `next` on. With the ground's lock held, none can leave its list. */
+static bool survey_list(struct hunt_ground *ground, struct watch *next, const struct call *launch,
+                        uint64_t deadline)
+{
+    struct sweep *sweeps = next ? malloc(MOST_SWEEPS * sizeof *sweeps) : NULL;
+    bool read = !next || sweeps;
+    while (next && read) {
+        struct watch *watch = next;
+        size_t count = 0;
+        books_lock();
+        for (; next && count < MOST_SWEEPS; next = next->next)
+            sweeps[count++] = sweep_for(next);
+        books_unlock();
+        read = inspect_sweep(ground, sweeps, count, deadline);
+
+        books_lock();
+        for (size_t i = 0; read && i < count; i++, watch = watch->next) {
+            uint32_t stack = 0;
+            if (launch && sweeps[i].first_wrong != ALL_WELL)
+                stack = sites_stack_reference(sites_stack(launch->frame));
+            judge(watch, &sweeps[i], launch ? &stack : NULL);
+        }
+        books_unlock();
+    }
+    free(sweeps);
+    return read;
+}
+
+static bool survey(struct hunt_ground *ground, enum occasion occasion, const struct call *call)
+{
+    uint64_t deadline = clock_now() + PATIENCE;
+    books_lock();
+    struct watch *live = occasion == FOR_MEMORY ? NULL : ground->live;
+    books_unlock();
+    return survey_list(ground, live, call, deadline) &&
+           survey_list(ground, ground->quarantine, call, deadline);
+}
+
+/* Needs the books. */
+static void close_survey(struct hunt_ground *ground, enum occasion occasion, bool read)
+{
+    for (struct watch *watch = ground->live; watch && occasion == AT_THE_END; watch = watch->next) {
+        if (read)
+            settle(watch);
+        else if (!watch->settled)
+            watch_unchecked(CAPTURE_UNCHECKED_BUSY, watch->site);
+        watch->settled = true;
+    }
+    while (ground->quarantine) {
+        if (!read)
+            watch_unchecked(CAPTURE_UNCHECKED_BUSY, ground->quarantine->site);
+        discharge(ground, ground->quarantine, read);
+    }
+}
+
+bool guard_survey(struct context *context, enum occasion occasion, const struct call *call)
+{
+    books_lock();
+    struct hunt_ground *ground = context->id && context->hunt ? watch_ground(context) : NULL;
+    books_unlock();
+    if (!ground || order.exiting)
+        return true;
+
+    /* A free that holds the lock may be waiting for a kernel that waits for this thread. */
+    struct timespec limit = {.tv_sec = time(NULL) + (time_t)(PATIENCE / SECOND) + 1};
+    if (pthread_mutex_timedlock(&ground->lock, &limit) != 0)
+        return false;
+    struct visit visit;
+    bool read = false;
+    if (context_id(context->handle) == ground->id && context_enter(context->handle, &visit)) {
+        read = survey(ground, occasion, call);
+        context_leave(&visit);
+    }
+    books_lock();
+    if (occasion != AFTER_LAUNCH)
+        close_survey(ground, occasion, read);
+    books_unlock();
+    pthread_mutex_unlock(&ground->lock);
+    return read;
+}
+
+/* Reports a region that the bare driver would refuse, and returns whether it is one. */
+static bool strays(const struct call *call, const struct region *region, bool refused)
+{
+    size_t span = region_span(region);
+    if (!region->address || !span || region->place == ON_HOST)
+        return false;
+    uint64_t base = allocation_base(region->address);
+    books_lock();
+    const struct block *block = base ? ledger_find(LEDGER_ADDRESSES, base) : NULL;
+    struct capture_finding finding = {.fault = CAPTURE_COPY_OF_FREED, .length = span};
+    const struct capture_site *site = NULL;
+    if (block && block->site && (block->padded || refused)) {
+        finding.offset = region->address - base;
+        finding.size = block->memory.size;
+        if (block->issued)
+            finding.fault = CAPTURE_COPY_PAST_END;
+        if (!block->issued || finding.offset >= finding.size ||
+            span > finding.size - finding.offset)
+            site = block->site;
+    } else if (refused && !base) {
+        site = ledger_departed(region->address, &(bool){false});
+    }
+    if (site) {
+        finding.site = capture_reference(site);
+        finding.stack = sites_stack_reference(sites_stack(call->frame));
+        watch_report(finding, base ? watch_find(base) : NULL);
+    }
+    books_unlock();
+    return site != NULL;
+}
+
+CUresult guard_copy(const struct call *call, call_handler *usual)
+{
+    struct transfer transfer;
+    if (order.exiting || !region_of_call(call, &transfer))
+        return usual(call);
+    if (strays(call, &transfer.to, false) || strays(call, &transfer.from, false))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = usual(call);
+    if (result == CUDA_ERROR_INVALID_VALUE && !strays(call, &transfer.to, true))
+        strays(call, &transfer.from, true);
+    return result;
+}

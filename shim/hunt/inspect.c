@@ -1,0 +1,218 @@
+/* Reads device memory for the checks: with two small kernels, or by copying it to the host where no
+ * module can be loaded. Both ways give the same answers. */
+#include "ground.h"
+
+#include "books.h"
+#include "order.h"
+#include "stopwatch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    THREADS = 512,
+    WARP = 32,
+    MOST_BLOCKS = 512,
+    BYTES_PER_THREAD = 64,
+    CHUNK = 1 << 20,
+};
+
+/* Host addresses and, on Linux, the driver's. */
+#define LEAST_POINTER (UINT64_C(1) << 46)
+#define POINTERS_END (UINT64_C(1) << 48)
+
+/* Pinned, so that the kernels read their orders and write their answers without a copy. */
+struct inspect_page {
+    struct sweep sweeps[MOST_SWEEPS];
+    struct hashes sums[MOST_BLOCKS * THREADS / WARP];
+};
+
+static uint64_t scramble(uint64_t word, uint64_t index)
+{
+    word = (word ^ (index + 1) * 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
+    word = (word ^ word >> 29) * 0x94d049bb133111eb;
+    return word ^ word >> 32;
+}
+
+/* A sum, so that the kernel's threads can take the words in any order. */
+void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word, struct hashes *hashes)
+{
+    for (size_t at = 0; at < size; at += sizeof(uint64_t), first_word++) {
+        uint64_t word = 0;
+        if (size - at >= sizeof word)
+            memcpy(&word, (const char *)bytes + at, sizeof word);
+        else
+            memcpy(&word, (const char *)bytes + at, size - at);
+        hashes->exact += scramble(word, first_word);
+        hashes->without_pointers +=
+            scramble(word >= LEAST_POINTER && word < POINTERS_END ? 0 : word, first_word);
+    }
+}
+
+static bool make_handles(struct hunt_ground *ground)
+{
+    if (ground->made_for == ground->id)
+        return true;
+    ground->sweep = ground->hash = NULL;
+    ground->tried_module = false;
+    if (DRIVER(cuStreamCreate)(&ground->stream, CU_STREAM_NON_BLOCKING) ||
+        DRIVER(cuEventCreate)(&ground->event, CU_EVENT_DISABLE_TIMING))
+        return false;
+    ground->made_for = ground->id;
+    return true;
+}
+
+static void load_module(struct hunt_ground *ground)
+{
+    CUmodule module;
+    ground->tried_module = true;
+    if (DRIVER(cuModuleLoadData)(&module, inspect_ptx) ||
+        DRIVER(cuMemHostAlloc)((void **)&ground->page, sizeof *ground->page, 0) ||
+        DRIVER(cuModuleGetFunction)(&ground->hash, module, "gpushim_hash") ||
+        DRIVER(cuModuleGetFunction)(&ground->sweep, module, "gpushim_sweep")) {
+        ground->sweep = ground->hash = NULL;
+        books_lock();
+        watch_status()->by_copies = true;
+        books_unlock();
+    }
+}
+
+/* Puts the stream behind the context's work. Loading a module may wait for that work too. */
+static bool follow_context(struct hunt_ground *ground, uint64_t deadline)
+{
+    if (ground->context->faulted || !order_hold_captures())
+        return false;
+    bool marked =
+        make_handles(ground) &&
+        !context_note_result(DRIVER(cuCtxRecordEvent)(ground->context->handle, ground->event));
+    order_release_captures();
+    if (!marked ||
+        ((deadline != FOR_EVER || !ground->tried_module) && order_poll(ground->event, deadline)))
+        return false;
+    if (!ground->tried_module)
+        load_module(ground);
+    return !DRIVER(cuStreamWaitEvent)(ground->stream, ground->event, 0);
+}
+
+static bool finish(const struct hunt_ground *ground)
+{
+    uint64_t start = clock_now();
+    CUresult result = DRIVER(cuStreamSynchronize)(ground->stream);
+    stopwatch.waited += clock_now() - start;
+    return !context_note_result(result);
+}
+
+static unsigned blocks_for(size_t bytes, unsigned most)
+{
+    size_t blocks = bytes / (THREADS * BYTES_PER_THREAD) + 1;
+    return blocks < most ? (unsigned)blocks : most;
+}
+
+static bool run(const struct hunt_ground *ground, CUfunction kernel, unsigned x, unsigned y,
+                void **arguments)
+{
+    return !context_note_result(DRIVER(cuLaunchKernel)(kernel, x, y, 1, THREADS, 1, 1, 0,
+                                                       ground->stream, arguments, NULL)) &&
+           finish(ground);
+}
+
+static bool sweep_by_kernel(const struct hunt_ground *ground, struct sweep *sweeps, size_t count)
+{
+    struct sweep *orders = ground->page->sweeps;
+    size_t longest = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t length = sweeps[i].end - (sweeps[i].poisons_all ? 0 : sweeps[i].from);
+        longest = length > longest ? length : longest;
+    }
+    memcpy(orders, sweeps, count * sizeof *sweeps);
+    unsigned most = count > 16 ? MOST_BLOCKS / 32 : MOST_BLOCKS;
+    if (!run(ground, ground->sweep, blocks_for(longest, most), (unsigned)count,
+             (void *[]){&orders}))
+        return false;
+    memcpy(sweeps, orders, count * sizeof *sweeps);
+    return true;
+}
+
+static bool read_back(const struct hunt_ground *ground, void *chunk, uint64_t address, size_t size)
+{
+    return !DRIVER(cuMemcpyDtoHAsync_v2)(chunk, address, size, ground->stream) && finish(ground);
+}
+
+static bool sweep_by_copies(const struct hunt_ground *ground, struct sweep *sweep,
+                            unsigned char *chunk)
+{
+    for (uint64_t at = sweep->from; at < sweep->end && sweep->first_wrong == ALL_WELL;
+         at += CHUNK) {
+        size_t size = sweep->end - at < CHUNK ? sweep->end - at : CHUNK, i = 0;
+        if (!read_back(ground, chunk, sweep->address + at, size))
+            return false;
+        while (i < size && chunk[i] == (unsigned char)(ORDER_POISON >> (at + i) % 2 * 8))
+            i++;
+        if (i < size)
+            sweep->first_wrong = at + i;
+    }
+    uint64_t from = sweep->poisons_all ? 0 : sweep->first_wrong;
+    if (from == ALL_WELL)
+        return true;
+    if (from % 2 && DRIVER(cuMemsetD8Async)(sweep->address + from++, (uint8_t)(ORDER_POISON >> 8),
+                                            1, ground->stream))
+        return false;
+    return !order_submit_fill(ground->stream, sweep->address + from, sweep->end - from, true) &&
+           finish(ground);
+}
+
+bool inspect_sweep(struct hunt_ground *ground, struct sweep *sweeps, size_t count,
+                   uint64_t deadline)
+{
+    CUstreamCaptureMode mode = context_relax();
+    bool read = follow_context(ground, deadline);
+    if (read && ground->sweep) {
+        read = sweep_by_kernel(ground, sweeps, count);
+    } else if (read) {
+        unsigned char *chunk = malloc(CHUNK);
+        for (size_t i = 0; read && i < count; i++)
+            read = chunk && sweep_by_copies(ground, &sweeps[i], chunk);
+        free(chunk);
+    }
+    context_unrelax(mode);
+    return read;
+}
+
+static bool hash_by_kernel(const struct hunt_ground *ground, uint64_t address, size_t size,
+                           struct hashes *hashes)
+{
+    struct hashes *sums = ground->page->sums;
+    unsigned blocks = blocks_for(size, MOST_BLOCKS);
+    if (!run(ground, ground->hash, blocks, 1, (void *[]){&address, &size, &sums}))
+        return false;
+    for (unsigned warp = 0; warp < blocks * THREADS / WARP; warp++) {
+        hashes->exact += sums[warp].exact;
+        hashes->without_pointers += sums[warp].without_pointers;
+    }
+    return true;
+}
+
+static bool hash_by_copies(const struct hunt_ground *ground, uint64_t address, size_t size,
+                           struct hashes *hashes)
+{
+    void *chunk = malloc(CHUNK);
+    bool read = chunk;
+    for (size_t at = 0; read && at < size; at += CHUNK) {
+        size_t part = size - at < CHUNK ? size - at : CHUNK;
+        read = read_back(ground, chunk, address + at, part);
+        if (read)
+            inspect_hash_host(chunk, part, at / sizeof(uint64_t), hashes);
+    }
+    free(chunk);
+    return read;
+}
+
+bool inspect_hash(struct hunt_ground *ground, uint64_t address, size_t size, struct hashes *hashes)
+{
+    *hashes = (struct hashes){0};
+    CUstreamCaptureMode mode = context_relax();
+    bool read = follow_context(ground, FOR_EVER) &&
+                (ground->hash ? hash_by_kernel : hash_by_copies)(ground, address, size, hashes);
+    context_unrelax(mode);
+    return read;
+}

@@ -1,0 +1,195 @@
+/* The books of a bug hunt: its blocks, the kernels launched, and what it has found. */
+#include "ground.h"
+
+#include "books.h"
+#include "capture.h"
+#include "index.h"
+#include "settings.h"
+#include "table.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+struct recent {
+    uint32_t record;
+    uint64_t launched_at;
+    struct recent *prev, *next;
+    UT_hash_handle hh;
+};
+
+struct known_finding {
+    struct finding_key {
+        uint32_t fault, site, stack, freed_stack, culprit;
+    } key;
+    struct capture_finding *record;
+    UT_hash_handle hh;
+};
+
+static struct index watches;
+static struct recent *by_name, *latest_first;
+static uint64_t launches;
+static struct known_finding *findings;
+
+struct capture_hunt *watch_status(void)
+{
+    static struct capture_hunt *status, unrecorded;
+    assert(books_held());
+    if (status)
+        return status;
+    status = capture_reserve(CAPTURE_HUNT, sizeof *status, true);
+    if (!status)
+        return status = &unrecorded;
+    status->check = settings.options.check == CHECK_GUARD ? CAPTURE_GUARD : CAPTURE_DIGESTS;
+    capture_commit(status);
+    return status;
+}
+
+void watch_drop(struct hunt_ground *ground, struct watch *watch)
+{
+    if (index_find(&watches, watch->address) == watch)
+        index_remove(&watches, watch->address);
+    if (watch->freed) {
+        DL_DELETE(ground->quarantine, watch);
+        ground->quarantined_blocks--;
+        ground->quarantined_bytes -= watch->capacity;
+        ground->device->budget.set_aside -= watch->capacity;
+    } else {
+        DL_DELETE(ground->live, watch);
+    }
+    free(watch);
+}
+
+struct hunt_ground *watch_ground(struct context *context)
+{
+    assert(books_held());
+    struct hunt_ground *ground = context->hunt;
+    if (!ground) {
+        ground = calloc(1, sizeof *ground);
+        if (!ground)
+            return NULL;
+        pthread_mutex_init(&ground->lock, NULL);
+        ground->context = context;
+        context->hunt = ground;
+    }
+    if (ground->id == context->id)
+        return ground;
+    /* An earlier context of this record has taken its memory with it. */
+    while (ground->live)
+        watch_drop(ground, ground->live);
+    while (ground->quarantine) {
+        ledger_drop(ground->quarantine->block);
+        watch_drop(ground, ground->quarantine);
+    }
+    ground->id = context->id;
+    ground->device = context->device;
+    return ground;
+}
+
+struct watch *watch_find(uint64_t address)
+{
+    assert(books_held());
+    return index_find(&watches, address);
+}
+
+struct watch *watch_add(struct hunt_ground *ground, const struct block *block)
+{
+    uint64_t address = block->memory.address;
+    if (watch_find(address)) /* of a context that has ended */
+        index_remove(&watches, address);
+    struct watch *watch = calloc(1, sizeof *watch);
+    if (!watch || !index_add(&watches, address, watch)) {
+        free(watch);
+        return NULL;
+    }
+    *watch = (struct watch){.address = address,
+                            .size = block->memory.size,
+                            .capacity = block->memory.capacity,
+                            .site = block->site,
+                            .ordinal = block->site->allocations - 1,
+                            .since = launches};
+    DL_APPEND(ground->live, watch);
+    return watch;
+}
+
+void watch_quarantine(struct hunt_ground *ground, struct watch *watch, uint32_t stack)
+{
+    DL_DELETE(ground->live, watch);
+    DL_APPEND(ground->quarantine, watch);
+    watch->freed = true;
+    watch->freed_stack = stack;
+    watch->since = launches;
+    ground->quarantined_blocks++;
+    ground->quarantined_bytes += watch->capacity;
+    ground->device->budget.set_aside += watch->capacity;
+}
+
+void watch_note_launch(const struct capture_kernel *kernel)
+{
+    assert(books_held());
+    launches++;
+    struct recent *recent = NULL;
+    if (!capture_reference(kernel))
+        return;
+    HASH_FIND_STR(by_name, kernel->name, recent);
+    if (recent) {
+        DL_DELETE(latest_first, recent);
+    } else {
+        recent = calloc(1, sizeof *recent);
+        if (recent)
+            HASH_ADD_KEYPTR(hh, by_name, kernel->name, strlen(kernel->name), recent);
+        if (!recent || !HASH_ADDED(recent)) {
+            free(recent);
+            return;
+        }
+        recent->record = capture_reference(kernel);
+    }
+    recent->launched_at = launches;
+    DL_PREPEND(latest_first, recent);
+}
+
+void watch_list_kernels(uint64_t since, uint32_t *kernels, size_t room)
+{
+    const struct recent *recent = latest_first;
+    for (; recent && recent->launched_at > since && room; recent = recent->next, room--)
+        *kernels++ = recent->record;
+}
+
+void watch_report(struct capture_finding finding, const struct watch *watch)
+{
+    assert(books_held());
+    if (watch) {
+        finding.site = capture_reference(watch->site);
+        finding.freed_stack = watch->freed_stack;
+        finding.size = watch->size;
+        finding.launches = launches - watch->since;
+        watch_list_kernels(watch->since, finding.kernels, CAPTURE_FINDING_KERNELS);
+    }
+    struct finding_key key = {finding.fault, finding.site, finding.stack, finding.freed_stack,
+                              finding.culprit ? finding.kernels[0] : 0};
+    struct known_finding *known;
+    HASH_FIND(hh, findings, &key, sizeof key, known);
+    if (known) {
+        known->record->count++;
+        return;
+    }
+    struct capture_finding *record = capture_reserve(CAPTURE_FINDING, sizeof *record, false);
+    if (!record)
+        return;
+    finding.record = record->record;
+    finding.count = 1;
+    *record = finding;
+    capture_commit(record);
+
+    known = calloc(1, sizeof *known);
+    if (!known)
+        return;
+    *known = (struct known_finding){.key = key, .record = record};
+    HASH_ADD(hh, findings, key, sizeof key, known);
+    if (!HASH_ADDED(known))
+        free(known);
+}
+
+void watch_unchecked(enum capture_fault why, const struct capture_site *site)
+{
+    watch_report((struct capture_finding){.fault = why, .site = capture_reference(site)}, NULL);
+}
