@@ -17,7 +17,7 @@ enum {
     NAME_WIDTH = PAGE_WIDTH - SHARE_WIDTH - CALLS_WIDTH - 4 * TIME_WIDTH - 2,
 };
 
-static const char *const kind_names[] = {
+static const char *const timing_kinds[] = {
     [CAPTURE_GPU_KERNEL] = "kernel",
     [CAPTURE_GPU_COPY] = "copy",
     [CAPTURE_HOST_CALL] = "call",
@@ -41,7 +41,7 @@ void timings_add(struct timings *timings, const struct capture_timing *const *re
     timings->wanted |= status || count;
     for (size_t i = 0; i < count; i++) {
         const struct capture_timing *record = records[i];
-        if (record->of >= LENGTH(kind_names) || !record->calls)
+        if (record->of >= LENGTH(timing_kinds) || !record->calls)
             continue;
         struct timing_table *table =
             record->of == CAPTURE_HOST_CALL ? &timings->host : &timings->gpu;
@@ -191,7 +191,7 @@ static json_t *table_json(const struct timing_table *table)
     for (size_t i = 0; i < table->rows.count; i++) {
         const struct timing *row = &table->rows.items[i];
         json_t *object = json_object();
-        put_text(object, "kind", kind_names[row->of]);
+        put_text(object, "kind", timing_kinds[row->of]);
         put_text(object, "name", row->name);
         put(object, "share",
             json_real(row->total_ns ? (double)row->total_ns / (double)table->total_ns : 0));
