@@ -11,7 +11,8 @@ enum role {
     ROLE_SUPPORT,      /* Thrust, CUB, libcu++ and the C++ library */
     ROLE_PLUMBING,     /* a framework's allocator and dispatcher */
     ROLE_FRAMEWORK,    /* the rest of a framework */
-    ROLE_INTERPRETER,  /* Python itself */
+    ROLE_PACKAGE,      /* Python's or Julia's standard library, and installed packages */
+    ROLE_INTERPRETER,  /* Python or Julia itself */
     ROLE_SYSTEM,       /* libc and the loader */
 };
 
@@ -22,6 +23,8 @@ struct frame {
     int line, column;
     int function_line; /* where the function starts */
     bool inlined;      /* into the next frame */
+    bool is_named;     /* by the process: see named.h */
+    bool is_python;
     const struct module *module;
     uint64_t offset; /* of the return address */
     enum role role;

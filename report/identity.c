@@ -2,6 +2,8 @@
 
 #include "source.h"
 
+#include <stdio.h>
+
 /* The executable segment around an address. */
 struct code {
     const uint8_t *bytes;
@@ -129,4 +131,38 @@ uint64_t identity_of(struct module *module, const struct location *location,
     else
         hash = hash_number(hash_text(0, module->name), location->offset);
     return hash_number(hash, symbol ? symbols_namesakes(module->symbols, symbol) : 0);
+}
+
+/* Returns 0 if the file has no such line. */
+static uint64_t hash_line(const char *path, int number)
+{
+    FILE *file = fopen(path, "re");
+    VECTOR(uint64_t) lines = {0};
+    char *text = NULL;
+    for (size_t room = 0;
+         file && lines.count < (size_t)number && getline(&text, &room, file) > 0;) {
+        text[strcspn(text, "\r\n")] = '\0';
+        PUSH(lines, hash_text(0, text + strspn(text, " \t")));
+    }
+    uint64_t hash = 0;
+    if (lines.count && lines.count == (size_t)number) {
+        size_t alike = 0;
+        for (size_t i = 0; i < lines.count; i++)
+            alike += lines.items[i] == lines.items[number - 1];
+        hash = hash_number(lines.items[number - 1], alike);
+    }
+    free(text);
+    free(lines.items);
+    if (file)
+        fclose(file);
+    return hash;
+}
+
+uint64_t identity_of_named(const struct frame *frame, const char *source)
+{
+    uint64_t hash = hash_text(hash_text(0, frame->function), frame->module->name);
+    if (frame->function_line && !ends_with(frame->function, ">")) /* <module>, <lambda> */
+        return hash_number(hash, (uint64_t)frame->line - frame->function_line);
+    uint64_t text = source ? hash_line(source, frame->line) : 0;
+    return hash_number(hash, text ? text : (uint64_t)frame->line);
 }

@@ -3,6 +3,7 @@
 
 #include "habits.h"
 #include "names.h"
+#include "named.h"
 #include "printable.h"
 
 #include <stdio.h>
@@ -17,6 +18,7 @@ struct merge {
     struct model *model;
     const struct capture *capture;
     struct module **modules; /* by the capture's numbers */
+    const struct location **named; /* by the capture's indices; NULL until needed */
     struct site **sites;     /* by the capture's indices */
 };
 
@@ -137,6 +139,20 @@ static void add_process(struct model *model, const struct capture *capture)
     keep_largest(&totals->peak_held_bytes, header->totals.peak_held_bytes);
 }
 
+static const struct location *locate(const struct merge *merge, uint64_t frame)
+{
+    const struct capture *capture = merge->capture;
+    uint64_t offset = CAPTURE_FRAME_OFFSET(frame);
+    if (CAPTURE_FRAME_MODULE(frame) != CAPTURE_NAMED_MODULE)
+        return module_locate(merge->modules[CAPTURE_FRAME_MODULE(frame)], offset);
+    size_t index = capture_named_frame_index(capture, offset);
+    if (!merge->named[index])
+        merge->named[index] =
+            named_locate(&merge->model->modules, capture->named_frames.items[index],
+                         capture->header->start_ns, 0);
+    return merge->named[index];
+}
+
 static void look_up(const struct merge *merge, uint32_t offset, struct trace *trace)
 {
     trace->key = (struct stack_key){0};
@@ -146,16 +162,20 @@ static void look_up(const struct merge *merge, uint32_t offset, struct trace *tr
     const struct capture *capture = merge->capture;
     const struct capture_stack *stack = capture->stacks.items[capture_stack_index(capture, offset)];
     trace->truncated = stack->truncated;
+    bool has_named = false;
     for (; trace->depth < stack->depth; trace->depth++) {
-        uint64_t frame = stack->frames[trace->depth];
-        uint32_t number = CAPTURE_FRAME_MODULE(frame);
-        struct module *module = merge->modules[number == CAPTURE_NAMED_MODULE ? 0 : number];
-        const struct location *location = module_locate(module, CAPTURE_FRAME_OFFSET(frame));
-        trace->locations[trace->depth] = location;
-        if (!location->identity)
+        trace->locations[trace->depth] = locate(merge, stack->frames[trace->depth]);
+        has_named |= trace->locations[trace->depth]->frames.items->is_named;
+    }
+    for (size_t i = 0; i < trace->depth; i++) {
+        const struct location *location = trace->locations[i];
+        const struct frame *frame = location->frames.items;
+        if (!location->identity || (has_named && frame_is_scaffolding(frame)))
             continue;
         trace->key.calls = hash_number(trace->key.calls, location->identity);
-        trace->key.modules = hash_number(trace->key.modules, module->name_hash);
+        trace->key.modules = hash_number(trace->key.modules, frame->module->name_hash);
+        if (frame->is_named) /* two functions of a file may have one name */
+            trace->key.modules = hash_number(trace->key.modules, frame->line);
     }
 }
 
@@ -355,6 +375,7 @@ void model_add(struct model *model, const struct capture *capture)
         .model = model,
         .capture = capture,
         .modules = allocate(capture->modules.count + 1, sizeof *merge.modules),
+        .named = allocate(capture->named_frames.count + 1, sizeof *merge.named),
         .sites = allocate(capture->sites.count, sizeof *merge.sites),
     };
     add_process(model, capture);
@@ -375,8 +396,11 @@ void model_add(struct model *model, const struct capture *capture)
         if (capture->bad_frees.items[i]->count)
             add_bad_free(&merge, capture->bad_frees.items[i]);
     }
+    timings_add(&model->timings, capture->timings.items, capture->timings.count,
+                capture->timing_status, capture->header->state == CAPTURE_EXITED);
     if (capture->shortage)
         add_shortage(&merge, capture->shortage);
     free(merge.modules);
+    free(merge.named);
     free(merge.sites);
 }

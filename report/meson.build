@@ -13,12 +13,15 @@ libdir_from_bindir = run_command(
   get_option('prefix') / get_option('libdir'),
   check: true).stdout().strip()
 
+subdir('pictures')
+
 # All but the subcommands, so that tests can link it too.
 report_library = static_library('report',
   # Reading
   'capture.c', 'inputs.c', 'saved.c', 'snapshot.c', 'suppressions.c',
   # From addresses to frames
   'identity.c', 'module.c', 'names.c', 'search.c', 'source.c', 'symbols.c', 'units.c',
+  'named.c',
   # The model
   'caveats.c', 'merge.c', 'model.c', 'owners.c', 'ranks.c', 'roles.c', 'stack.c',
   'groups.c', 'habits.c', 'timeline.c',
@@ -29,6 +32,7 @@ report_library = static_library('report',
   'findings.c', 'labels.c', 'page.c', 'processes.c', 'rankings.c', 'summary.c', 'verdict.c',
   'page_stack.c', 'peak.c', 'shortages.c',
   'timings.c',
+  pictures_sources,
   # Helpers
   'destination.c', 'emit.c', 'pattern.c', 'printable.c', 'repository.c', 'util.c',
   include_directories: shim_include,

@@ -61,7 +61,8 @@ static struct library_call find_library_call(const struct stack *stack)
             break;
         }
     }
-    if (!call.caller && stack->truncated)
+    /* Python never calls a library directly: the frames between them were cut off. */
+    if (stack->truncated && (!call.caller || call.caller->is_python))
         call.entry = NULL;
     return call;
 }

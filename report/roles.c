@@ -54,7 +54,8 @@ static const struct clue clues[] = {
     {ROLE_CUDA_LIBRARY, MODULE_NAME, "CUPTI", {"^libcupti"}},
 
     {ROLE_INTERPRETER, MODULE_NAME, NULL,
-     {"^python$", "^python3", "^libpython", "^_ctypes.", "^libffi"}},
+     {"^python$", "^python3", "^libpython", "^_ctypes.", "^libffi", "^julia$", "^libjulia"}},
+    {ROLE_INTERPRETER, MODULE_PATH, NULL, {"/julia/sys.so$"}},
 
     {ROLE_SUPPORT, FUNCTION, NULL,
      {"^std::", "^__gnu_cxx::", "^thrust::", "^cub::", "^cuda::std::", "^cuda::__", "^cuda::mr::",
@@ -122,6 +123,18 @@ void role_assign(struct frame *frame)
         }
     }
     frame->role = ROLE_PROGRAM;
+}
+
+enum role role_of_source(enum capture_language language, const char *path)
+{
+    static const char *const python[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
+                                         "/lib64/python3", "^<frozen "};
+    static const char *const julia[] = {"/share/julia/", "/.julia/packages/", "/julia/stdlib/"};
+    /* Of Julia's files, only those of Base have relative names. */
+    bool installed = language == CAPTURE_PYTHON ? pattern_matches_any(python, LENGTH(python), path)
+                                                : pattern_matches_any(julia, LENGTH(julia), path) ||
+                                                      (*path != '/' && ends_with(path, ".jl"));
+    return installed ? ROLE_PACKAGE : ROLE_PROGRAM;
 }
 
 bool role_is_system(const char *module_name)

@@ -2,6 +2,7 @@
 
 #include "destination.h"
 #include "emit.h"
+#include "named.h"
 #include "printable.h"
 
 #include <fcntl.h>
@@ -54,12 +55,29 @@ static struct module *module_of(const struct capture *capture, uint64_t frame,
     return modules_get(modules, capture->modules.items[number - 1], capture->header->start_ns);
 }
 
+static const struct capture_named_frame *named_of(const struct capture *capture, uint64_t frame)
+{
+    ptrdiff_t index = CAPTURE_FRAME_MODULE(frame) == CAPTURE_NAMED_MODULE
+                          ? capture_named_frame_index(capture, CAPTURE_FRAME_OFFSET(frame))
+                          : -1;
+    return index < 0 ? NULL : capture->named_frames.items[index];
+}
+
 static void put_location(json_t *root, const struct capture *capture, uint64_t frame,
                          struct module **modules)
 {
     char key[17];
     snprintf(key, sizeof key, "%" PRIx64, frame);
-    struct module *module = json_object_get(root, key) ? NULL : module_of(capture, frame, modules);
+    if (json_object_get(root, key))
+        return;
+    const struct capture_named_frame *named = named_of(capture, frame);
+    if (named) { /* its names are in the capture, but its identity may need the source */
+        json_t *object = json_object();
+        put_hash(object, "identity",
+                 named_locate(modules, named, capture->header->start_ns, 0)->identity);
+        put(root, key, object);
+    }
+    struct module *module = module_of(capture, frame, modules);
     if (!module)
         return;
     const struct location *location = module_locate(module, CAPTURE_FRAME_OFFSET(frame));
@@ -149,6 +167,10 @@ void saved_recall(const char *path, const struct capture *capture, struct module
         struct module *module = module_of(capture, frame, modules);
         if (module)
             recall_location(module, CAPTURE_FRAME_OFFSET(frame), object);
+        const struct capture_named_frame *named = named_of(capture, frame);
+        const char *identity = json_string_value(json_object_get(object, "identity"));
+        if (named && identity)
+            named_locate(modules, named, capture->header->start_ns, strtoull(identity, NULL, 16));
     }
     json_decref(root);
 }

@@ -1,5 +1,7 @@
 #include "stack.h"
 
+#include "roles.h"
+
 enum role stack_role(const struct stack *stack, size_t index)
 {
     const struct frame *frame = stack->frames.items[index];
@@ -20,7 +22,7 @@ static size_t find_end(const struct stack *stack)
     const struct frame *const *all = stack->frames.items;
     size_t end = stack->frames.count;
     for (size_t i = end; i--;) {
-        if (all[i]->short_name && !strcmp(all[i]->short_name, "main"))
+        if (!all[i]->is_named && all[i]->short_name && !strcmp(all[i]->short_name, "main"))
             return i + 1;
     }
     /* A stripped program's _start has no name, but it is what calls libc from the very top. */
@@ -57,18 +59,44 @@ static size_t find_headline(const struct stack *stack)
     return best;
 }
 
+/* With named frames, the program's innermost line: an extension that was installed is no part of
+ * it, and one without lines says less than its caller. Failing that, a package's innermost. */
+static size_t find_named_headline(const struct stack *stack, size_t first_named)
+{
+    for (size_t i = 0; i < stack->end; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        if (frame->role == ROLE_PROGRAM && frame->file &&
+            (frame->is_named ||
+             role_of_source(CAPTURE_PYTHON, frame->module->path) == ROLE_PROGRAM))
+            return i;
+    }
+    return first_named;
+}
+
+bool frame_is_scaffolding(const struct frame *frame)
+{
+    return !frame->is_named && (frame->role == ROLE_INTERPRETER || !*frame->module->path);
+}
+
 void stack_build(struct stack *stack, const struct location *const *locations, size_t count,
                  bool truncated)
 {
     *stack = (struct stack){.truncated = truncated};
+    size_t first_named = SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < locations[i]->frames.count; j++)
-            PUSH(stack->frames, &locations[i]->frames.items[j]);
+        for (size_t j = 0; j < locations[i]->frames.count; j++) {
+            const struct frame *frame = &locations[i]->frames.items[j];
+            if (frame->is_named && first_named == SIZE_MAX)
+                first_named = stack->frames.count;
+            if (first_named == SIZE_MAX || !frame_is_scaffolding(frame))
+                PUSH(stack->frames, frame);
+        }
     }
     if (!stack->frames.count)
         return;
     stack->end = find_end(stack);
-    stack->headline = find_headline(stack);
+    stack->headline =
+        first_named < stack->end ? find_named_headline(stack, first_named) : find_headline(stack);
 }
 
 const struct frame *stack_headline(const struct stack *stack)

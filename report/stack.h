@@ -14,6 +14,10 @@ struct stack {
 void stack_build(struct stack *stack, const struct location *const *locations, size_t count,
                  bool truncated);
 
+/* In a stack with named frames, whether this one only shows how the interpreter got there. That
+ * changes as code warms up. */
+bool frame_is_scaffolding(const struct frame *frame);
+
 /* NULL for an empty stack. */
 const struct frame *stack_headline(const struct stack *stack);
 

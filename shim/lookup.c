@@ -6,6 +6,7 @@
 #include "entry.h"
 #include "handlers.h"
 #include "loader.h"
+#include "nvtx_lookup.h"
 #include "order.h"
 #include "session.h"
 #include "sites.h"
@@ -130,6 +131,9 @@ UNSANITIZED struct detour detour_dlsym(void *handle, const char *name, void *cal
 {
     if (name && name[0] == 'c' && name[1] == 'u' && driver_is_entry_name(name))
         return lookup_entry(handle, name, caller);
+    void *tool = name ? nvtx_lookup(name) : NULL;
+    if (tool)
+        return (struct detour){.result = tool};
     return (struct detour){.jump = loader_next_dlsym()};
 }
 

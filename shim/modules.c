@@ -3,6 +3,7 @@
 #include "books.h"
 #include "capture.h"
 #include "image.h"
+#include "julia.h"
 #include "loader.h"
 #include "table.h"
 
@@ -121,11 +122,14 @@ static unsigned number_of(const struct dl_phdr_info *info, uintptr_t address)
     return number;
 }
 
-bool modules_resolve(const struct trace *trace, uint64_t *frames)
+bool modules_resolve(const struct trace *trace, unsigned depth, struct chain *chain)
 {
+    julia_lookup *julia = julia_find();
     struct dl_phdr_info info;
     unsigned number = 0;
-    for (unsigned i = 0; i < trace->depth; i++) {
+    bool from_julia = false;
+    chain->truncated = trace->truncated || trace->depth > depth;
+    for (unsigned i = 0; i < trace->depth && i < depth; i++) {
         /* A call that never returns may be the last instruction of its module. */
         uintptr_t address = trace->steps[i].address, call = address - 1;
         if (!number || !loader_contains(&info, call)) {
@@ -133,8 +137,11 @@ bool modules_resolve(const struct trace *trace, uint64_t *frames)
             number = mapped ? number_of(&info, call) : 0;
             if (mapped && !number)
                 return false;
+            from_julia = julia && (!mapped || julia_compiled(&info));
         }
-        frames[i] = CAPTURE_FRAME(number, number ? address - info.dlpi_addr : address);
+        if (!from_julia || !julia_add_frames(julia, call, trace->steps[i].slot, chain))
+            chain_add(chain, CAPTURE_FRAME(number, number ? address - info.dlpi_addr : address),
+                      trace->steps[i].slot);
     }
     return true;
 }

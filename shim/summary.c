@@ -67,13 +67,33 @@ UNSANITIZED static uint64_t leaked_bytes(const struct capture_site *site)
 #define BYTES_IN_BLOCKS "%" PRIu64 " bytes in %" PRIu64 " block%s"
 #define AMOUNT(bytes, blocks) (bytes), (blocks), (blocks) == 1 ? "" : "s"
 
+static const void *record_at(uint64_t reference)
+{
+    return (const char *)capture + reference;
+}
+
+static void write_frame(int fd, uint64_t frame)
+{
+    if (CAPTURE_FRAME_MODULE(frame) != CAPTURE_NAMED_MODULE) {
+        line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(frame)),
+             CAPTURE_FRAME_OFFSET(frame));
+        return;
+    }
+    const struct capture_named_frame *named = record_at(CAPTURE_FRAME_OFFSET(frame));
+    line(fd, "      %s at %s:%" PRIu32, named->text, strchr(named->text, '\0') + 1, named->line);
+}
+
+/* The first frames, and the first named ones however deep they lie. */
 static void write_site(int fd, const struct capture_site *site)
 {
     line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
-    const struct capture_stack *stack = (const void *)((const char *)capture + site->stack);
-    for (uint32_t i = 0; site->stack && i < stack->depth && i < MAX_FRAMES; i++)
-        line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(stack->frames[i])),
-             CAPTURE_FRAME_OFFSET(stack->frames[i]));
+    const struct capture_stack *stack = record_at(site->stack);
+    for (uint32_t i = 0, named = 0; site->stack && i < stack->depth && named < MAX_FRAMES; i++) {
+        bool is_named = CAPTURE_FRAME_MODULE(stack->frames[i]) == CAPTURE_NAMED_MODULE;
+        named += is_named;
+        if (is_named || i < MAX_FRAMES)
+            write_frame(fd, stack->frames[i]);
+    }
 }
 
 static const char *first_gap(void)

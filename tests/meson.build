@@ -11,3 +11,4 @@ foreach directory : ['doctor', 'packaging', 'process']
     subdir(directory)
   endif
 endforeach
+subdir('languages')

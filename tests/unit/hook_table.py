@@ -90,7 +90,7 @@ class HookTable(unittest.TestCase):
 
     def test_the_library_exports_its_hooks_and_nothing_else(self):
         exported = {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()}
-        self.assertEqual(exported, HOOKED.keys() | {"dlsym", "dlopen", "dlclose"})
+        self.assertEqual(exported, HOOKED.keys() | {"dlsym", "dlopen", "dlclose", "getenv"})
 
     def test_the_library_and_its_unwinder_need_only_glibc(self):
         for library in (LIBRARY, Path(LIBRARY).with_name("libgpushim-unwind.so")):

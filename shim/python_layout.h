@@ -1,0 +1,36 @@
+/* Where a release of CPython keeps what we read, in bytes, on a 64-bit machine. A release's layout
+ * is fixed from its first final version on. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+struct python_layout {
+    unsigned minor;
+    struct {
+        uint8_t frame;  /* the innermost; 0 where the C frame has it */
+        uint8_t cframe; /* the innermost eval loop's record on the C stack; 0 if there is none */
+    } thread;
+    struct {
+        uint8_t frame, previous;
+    } cframe;
+    struct {
+        uint8_t previous, code, instruction, owner, is_entry;
+    } frame;
+    struct {
+        uint8_t size; /* from 3.11, the instructions follow */
+        uint8_t file, name, first_line, lines, first_traceable;
+    } code;
+    struct {
+        uint8_t ascii_size, compact_size;
+    } string;
+};
+
+enum {
+    PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_LENGTH = 16, /* of a str or a bytes */
+    PYTHON_BYTES_DATA = 32,
+    PYTHON_STRING_STATE = 32,
+};
+
+#define PYTHON_FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))

@@ -1,0 +1,142 @@
+#include "ranges.h"
+
+#include "books.h"
+#include "capture.h"
+#include "table.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    FIRST_ROOM = 8,
+    MAX_NESTING = 1024,
+    MAX_LABELS = 1024,
+};
+
+struct range {
+    const void *domain;
+    uint32_t reference; /* 0 until an allocation needs it */
+    char label[RANGE_LABEL_SIZE];
+};
+
+struct label {
+    UT_hash_handle hh;
+    uint32_t reference;
+};
+
+/* Those of all domains, in the order of their opening. The ones past `kept` are only counted. */
+THREAD_LOCAL size_t ranges_open;
+static THREAD_LOCAL struct {
+    struct range *ranges;
+    unsigned kept, room;
+} own;
+
+static struct label *labels;
+static pthread_key_t thread_end;
+static bool has_thread_end;
+
+static void end_thread(void *unused)
+{
+    (void)unused;
+    free(own.ranges);
+    own.ranges = NULL;
+    ranges_open = own.kept = own.room = 0;
+}
+
+static void create_key(void)
+{
+    has_thread_end = pthread_key_create(&thread_end, end_thread) == 0;
+}
+
+SLOW static bool grow(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    unsigned room = own.room ? 2 * own.room : FIRST_ROOM;
+    if (room > MAX_NESTING || !has_thread_end || pthread_setspecific(thread_end, &own) != 0)
+        return false;
+    struct range *ranges = realloc(own.ranges, room * sizeof *ranges);
+    if (!ranges)
+        return false;
+    own.ranges = ranges;
+    own.room = room;
+    return true;
+}
+
+char *ranges_push(const void *domain)
+{
+    if (ranges_open++ != own.kept || (own.kept == own.room && !grow()))
+        return NULL;
+    struct range *range = &own.ranges[own.kept++];
+    range->domain = domain;
+    range->reference = 0;
+    return range->label;
+}
+
+void ranges_pop(const void *domain)
+{
+    if (ranges_open > own.kept) {
+        ranges_open--;
+        return;
+    }
+    unsigned after = own.kept;
+    while (after && own.ranges[after - 1].domain != domain)
+        after--;
+    if (!after)
+        return;
+    if (after < own.kept)
+        memmove(&own.ranges[after - 1], &own.ranges[after],
+                (own.kept - after) * sizeof *own.ranges);
+    ranges_open = --own.kept;
+}
+
+static uint32_t find(const char *text)
+{
+    struct label *label;
+    HASH_FIND(hh, labels, text, strlen(text), label);
+    return label ? label->reference : 0;
+}
+
+static uint32_t add(const char *text)
+{
+    size_t length = strlen(text);
+    struct capture_range *record =
+        capture_reserve(CAPTURE_RANGE, sizeof *record + length + 1, false);
+    if (!record)
+        return 0;
+    memcpy(record->name, text, length);
+    capture_commit(record);
+    struct label *label = calloc(1, sizeof *label);
+    if (label)
+        HASH_ADD_KEYPTR(hh, labels, record->name, length, label);
+    if (label && HASH_ADDED(label))
+        label->reference = capture_reference(record);
+    else
+        free(label);
+    return capture_reference(record);
+}
+
+static uint32_t others(void)
+{
+    uint32_t reference = find(RANGE_OTHERS);
+    return reference ? reference : add(RANGE_OTHERS);
+}
+
+uint32_t ranges_innermost(void)
+{
+    assert(books_held());
+    if (ranges_open > own.kept)
+        return others();
+    unsigned after = own.kept;
+    while (after && !*own.ranges[after - 1].label)
+        after--;
+    if (!after)
+        return 0;
+    struct range *range = &own.ranges[after - 1];
+    if (!range->reference)
+        range->reference = find(range->label);
+    if (!range->reference)
+        range->reference = HASH_COUNT(labels) < MAX_LABELS ? add(range->label) : others();
+    return range->reference;
+}

@@ -1,0 +1,23 @@
+/* Each thread's open NVTX ranges. Opening one only copies its label: most never see an allocation,
+ * and many are opened before there is a capture. */
+#pragma once
+
+#include "gate.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    RANGE_LABEL_SIZE = 240, /* with its NUL; a longer one is cut */
+};
+
+#define RANGE_OTHERS "(other ranges)" /* stands for what is beyond a limit */
+
+extern THREAD_LOCAL size_t ranges_open;
+
+/* Returns where to write the label, or NULL if the range can only be counted. */
+char *ranges_push(const void *domain);
+void ranges_pop(const void *domain);
+
+/* The reference of the innermost label's record, or 0. Needs the books. */
+uint32_t ranges_innermost(void);
