@@ -51,6 +51,7 @@ def torch_workloads() -> Workloads:
     train(3, upload=False)
     return {
         "layer": lambda: train(100, upload=False),
+        "short": lambda: train(5, upload=False),  # for compute-sanitizer's pace
         "upload": lambda: train(100, upload=True),
     }
 

@@ -187,6 +187,37 @@ static double staging()
     return seconds;
 }
 
+constexpr unsigned side = 1024;
+
+__global__ void multiply_by_ones(float *out, const float *in, const float *ones)
+{
+    unsigned row = thread_index() / side, column = thread_index() % side;
+    float sum = 0;
+    for (unsigned k = 0; k < side; k++)
+        sum += in[row * side + k] * ones[k * side + column];
+    out[thread_index()] = sum / side + 1;
+}
+
+// 20 x (allocate, multiply two matrices of 1024 x 1024, free the previous): nearly all kernel time
+static double multiply()
+{
+    constexpr int steps = 20;
+    constexpr unsigned count = side * side;
+    float *previous = zeros(count), *ones = allocate<float>(count);
+    add_one<<<blocks_for(count), threads>>>(ones, previous, count);
+    double seconds = timed([&] {
+        for (int step = 0; step < steps; step++) {
+            float *next = allocate<float>(count);
+            multiply_by_ones<<<blocks_for(count), threads>>>(next, previous, ones);
+            release(previous);
+            previous = next;
+        }
+    });
+    release(ones);
+    check_and_release(previous, count, steps);
+    return seconds;
+}
+
 int main(int argc, char **argv)
 {
     Workloads workloads = {
@@ -195,6 +226,7 @@ int main(int argc, char **argv)
         {"normalize", normalize},
         {"sort", [] { return sort<thrust::device_vector<int>>(thrust::device); }},
         {"staging", staging},
+        {"multiply", multiply},
     };
     use_async = argc > 1 && argv[1] == std::string("async");
     if (use_async) {

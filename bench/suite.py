@@ -10,6 +10,7 @@ class Mode:
     name: str
     shim: bool = True
     variables: Variables = ()
+    sanitizer: str = ""  # the tool of compute-sanitizer that it runs under
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,11 @@ NO_STACKS = Mode("no-stacks", variables=(*FAST.variables, ("GPUSHIM_STACK_DEPTH"
 ASYNC = Mode("async", shim=False)
 OWN_CACHE = Mode("own-cache", shim=False)
 PEER = Mode("peer", shim=False)
-MODES = [BARE, DEFAULT, ALWAYS, FAST, NO_STACKS, ASYNC, OWN_CACHE, PEER]
+HUNTS = [
+    *(Mode(check, variables=(("GPUSHIM_CHECK", check),)) for check in ("guard", "digest")),
+    *(Mode(tool, shim=False, sanitizer=tool) for tool in ("memcheck", "initcheck")),
+]
+MODES = [BARE, DEFAULT, ALWAYS, FAST, NO_STACKS, ASYNC, OWN_CACHE, PEER, *HUNTS]
 
 # Requests that the runner serves itself; see workers.py.
 START, REPORT = "(start)", "(report)"
@@ -111,6 +116,13 @@ def full_device(mode: Mode) -> Benchmark:
     small, *large = (row.label for row in table)
     targets = [Target(label, 1.5, (small,)) for label in large if mode.shim]
     return Benchmark("full", "free, device 90% full", table, targets)
+
+
+def hunt(name: str, command: tuple[str, ...], request: str, variables: Variables = ()) -> Benchmark:
+    modes = [replace(mode, variables=mode.variables + variables) for mode in (BARE, *HUNTS)]
+    targets = [Target("guard", 1.5, ("bare",)), Target("digest", 3, ("bare",))]
+    table = rows(command, request, *modes)
+    return Benchmark(f"hunt-{name}", f"{name}, checked", table, targets, family="hunt")
 
 
 BENCHMARKS = [
@@ -186,4 +198,10 @@ BENCHMARKS = [
         + rows(("cupy", "own"), "expression", OWN_CACHE),
         [speed_up(5), BESIDE_ASYNC],
     ),
+    *(
+        hunt(name, ("bench/programs",), name)
+        for name in ("chain", "large", "normalize", "sort", "staging", "multiply")
+    ),
+    hunt("cupy", ("cupy", "off"), "expression"),
+    hunt("torch", ("torch",), "short", UNCACHED),
 ]

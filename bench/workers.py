@@ -13,6 +13,7 @@ from pathlib import Path
 import gpu_host
 from suite import REPORT, START, Row
 
+SANITIZER = "compute-sanitizer"
 START_TIMEOUT, TIMEOUT = 90, 20  # seconds: to start or to end, and for one repetition
 
 
@@ -35,6 +36,8 @@ def command_line(row: Row, build: gpu_host.Build) -> list[str]:
 def why_missing(row: Row, build: gpu_host.Build) -> str | None:
     if "/" not in row.command[0] and not gpu_host.package_directories(row.command[0]):
         return f"{row.command[0]} is not installed"
+    if row.mode.sanitizer and not gpu_host.toolkit_program(SANITIZER):
+        return f"{SANITIZER} is not installed"
     for word in row.command:
         if "/" in word and not (build.root / word).exists():
             return f"{word} is not built"
@@ -52,6 +55,9 @@ class Worker:
         self.captures.mkdir()
         self.errors = Path(self.directory.name, "stderr")
         self.failure = ""
+        if row.mode.sanitizer:
+            flags = ["--tool", row.mode.sanitizer, "--log-file", f"{self.directory.name}/log"]
+            self.command = [gpu_host.toolkit_program(SANITIZER) or SANITIZER, *flags, *self.command]
 
         self.environment = gpu_host.bare_environment() | dict(row.mode.variables)
         self.environment["PYTHONHASHSEED"] = "0"
