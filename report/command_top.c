@@ -202,19 +202,12 @@ static void sample_free(struct sample *sample)
     model_free(&sample->model);
 }
 
-/* Returns PROCEED, or the exit status. */
-static int explain(const struct settings *settings, enum live_outcome outcome, const char *problem,
-                   bool first)
+/* Why the first look found nothing. Returns PROCEED, or the exit status. */
+static int explain(const struct settings *settings, enum live_outcome outcome, const char *problem)
 {
     pid_t pid = settings->pid;
-    if (outcome == LIVE_GONE && !first) {
-        complain("process %d has ended", pid);
-        return 0;
-    }
     if (outcome == LIVE_GONE)
         return complain("no process %d is running", pid);
-    if (!first) /* it may be between an exec and its next CUDA call, or on its way out */
-        return PROCEED;
     if (outcome == LIVE_UNREADABLE)
         return complain("%s", problem);
     if (outcome == LIVE_NO_LIBRARY)
@@ -224,23 +217,52 @@ static int explain(const struct settings *settings, enum live_outcome outcome, c
     return settings->once ? STATUS_REFUSED : PROCEED;
 }
 
+/* The same for a later look. A launcher may yet start another program. */
+static int explain_loss(pid_t pid, enum live_outcome outcome, bool was_shown)
+{
+    if (outcome == LIVE_GONE) {
+        complain("process %d has ended", pid);
+        return 0;
+    }
+    if (was_shown)
+        complain("process %d has no capture to show now; waiting", pid);
+    return PROCEED;
+}
+
+static void sleep_for(double seconds)
+{
+    double whole, part = modf(seconds, &whole);
+    nanosleep(&(struct timespec){(time_t)whole, (long)(part * 1e9)}, NULL);
+}
+
+/* A launcher that has only just started gets a second to start its program. */
+static enum live_outcome look(struct sample *sample, pid_t pid, bool patient, char **problem)
+{
+    for (int tries = patient ? 20 : 0;; tries--) {
+        clock_gettime(CLOCK_MONOTONIC, &sample->time);
+        enum live_outcome outcome = live_load(&sample->model, pid, problem);
+        if (outcome != LIVE_NO_LIBRARY || !tries)
+            return outcome;
+        sleep_for(0.05);
+    }
+}
+
 static int watch(const struct settings *settings)
 {
     struct sample last = {0};
     int status = PROCEED;
     for (bool first = true; status == PROCEED; first = false) {
-        if (!first) {
-            double whole, part = modf(settings->interval, &whole);
-            nanosleep(&(struct timespec){(time_t)whole, (long)(part * 1e9)}, NULL);
-        }
+        if (!first)
+            sleep_for(settings->interval);
         /* Names take long to look up, so they pass from one model to the next. */
         struct sample now = {.model.modules = last.model.modules};
         last.model.modules = NULL;
         char *problem;
-        clock_gettime(CLOCK_MONOTONIC, &now.time);
-        enum live_outcome outcome = live_load(&now.model, settings->pid, &problem);
-        if (outcome != LIVE_FOUND)
-            status = explain(settings, outcome, problem, first);
+        enum live_outcome outcome = look(&now, settings->pid, first && !settings->once, &problem);
+        if (outcome != LIVE_FOUND && first)
+            status = explain(settings, outcome, problem);
+        else if (outcome != LIVE_FOUND)
+            status = explain_loss(settings->pid, outcome, last.model.processes.count);
         else if (!show(settings, &now, &last, problem))
             status = complain("cannot write to standard output: %s", strerror(errno));
         else if (settings->once)

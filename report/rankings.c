@@ -97,9 +97,13 @@ void section_sites(struct page *page)
 
 static const char *churn_of(struct page *page, const struct site *site)
 {
-    return TEXT(page, "%s of %s, never more than %s live",
+    const char *where = site->devices.count > 1            ? " on one GPU"
+                        : page->model->processes.count > 1 ? " in one process"
+                                                           : "";
+    return TEXT(page, "%s of %s, never more than %s live%s",
                 page_count(page, site->allocated.blocks, "allocation"),
-                page_size(page, site->typical_bytes), page_number(page, site->peak_live_blocks));
+                page_size(page, site->typical_bytes), page_number(page, site->peak_live_blocks),
+                where);
 }
 
 static const char *growth_of(struct page *page, const struct site *site)

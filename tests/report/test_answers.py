@@ -150,6 +150,7 @@ class TimeTest(AnswerTest):
             capture.site(somewhere(number), count, size=MIB >> 4 * number, peak=peak, lifetime=4096)
         sites = self.json(capture)["sites"]
         self.assertEqual([site["churns"] for site in sites], [True, False, False])
+        self.assertIn("than 2 live in one process", self.field("Churn", capture, Capture(pid=2)))
         self.assertEqual((sites[0]["typical_bytes"], sites[0]["typical_lifetime_ns"]), (MIB, 4096))
 
 

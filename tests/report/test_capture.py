@@ -45,6 +45,7 @@ class CaptureTest(ToolTest):
         self.assertEqual([site["bytes_at_peak"] for site in report["sites"]], [2 << 20, 8192])
         process = report["processes"][0]
         self.assertEqual(process["timeline"]["live_bytes"], [1052672, 2105344, 8192, 0])
+        self.assertIsNotNone(report["timings"])
         self.assertEqual((process["waiting_ns"], process["out_of_memory"]["count"]), (400000, 3))
 
     def test_bad_headers(self):
@@ -97,6 +98,18 @@ class CaptureTest(ToolTest):
             offset = capture.record(kind, body)
             self.refuses(capture, f"the capture is damaged at byte {offset}: {message}")
 
+    def test_a_second_of_what_there_is_one_of(self):
+        for add, message in [
+            (lambda capture: capture.timeline([]), "there are two timelines"),
+            (Capture.shortage, "there are two shortages"),
+            (Capture.timing_status, "the timings have two statuses"),
+        ]:
+            capture = Capture()
+            add(capture)
+            offset = len(bytes(capture))
+            add(capture)
+            self.refuses(capture, f"the capture is damaged at byte {offset}: {message}")
+
     def test_record_of_size_zero(self):
         capture = Capture()
         capture.records += bytes(8)
@@ -118,11 +131,13 @@ class CaptureTest(ToolTest):
 
     def test_damage_never_crashes(self):
         sound, dice = FIXTURE.read_bytes(), random.Random(1)
+        # Most of the file is the timeline's unused slots.
+        places = [at for at in range(len(sound)) if any(sound[max(at - 64, 0) : at + 1])]
         statuses = set()
         for _ in range(150):
             damaged = bytearray(sound)
             for _ in range(3):
-                damaged[dice.randrange(len(damaged))] = dice.randrange(256)
+                damaged[dice.choice(places)] = dice.randrange(256)
             command = [TOOL, "report", "/dev/stdin"]
             result = subprocess.run(command, input=damaged, capture_output=True, check=False)
             result.stdout.decode()

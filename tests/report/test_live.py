@@ -127,7 +127,16 @@ class LiveTest(SimulatedTest):
         app.communicate()
         rest, errors = top.communicate()
         self.assertNotIn("\033", rest)
-        self.assertEqual((top.returncode, errors), (0, f"gpushim: process {app.pid} has ended\n"))
+        self.assertEqual(top.returncode, 0)
+        self.assertEqual(errors.splitlines()[-1], f"gpushim: process {app.pid} has ended")
+
+    def test_top_gives_a_launcher_time_to_start(self):
+        launcher = self.start("sh", "-c", 'sleep 0.1; exec "$0" run -- ./app wait', TOOL)
+        top = self.start(TOOL, "top", "--interval", "0.02", str(launcher.pid))
+        self.assertTrue(any(line.endswith("table at app.c:3\n") for line in top.stdout))
+        launcher.communicate()
+        top.communicate()
+        self.assertEqual(top.returncode, 0)
 
     def test_top_redraws_a_terminal(self):
         app = self.paused("./app", "wait", LD_PRELOAD=LIBRARY, GPUSHIM_OUTPUT="kept")
@@ -143,7 +152,7 @@ class LiveTest(SimulatedTest):
         app = self.paused("./app", "wait")
         self.assert_refused(
             f"process {app.pid} does not have libgpushim.so loaded: start it with 'gpushim run'",
-            *("top", str(app.pid)),
+            *("top", "--once", str(app.pid)),
         )
         app.communicate()
         self.assert_refused(f"no process {app.pid} is running", "top", str(app.pid))
