@@ -12,3 +12,4 @@ foreach directory : ['doctor', 'packaging', 'process']
   endif
 endforeach
 subdir('languages')
+subdir('timing')
