@@ -1,5 +1,6 @@
 // Fills all but 2% of the device with ever-growing sizes and frees it. Then the memory is wanted
 // by something that no pool serves: pressure launch|module|cublas|async
+// Or by a loop that keeps its arrays until there is no room: pressure hoard
 #include "check.cuh"
 
 #include <algorithm>
@@ -115,16 +116,25 @@ static void allocate_async()
     CHECK(cudaFreeAsync(block, nullptr));
 }
 
+static void hoard()
+{
+    std::vector<void *> arrays;
+    for (void *array; cudaMalloc(&array, 4096 * mib) == cudaSuccess;)
+        arrays.push_back(array);
+    CHECK(cudaGetLastError() != cudaErrorMemoryAllocation);
+    printf("%zu arrays fit\n", arrays.size());
+    for (void *array : arrays)
+        CHECK(cudaFree(array));
+}
+
 int main(int argc, char **argv)
 {
     const std::map<std::string, void (*)()> consumers = {
-        {"launch", launch},
-        {"module", load_modules},
-        {"cublas", create_handles},
-        {"async", allocate_async},
+        {"launch", launch},        {"module", load_modules}, {"cublas", create_handles},
+        {"async", allocate_async}, {"hoard", hoard},
     };
     if (argc != 2 || !consumers.count(argv[1])) {
-        fputs("usage: pressure launch|module|cublas|async\n", stderr);
+        fputs("usage: pressure launch|module|cublas|async|hoard\n", stderr);
         return 2;
     }
 

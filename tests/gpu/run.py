@@ -39,6 +39,7 @@ class Case:
     kind: str = ""  # of memory, which the report must show
     wait: str = ""
     hits: bool = False  # the cache must serve most allocations
+    says: str = ""  # a pattern for the shim's stderr
     alone: bool = False  # it needs the whole device
 
 
@@ -127,6 +128,12 @@ CASES = [
     *(
         Case(f"pressure-{consumer}", ["tests/gpu/pressure", consumer], alone=True)
         for consumer in ("launch", "module", "cublas", "async")
+    ),
+    Case(
+        "out-of-memory",
+        ["tests/gpu/pressure", "hoard"],
+        says=r"Request +4.0 GiB of device memory, by hoard(?s:.*)GiB in \d+ blocks, .* old +hoard",
+        alone=True,
     ),
 ]
 
@@ -259,6 +266,8 @@ class Trial:
         )
         if output != bare_output:
             self.problems.append(f"stdout was{tail(bare_output)}\n  and became{tail(output)}")
+        if not re.search(case.says, exit_report):
+            self.problems.append(f"stderr lacks {case.says}{tail(exit_report, 40)}")
         if case.sanitizer == "beside" and "SUMMARY: 0 errors" not in self.sanitizer_log("shim"):
             self.problems.append(f"compute-sanitizer objects{tail(self.sanitizer_log('shim'), 20)}")
 
