@@ -4,8 +4,9 @@
 
 #include <unistd.h>
 
-static const struct format *const formats[] = {&format_text, &format_json, &format_junit,
-                                               &format_sarif};
+static const struct format *const formats[] = {&format_text,  &format_json,    &format_junit,
+                                               &format_sarif, &format_html,    &format_folded,
+                                               &format_pprof, &format_perfetto};
 
 const struct format *format_find(const char *name)
 {

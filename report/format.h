@@ -24,7 +24,8 @@ struct format {
 };
 
 extern const struct format format_text, format_json, format_junit, format_sarif;
-#define FORMAT_NAMES "text, json, junit or sarif"
+extern const struct format format_html, format_folded, format_pprof, format_perfetto;
+#define FORMAT_NAMES "text, json, html, folded, pprof, perfetto, junit or sarif"
 
 /* Complains and returns NULL if there is none of that name. */
 const struct format *format_find(const char *name);

@@ -13,3 +13,4 @@ foreach directory : ['doctor', 'packaging', 'process']
 endforeach
 subdir('languages')
 subdir('timing')
+subdir('pictures')
