@@ -45,11 +45,12 @@ const char *capture_named_frame_file(const struct capture_named_frame *frame)
 }
 
 /* Whether the record has room for text at `offset`, and that text ends inside it. */
-static bool holds_text(const struct capture_record *record, size_t offset)
+static bool holds_text(const void *bytes, size_t offset)
 {
+    const struct capture_record *record = bytes;
     if (record->size <= offset)
         return false;
-    size_t room = record->size - offset, length = strnlen((const char *)record + offset, room);
+    size_t room = record->size - offset, length = strnlen((const char *)bytes + offset, room);
     return length < room && length <= CAPTURE_MAX_TEXT;
 }
 
@@ -65,7 +66,7 @@ static const char *take_command(struct capture *capture, const struct capture_co
 
 static const char *take_module(struct capture *capture, const struct capture_module *module)
 {
-    if (!holds_text(&module->record, offsetof(struct capture_module, path)))
+    if (!holds_text(module, offsetof(struct capture_module, path)))
         return "a module's path has no end";
     if (module->build_id_size > sizeof module->build_id)
         return "a build id is too long";
@@ -108,7 +109,7 @@ static const char *take_site(struct capture *capture, const struct capture_site 
 
 static const char *take_kernel(struct capture *capture, const struct capture_kernel *kernel)
 {
-    if (!holds_text(&kernel->record, offsetof(struct capture_kernel, name)))
+    if (!holds_text(kernel, offsetof(struct capture_kernel, name)))
         return "a kernel's name has no end";
     PUSH(capture->kernels, kernel);
     return NULL;
@@ -165,8 +166,7 @@ static const char *take_named_frame(struct capture *capture,
                                     const struct capture_named_frame *frame)
 {
     size_t start = offsetof(struct capture_named_frame, text);
-    if (!holds_text(&frame->record, start) ||
-        !holds_text(&frame->record, start + strlen(frame->text) + 1))
+    if (!holds_text(frame, start) || !holds_text(frame, start + strlen(frame->text) + 1))
         return "a frame's name has no end";
     if (frame->language > CAPTURE_JULIA)
         return "a frame is in an unknown language";
@@ -176,7 +176,7 @@ static const char *take_named_frame(struct capture *capture,
 
 static const char *take_range(struct capture *capture, const struct capture_range *range)
 {
-    if (!holds_text(&range->record, offsetof(struct capture_range, name)))
+    if (!holds_text(range, offsetof(struct capture_range, name)))
         return "a range's name has no end";
     PUSH(capture->ranges, range);
     return NULL;
@@ -184,7 +184,7 @@ static const char *take_range(struct capture *capture, const struct capture_rang
 
 static const char *take_timing(struct capture *capture, const struct capture_timing *timing)
 {
-    if (!holds_text(&timing->record, offsetof(struct capture_timing, name)))
+    if (!holds_text(timing, offsetof(struct capture_timing, name)))
         return "a timing's name has no end";
     if (timing->of > CAPTURE_HOST_CALL)
         return "a timing is of an unknown kind";
