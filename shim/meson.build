@@ -57,6 +57,7 @@ shim_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'export
                   '-Wl,-z,now,-z,nodelete']
 shim_settings = {
   'c_args': shim_defines + lto,
+  'include_directories': shim_include,
   'dependencies': [cuda_headers, threads, dl,
                    libunwind.partial_dependency(compile_args: true, includes: true)],
   'gnu_symbol_visibility': 'hidden',
