@@ -1,6 +1,7 @@
 #include "page_data.h"
 
 #include "excerpts.h"
+#include "names.h"
 #include "numbering.h"
 #include "sections.h"
 #include "verdict.h"
@@ -98,12 +99,28 @@ static void put_bad_frees(json_t *report, const struct model *model)
     }
 }
 
+/* Rows that have a kind may be of copies, whose names are not C++. */
+static void put_short_names(const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const char *kind = json_string_value(json_object_get(row, "kind"));
+        if (kind && strcmp(kind, "kernel") != 0)
+            continue;
+        char *name = name_shorten(json_string_value(json_object_get(row, "name")));
+        put_text(row, "short_name", name);
+        free(name);
+    }
+}
+
 json_t *page_data(const struct model *model, const struct view *view)
 {
     json_t *report = report_as_json(model, view);
     put_frames(report, model, view);
     put_verdict(report, model, *view);
     put_bad_frees(report, model);
+    put_short_names(json_object_get(report, "kernels"));
+    put_short_names(json_object_get(json_object_get(report, "timings"), "gpu"));
     put_text(report, "tool_version", GPUSHIM_VERSION);
     return report;
 }

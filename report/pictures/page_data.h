@@ -5,7 +5,7 @@
  * is, and the page reads both kinds.
  * - "sources" has the lines around the program's own frames; see excerpts.h.
  * - "verdict" is the text report's last line, and "tone" its colour: good, unsure or bad.
- * - A bad free has a "label" in words, and "in_baseline". */
+ * - A bad free has a "label" in words, and "in_baseline". A kernel has a "short_name". */
 #pragma once
 
 #include "emit.h"

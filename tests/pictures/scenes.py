@@ -52,6 +52,7 @@ def troubled(names=("keep", "ask", "release", "kernel", "range", "--flag"), file
     """Has every optional part: a shortage, a bad free, a range and kernel times."""
     keep, ask, release, kernel, label, flag = names
     totals = {"peak_live_bytes": 76 * GIB, "live_bytes": 76 * GIB, "held_bytes": 76 * GIB}
+    totals["peak_held_bytes"] = 76 * GIB
     words = {"host": flag.encode(), "pool_reason": flag.encode()}
     capture = Capture(["./app", flag], start_ns=START, end_ns=START + 3 * MS, **totals, **words)
     frames = stack(capture, (ask, 9), (keep, 3), file=file)

@@ -121,9 +121,9 @@ class PageTest(ToolTest):
         self.click("#sites label", "File")
         self.assertEqual(self.each("#sites td")[:4], ["train.py", "2", "32.0 MiB", "1,050"])
 
-        self.assertEqual(self.each("#kernels td.text"), ["relu", "gemm(float*)"])
+        self.assertEqual(self.each("#kernels td code"), ["relu", "gemm"])
         self.click("#kernels th button", "Kernel")
-        self.assertEqual(self.each("#kernels td.text"), ["gemm(float*)", "relu"])
+        self.assertEqual(self.each("#kernels td code"), ["gemm", "relu"])
 
     def test_the_keyboard_alone_will_do(self):
         self.show(training())

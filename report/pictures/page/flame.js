@@ -9,10 +9,10 @@ const MEASURES = [
 
 const FLAME_ROW = 24; // pixels
 
-// One file, one shade.
+// A function keeps its shade, so that the eye can follow it from one view to the next.
 function shadeOf(frame) {
-  const path = frame.file ?? frame.module ?? "";
-  return [...baseName(path)].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 9973, 0) % 3;
+  const mix = (hash, letter) => (hash * 31 + letter.codePointAt(0)) % 9973;
+  return [...frameName(frame)].reduce(mix, 0) % 3;
 }
 
 function boxKind({ node, closed }, zoomedPast) {

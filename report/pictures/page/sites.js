@@ -77,7 +77,7 @@ function siteTable({ label, nameOf }) {
     numberColumn("Lifetime", (site) => site.typical_lifetime_ns, duration, { hint: "Typical of its freed blocks" }),
     leaked,
   ];
-  return table({ label: "Sites", columns, rows: [], sortBy: "At the peak", detail: !nameOf && siteDetail });
+  return table({ label: "Sites", columns, rows: [], sortBy: "At the peak", first: 15, detail: !nameOf && siteDetail });
 }
 
 function sitesSection() {

@@ -36,9 +36,9 @@ function figures(totals) {
   const hits = Math.min(totals.cache_hits, totals.allocations);
   return html("dl.card.figures",
     figure(report.processes.length > 1 ? "Peak of the largest process" : "Peak",
-      size(totals.peak_live_bytes), `${size(totals.peak_held_bytes)} held with the cache`),
+      size(totals.peak_live_bytes), `${size(totals.peak_held_bytes)} held with cache`),
     figure("Allocations", number(totals.allocations),
-      `${size(totals.bytes)} in all${hits ? ` · ${percent(hits, totals.allocations)} cache hits` : ""}`),
+      `${size(totals.bytes)} ${hits ? `· ${percent(hits, totals.allocations)} reused` : "in all"}`),
     spent > 0 && run > 0 && figure("Allocating and freeing", duration(spent),
       `${percent(spent, run)} of the run${spent > run ? ", over all threads" : ""}`),
     totals.waiting_ns > 0 && run > 0 && figure("Frees waiting for the GPU", duration(totals.waiting_ns),
@@ -47,14 +47,22 @@ function figures(totals) {
     leakFigure(totals));
 }
 
+function because(effect, reasonOf) {
+  const all = report.processes.map(reasonOf);
+  return distinct(all).map((reason) => {
+    const some = all.filter((other) => other === reason).length;
+    const where = some < all.length ? ` (in ${some} of ${all.length} processes)` : "";
+    return `${effect} because ${reason}${where}`;
+  });
+}
+
 function remarks(totals) {
-  const reasons = (reasonOf) => distinct(report.processes.map(reasonOf));
   return [
     totals.estimated_saving_ns > 0 && `The pool saved an estimated ${duration(totals.estimated_saving_ns)}`,
     totals.unsplit_frees > 0 && `Freeing includes any waiting in ${count(totals.unsplit_frees, "free")}`,
-    reasons((process) => process.pool_reason).map((reason) => `The pool is off because ${reason}`),
-    reasons((process) => process.wait === "wait" && process.wait_reason)
-      .map((reason) => `Frees wait because ${reason}`),
+    totals.failed_allocations > 0 && `${count(totals.failed_allocations, "allocation")} failed`,
+    because("The pool is off", (process) => process.pool_reason),
+    because("Frees wait", (process) => process.wait === "wait" && process.wait_reason),
     report.notes.map(capital),
   ].flat().filter(Boolean);
 }

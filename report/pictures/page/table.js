@@ -9,9 +9,14 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
 const textColumn = (label, value, more) => ({ label, value, show: (text) => text, text: true, ...more });
 const numberColumn = (label, value, show = number, more = {}) => ({ label, value, show, ...more });
 
-// For rows with a `name`, which may be long.
-const nameColumn = (label) => textColumn(label, (row) => row.name,
-  { wide: true, show: (name) => html("code.label", { title: name }, name) });
+// The short name leads, since a template's whole name can run to thousands of characters.
+function nameLabel({ name, short_name: short }) {
+  const rest = short && short !== name && [" ", html("span.place.aside", name)];
+  return html("span.label", { title: name }, html("code", short || name), rest);
+}
+
+// For rows with a `name`, and perhaps a `short_name`.
+const nameColumn = (label) => textColumn(label, (row) => row.short_name || row.name, { wide: true, show: (_, row) => nameLabel(row) });
 
 // The value, with a bar for its part of `whole`.
 const meterColumn = (label, value, show, whole, more) =>

@@ -63,8 +63,9 @@ class Plot {
     ];
   }
 
-  mark(kind, index, words, textY) {
-    const x = this.x(index + 0.5), side = x > this.width / 2 ? -1 : 1;
+  // `at` counts steps, with their fractions.
+  mark(kind, at, words, textY) {
+    const index = this.within(Math.floor(at)), x = this.x(Math.min(at, this.live.length)), side = x > this.width / 2 ? -1 : 1;
     return svg(`g.mark.${kind}`,
       svg("line", { x1: x, x2: x, y1: textY - 9, y2: this.y(0) }),
       svg("circle", { cx: x, cy: this.y(this.live[index]), r: 4.5 }),
@@ -77,9 +78,9 @@ class Plot {
     const peak = `Peak ${size(this.live[this.peak])} at ${duration(this.peak * this.step)}`;
     fill(this.element, svg("svg", { width, height: PLOT.height, "aria-hidden": "true" },
       this.series("held", this.held), this.series("live", this.live), this.axes(), this.cursor,
-      this.mark("peak", this.peak, peak, 13),
+      this.mark("peak", this.peak + 0.5, peak, 13),
       this.shortage &&
-        this.mark("bad", this.within(Math.floor(this.shortage.at_ns / this.step)), "Out of memory", this.y(0) - 8)));
+        this.mark("bad", this.shortage.at_ns / this.step, "Out of memory", this.y(0) - 8)));
     this.point(this.peak);
   }
 
