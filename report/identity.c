@@ -160,7 +160,9 @@ static uint64_t hash_line(const char *path, int number)
 
 uint64_t identity_of_named(const struct frame *frame, const char *source)
 {
-    uint64_t hash = hash_text(hash_text(0, frame->function), frame->module->name);
+    /* Julia numbers its closures from the top of the file. */
+    const char *function = *frame->function == '#' ? "#" : frame->function;
+    uint64_t hash = hash_text(hash_text(0, function), frame->module->name);
     if (frame->function_line && !ends_with(frame->function, ">")) /* <module>, <lambda> */
         return hash_number(hash, (uint64_t)frame->line - frame->function_line);
     uint64_t text = source ? hash_line(source, frame->line) : 0;

@@ -61,8 +61,7 @@ static struct library_call find_library_call(const struct stack *stack)
             break;
         }
     }
-    /* Python never calls a library directly: the frames between them were cut off. */
-    if (stack->truncated && (!call.caller || call.caller->is_python))
+    if (call.caller ? stack->has_gap && call.caller->is_python : stack->truncated)
         call.entry = NULL;
     return call;
 }

@@ -55,7 +55,7 @@ static const struct clue clues[] = {
 
     {ROLE_INTERPRETER, MODULE_NAME, NULL,
      {"^python$", "^python3", "^libpython", "^_ctypes.", "^libffi", "^julia$", "^libjulia"}},
-    {ROLE_INTERPRETER, MODULE_PATH, NULL, {"/julia/sys.so$"}},
+    {ROLE_INTERPRETER, MODULE_PATH, NULL, {"/julia/sys.so$", "/julia/compiled/", "/.julia/compiled/"}},
 
     {ROLE_SUPPORT, FUNCTION, NULL,
      {"^std::", "^__gnu_cxx::", "^thrust::", "^cub::", "^cuda::std::", "^cuda::__", "^cuda::mr::",

@@ -82,14 +82,19 @@ void stack_build(struct stack *stack, const struct location *const *locations, s
                  bool truncated)
 {
     *stack = (struct stack){.truncated = truncated};
-    size_t first_named = SIZE_MAX;
+    size_t inner = 0, first_named = SIZE_MAX;
+    while (inner < count && !locations[inner]->frames.items->is_named)
+        inner++;
+    /* Python calls nothing but through its interpreter. */
+    stack->has_gap = truncated && inner && inner < count &&
+                     locations[inner]->frames.items->is_python &&
+                     !frame_is_scaffolding(locations[inner - 1]->frames.items);
     for (size_t i = 0; i < count; i++) {
+        if (i == inner)
+            first_named = stack->frames.count;
         for (size_t j = 0; j < locations[i]->frames.count; j++) {
-            const struct frame *frame = &locations[i]->frames.items[j];
-            if (frame->is_named && first_named == SIZE_MAX)
-                first_named = stack->frames.count;
-            if (first_named == SIZE_MAX || !frame_is_scaffolding(frame))
-                PUSH(stack->frames, frame);
+            if (inner == count || !frame_is_scaffolding(&locations[i]->frames.items[j]))
+                PUSH(stack->frames, &locations[i]->frames.items[j]);
         }
     }
     if (!stack->frames.count)

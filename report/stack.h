@@ -6,6 +6,7 @@
 struct stack {
     VECTOR(const struct frame *) frames; /* may be empty */
     bool truncated;
+    bool has_gap;    /* the native frames were cut short, and Python's follow */
     size_t headline; /* the frame that best says whose call it was */
     size_t end;      /* the frames from here on are start-up code */
 };

@@ -7,6 +7,7 @@
 #include "image.h"
 #include "loader.h"
 #include "named.h"
+#include "unwind.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@ struct julia_frame {
 struct search {
     int (*major)(void), (*minor)(void);
     julia_lookup *lookup;
+    uintptr_t (*generated_code)(void);
 };
 
 static int examine(struct dl_phdr_info *module, size_t size, void *data)
@@ -39,6 +41,8 @@ static int examine(struct dl_phdr_info *module, size_t size, void *data)
         search->minor = image_export(module, "ijl_ver_minor");
     } else if (strstr(module->dlpi_name, "libjulia-codegen.so")) {
         search->lookup = image_export(module, "jl_getFunctionInfo_impl");
+    } else if (strstr(module->dlpi_name, "/libunwind.so") && !search->generated_code) {
+        search->generated_code = image_export(module, "_U_dyn_info_list_addr");
     }
     return 0;
 }
@@ -50,9 +54,12 @@ julia_lookup *julia_find(void)
         return found;
     struct search search = {0};
     loader_walk(examine, &search);
-    if (search.major && search.minor && search.major() == 1 && search.minor() >= OLDEST_MINOR &&
-        search.minor() <= NEWEST_MINOR)
-        found = search.lookup;
+    if (!search.major || !search.minor || search.major() != 1 || search.minor() < OLDEST_MINOR ||
+        search.minor() > NEWEST_MINOR)
+        return NULL;
+    if (search.generated_code)
+        unwind_share_generated(search.generated_code());
+    found = search.lookup;
     return found;
 }
 
@@ -67,7 +74,7 @@ bool julia_add_frames(julia_lookup *lookup, uintptr_t address, uint32_t slot, st
     int saved_errno = errno, count = lookup(&frames, address, true, false);
     unsigned before = chain->depth;
     for (struct julia_frame *frame = frames; frames && frame < frames + count; frame++) {
-        if (frame->function) {
+        if (frame->function && !frame->from_c) {
             books_lock();
             uint32_t reference =
                 named_frame(CAPTURE_JULIA, frame->function, frame->file ? frame->file : "",

@@ -10,7 +10,7 @@ struct julia_frame;
 /* Julia's own look-up of an address. Each frame and its two names are the caller's to free. */
 typedef int julia_lookup(struct julia_frame **frames, uintptr_t address, int skip_c, int no_inline);
 
-/* NULL unless a version that we know is running. */
+/* NULL unless a version that we know is running. From then on stacks pass through its code. */
 julia_lookup *julia_find(void);
 
 /* Whether the module is a system image or a precompiled package. */

@@ -3,7 +3,6 @@
 #include "books.h"
 #include "capture.h"
 #include "image.h"
-#include "julia.h"
 #include "loader.h"
 #include "table.h"
 
@@ -122,9 +121,9 @@ static unsigned number_of(const struct dl_phdr_info *info, uintptr_t address)
     return number;
 }
 
-bool modules_resolve(const struct trace *trace, unsigned depth, struct chain *chain)
+bool modules_resolve(const struct trace *trace, unsigned depth, julia_lookup *julia,
+                     struct chain *chain)
 {
-    julia_lookup *julia = julia_find();
     struct dl_phdr_info info;
     unsigned number = 0;
     bool from_julia = false;

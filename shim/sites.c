@@ -111,10 +111,11 @@ SLOW static struct stack *unwind_stack(const struct frame *frame)
 {
     books_unlock();
     stopwatch_start();
+    julia_lookup *julia = julia_find();
     bool under_python = false;
     struct trace *trace = take_trace(frame, settings.options.stack_depth, &under_python);
     struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
-    bool resolved = chain && modules_resolve(trace, settings.options.stack_depth, chain);
+    bool resolved = chain && modules_resolve(trace, settings.options.stack_depth, julia, chain);
     books_lock();
 
     struct stack *stack = resolved ? intern(chain, under_python) : &no_stack;

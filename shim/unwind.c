@@ -55,6 +55,7 @@ struct libunwind {
 
 static struct libunwind libunwind;
 static atomic_bool loaded;
+static const unw_dyn_info_list_t *_Atomic shared_list;
 
 /* libunwind tests an address by writing a byte from it to a pipe that it keeps for ever, though the
  * program may close it and reuse the numbers. These stand-ins answer without any descriptor. */
@@ -90,6 +91,21 @@ static long no_pipe_syscall(long number, long a, long b, long c, long d, long e)
     return syscall(number, a, b, c, d, e);
 }
 
+void unwind_share_generated(uintptr_t list)
+{
+    shared_list = (const unw_dyn_info_list_t *)list;
+}
+
+/* Stands in for _U_dyn_info_list_addr. Version 1.6 moved an entry's table by a word, so with a list
+ * from the other side of that change, frame pointers have to do. */
+static const unw_dyn_info_list_t *generated_code(void)
+{
+    static const unw_dyn_info_list_t none;
+    const unw_dyn_info_list_t *list = shared_list;
+    const unw_dyn_info_t *first = list ? list->first : NULL;
+    return first && !first->u.rti.name_ptr && first->u.rti.segbase ? list : &none;
+}
+
 bool unwind_load(void)
 {
     char path[PATH_MAX];
@@ -123,7 +139,8 @@ bool unwind_load(void)
     if (!loaded && image_redirect(&module, "pipe2", no_pipe2) &&
         image_redirect(&module, "read", no_pipe_read) &&
         image_redirect(&module, "write", no_pipe_write) &&
-        image_redirect(&module, "syscall", no_pipe_syscall)) {
+        image_redirect(&module, "syscall", no_pipe_syscall) &&
+        image_redirect(&module, "_U_dyn_info_list_addr", generated_code)) {
         /* Twice: the first call initialises the library, which resets the policy. */
         set_caching_policy(*space, UNW_CACHE_NONE);
         set_caching_policy(*space, UNW_CACHE_NONE);

@@ -24,6 +24,10 @@ struct trace {
 /* Loads the private libunwind. False if stacks have to come from glibc instead. */
 bool unwind_load(void);
 
+/* Lets stacks pass through the generated code that another libunwind has been told of. `list` is
+ * what its _U_dyn_info_list_addr returns. */
+void unwind_share_generated(uintptr_t list);
+
 /* The stack above `frame`, to be freed by the caller, or NULL without memory. */
 struct trace *unwind(const struct frame *frame, unsigned max_depth);
 

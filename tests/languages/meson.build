@@ -4,7 +4,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 language_settings = {
-  'c_args': ['-fno-optimize-sibling-calls'],
+  'c_args': ['-fomit-frame-pointer', '-fno-optimize-sibling-calls'],
   'override_options': ['optimization=0', 'debug=true'],
 }
 callers = shared_library('callers', 'callers.c', kwargs: language_settings, dependencies: sim_cuda)

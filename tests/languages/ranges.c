@@ -1,4 +1,4 @@
-/* ranges nested|many|environment: each allocation has a size by which a test finds it. */
+/* ranges nested|many|cost|environment: each allocation has a size by which a test finds it. */
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,6 +8,8 @@
 
 void start(void);
 void leak(size_t size);
+double best_time(void (*function)(void), int count);
+void pair(void);
 
 static int push_in(nvtxDomainHandle_t domain, int type, nvtxMessageValue_t message)
 {
@@ -111,6 +113,20 @@ static void environment(void)
     }
 }
 
+static void push_and_pop(void)
+{
+    nvtxRangePushA("a label of some 32 characters ..");
+    nvtxRangePop();
+}
+
+static void cost(void)
+{
+    start();
+    printf("%.0f\n", best_time(pair, 2000));
+    nvtxRangePushA("range");
+    printf("%.0f\n%.0f\n", best_time(pair, 2000), best_time(push_and_pop, 5000));
+}
+
 int main(int count, char **arguments)
 {
     if (count != 2)
@@ -119,6 +135,8 @@ int main(int count, char **arguments)
         nested();
     else if (!strcmp(arguments[1], "many"))
         many();
+    else if (!strcmp(arguments[1], "cost"))
+        cost();
     else
         environment();
     return 0;

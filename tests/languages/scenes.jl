@@ -1,5 +1,6 @@
 # scenes.jl LIBCALLERS: each allocation has a size of its own, by which a test finds it.
 const native = ARGS[1]
+Libc.Libdl.dlopen(native, Libc.Libdl.RTLD_NOW) # ccall's own RTLD_DEEPBIND would hide its calls
 
 start() = ccall((:start, native), Cvoid, ())
 
@@ -19,13 +20,16 @@ end
     nothing
 end
 
-# Its frame is larger than libunwind is willing to guess at.
-@noinline function large_frame()
-    buffer = Ref{NTuple{40000,UInt8}}()
-    GC.@preserve buffer ccall(:memset, Ptr{Cvoid}, (Ptr{Cvoid}, Cint, Csize_t), buffer, 0, 40000)
-    leak(1003) # large
+# Together its frames are larger than libunwind is willing to guess at.
+@noinline function large_frames(depth)
+    buffer = Ref{NTuple{8000,UInt8}}()
+    GC.@preserve buffer ccall(:getcwd, Ptr{Cvoid}, (Ptr{Cvoid}, Csize_t), buffer, 8000)
+    depth == 0 ? leak(1003) : large_frames(depth - 1) # large
+    GC.@preserve buffer ccall(:getcwd, Ptr{Cvoid}, (Ptr{Cvoid}, Csize_t), buffer, 8000)
     nothing
 end
+
+called_back() = leak(1007) # called back
 
 @noinline function in_task(size)
     start()
@@ -41,14 +45,15 @@ end
 function main()
     start()
     two_lines() # main
-    large_frame() # main large
+    large_frames(5) # main large
     through_base() # main dynamic
+    ccall((:call_back, native), Cvoid, (Ptr{Cvoid},), @cfunction(called_back, Cvoid, ())) # main calls
     fetch(@async in_task(1005))
     ccall((:leak_on_thread, native), Cvoid, (Csize_t, Cint), 1006, 0)
     # New stacks on several threads, while others compile and collect.
-    @sync for i in 1:8
+    @sync for _ in 1:8
         Threads.@spawn begin
-            Base.invokelatest(eval(:(() -> (in_task($(2000 + i)); nothing))))
+            Base.invokelatest(eval(:(() -> (in_task(2000); nothing))))
             GC.gc(false)
         end
     end

@@ -105,6 +105,14 @@ class Reports(ProcessTest):
         sites = by_size(self.record(*self.write(), preload=[self.alone(unwinder=False)]))
         self.assertEqual(headline(sites[1011]), ["keep", f"{self.directory}/train.py", 7])
 
+    def test_owner_rules_see_past_python_frames(self):
+        """A library's own state is no leak, unless the stack is cut before its entry point."""
+        library = self.place(CALLERS, "libcublas.so")
+        text = f"import ctypes\nn = ctypes.CDLL('{library}')\nn.start()\nn.leak_deep(1000, 5)\n"
+        for depth, leaked in (64, 0), (3, 1):
+            report = self.record(*self.write(text), env={"GPUSHIM_STACK_DEPTH": depth})
+            self.assert_totals(report, allocations=1, leaked_blocks=leaked)
+
     def test_an_unknown_version_gets_native_frames(self):
         python = next(filter(None, map(find_python, ("3.9", "3.8", "3.14"))), None)
         if not python:
