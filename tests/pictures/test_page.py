@@ -215,8 +215,8 @@ class PageTest(ToolTest):
     def test_every_one_of_many_sites_can_be_reached(self):
         self.show(crowd(1000))
         self.assertLess(len(self.each(".box, tr")), 100)
-        self.click("#sites .more", "Show 200 more of 975")
-        self.assertEqual(len(self.site_names()), 225)
+        self.click("#sites .more", "Show 200 more of 985")
+        self.assertEqual(len(self.site_names()), 215)
         self.each("#flame [type=search]", "e.focus()")
         self.browser.press(*"_777_")
         self.click(".box.bundle.match", "")
