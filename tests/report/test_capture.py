@@ -173,7 +173,11 @@ class CaptureTest(ToolTest):
 
     def test_bad_flags(self):
         for flag, message in [
-            ("--format=xml", "'xml' is not a format: expected text, json, junit or sarif"),
+            (
+                "--format=xml",
+                "'xml' is not a format: expected text, json, html, folded, pprof, perfetto, "
+                "junit or sarif",
+            ),
             ("--top=0", "--top 0 is not valid: expected a whole number above 0"),
             ("--top", "--top needs a value"),
             ("--bogus", "--bogus is not a flag: see 'gpushim report --help'"),
