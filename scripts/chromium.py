@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
+NAMES = "chromium-headless-shell", "chromium", "chromium-browser"  # the quickest first
+PROGRAM = next(filter(None, map(shutil.which, NAMES)), None)
 PATIENCE_SECONDS = 60
 FLAGS = [
     "--headless",
@@ -35,7 +36,9 @@ class Chromium:
 
     def __init__(self) -> None:
         if not PROGRAM:
-            raise SystemExit("Chromium is not installed: on Debian, apt-get install chromium")
+            raise SystemExit(
+                "Chromium is not installed: on Debian, install chromium-headless-shell"
+            )
         self.profile = tempfile.mkdtemp(prefix="chromium-")
         flags = [*FLAGS, f"--user-data-dir={self.profile}"]
         if os.geteuid() == 0:

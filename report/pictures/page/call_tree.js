@@ -43,10 +43,13 @@ function searchTree(node, query) {
 
 function bundled(children, narrowest, enough) {
   const result = children.filter((child) => child.value >= narrowest);
-  let members = [], value = 0;
+  let members = [],
+    value = 0;
   function close() {
     const label = count(members.length, "call");
-    result.push(members.length > 1 ? { bundle: true, label, value, children: members } : members[0]);
+    result.push(
+      members.length > 1 ? { bundle: true, label, value, children: members } : members[0],
+    );
     members = [];
     value = 0;
   }
@@ -63,7 +66,8 @@ function bundled(children, narrowest, enough) {
 // {node, parent, depth, left, width, closed}, with `left` and `width` as fractions. A closed box
 // hides its children.
 function layOut(path, pixels) {
-  const boxes = [], whole = path.at(-1).value;
+  const boxes = [],
+    whole = path.at(-1).value;
   const narrowest = whole * Math.min(NARROWEST_BOX / pixels, BUNDLE_WIDTH);
   function add(node, parent, left, width) {
     const box = { node, parent, depth: parent ? parent.depth + 1 : 0, left, width };

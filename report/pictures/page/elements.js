@@ -31,20 +31,31 @@ const html = (selector, ...rest) => build("http://www.w3.org/1999/xhtml", select
 const svg = (selector, ...rest) => build("http://www.w3.org/2000/svg", selector, rest);
 
 const share = (part, whole) => `${whole ? Math.min(100, (100 * part) / whole) : 0}%`;
-const meter = (part, whole) => html("span.meter", html("i", { style: { width: share(part, whole) } }));
+const meter = (part, whole) =>
+  html("span.meter", html("i", { style: { width: share(part, whole) } }));
 const badge = (text, tone = "") => html(`span.badge.${tone}`, text);
 const heading = (title, ...tools) => html("div.heading", html("h2", title), tools);
 
 // Takes [term, text] pairs, and leaves out those without a text.
 const facts = (pairs) =>
-  html("dl.facts", pairs.map(([term, text]) => (text ? [html("dt", term), html("dd", text)] : null)));
+  html(
+    "dl.facts",
+    pairs.map(([term, text]) => (text ? [html("dt", term), html("dd", text)] : null)),
+  );
 
 // Radio buttons that look like one switch. Each option has a `label`.
 function choice(name, options, chosen, onChoose) {
   const button = (option) =>
-    html("label",
-      html("input", { type: "radio", name, checked: option === chosen, onchange: () => onChoose(option) }),
-      html("span", option.label));
+    html(
+      "label",
+      html("input", {
+        type: "radio",
+        name,
+        checked: option === chosen,
+        onchange: () => onChoose(option),
+      }),
+      html("span", option.label),
+    );
   return html("div.choice", { role: "radiogroup", "aria-label": name }, options.map(button));
 }
 
@@ -98,7 +109,8 @@ function onResize(element, draw) {
 // `actions` maps a key's name to what it does.
 function onKeys(element, actions) {
   element.addEventListener("keydown", (event) => {
-    if (!Object.hasOwn(actions, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!Object.hasOwn(actions, event.key) || event.altKey || event.ctrlKey || event.metaKey)
+      return;
     event.preventDefault();
     actions[event.key]();
   });

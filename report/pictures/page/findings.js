@@ -8,15 +8,21 @@ const at = (owner) => frameLabel(headline(owner));
 // Any type is shown, so a new kind of finding needs nothing here.
 function gateFindings() {
   const STACKS_SHOWN = 3;
-  const detail = (ids) => html("div",
-    ids.slice(0, STACKS_SHOWN).map((id) => siteDetail(sitesById.get(id))),
-    ids.length > STACKS_SHOWN && html("p.opened.muted", `And ${count(ids.length - STACKS_SHOWN, "more site")}.`));
-  return (report.gate?.findings ?? []).filter(({ type }) => type !== "bad-free").map((finding) => ({
-    label: capital(finding.type.replaceAll("-", " ")),
-    tone: finding.in_baseline ? "" : "bad",
-    text: capital(finding.message) + excuse(finding),
-    detail: finding.sites.length > 0 && (() => detail(finding.sites)),
-  }));
+  const detail = (ids) =>
+    html(
+      "div",
+      ids.slice(0, STACKS_SHOWN).map((id) => siteDetail(sitesById.get(id))),
+      ids.length > STACKS_SHOWN &&
+        html("p.opened.muted", `And ${count(ids.length - STACKS_SHOWN, "more site")}.`),
+    );
+  return (report.gate?.findings ?? [])
+    .filter(({ type }) => type !== "bad-free")
+    .map((finding) => ({
+      label: capital(finding.type.replaceAll("-", " ")),
+      tone: finding.in_baseline ? "" : "bad",
+      text: capital(finding.message) + excuse(finding),
+      detail: finding.sites.length > 0 && (() => detail(finding.sites)),
+    }));
 }
 
 function badFrees() {
@@ -24,33 +30,56 @@ function badFrees() {
     label: "Bad free",
     tone: bad.in_baseline ? "" : "bad",
     text: [`${bad.label}, ${count(bad.count, "time")}, in `, at(bad), excuse(bad)],
-    detail: () => html("div.opened",
-      captioned(`Refused with error ${bad.code}`, stackView(bad)),
-      bad.site && captioned("Allocated", stackView(sitesById.get(bad.site)))),
+    detail: () =>
+      html(
+        "div.opened",
+        captioned(`Refused with error ${bad.code}`, stackView(bad)),
+        bad.site && captioned("Allocated", stackView(sitesById.get(bad.site))),
+      ),
   }));
 }
 
 // The sites with a weight, heaviest first.
 function siteFindings(label, tone, weightOf, wordsOf) {
-  return report.sites.filter(weightOf).sort((a, b) => weightOf(b) - weightOf(a)).map((site) => ({
-    label,
-    tone,
-    get text() {
-      return [`${wordsOf(site)}, in `, at(site)];
-    },
-    detail: () => siteDetail(site),
-  }));
+  return report.sites
+    .filter(weightOf)
+    .sort((a, b) => weightOf(b) - weightOf(a))
+    .map((site) => ({
+      label,
+      tone,
+      get text() {
+        return [`${wordsOf(site)}, in `, at(site)];
+      },
+      detail: () => siteDetail(site),
+    }));
 }
 
-const stillAllocated = () => siteFindings("Not freed", "unsure", (site) => site.unproven_bytes,
-  (site) => `${amount(site.unproven_bytes, site.unproven_blocks)} still allocated where the record ends`);
+const stillAllocated = () =>
+  siteFindings(
+    "Not freed",
+    "unsure",
+    (site) => site.unproven_bytes,
+    (site) =>
+      `${amount(site.unproven_bytes, site.unproven_blocks)} still allocated where the record ends`,
+  );
 
-const growth = () => siteFindings("Growth", "unsure", (site) => site.grows && site.peak_live_bytes,
-  (site) => `Rose steadily to ${size(site.peak_live_bytes)}`);
+const growth = () =>
+  siteFindings(
+    "Growth",
+    "unsure",
+    (site) => site.grows && site.peak_live_bytes,
+    (site) => `Rose steadily to ${size(site.peak_live_bytes)}`,
+  );
 
-const churn = () => siteFindings("Churn", "", (site) => site.churns && site.allocations,
-  (site) => `${count(site.allocations, "allocation")} of ${size(site.typical_bytes)}, ` +
-    `never more than ${number(site.peak_live_blocks)} live`);
+const churn = () =>
+  siteFindings(
+    "Churn",
+    "",
+    (site) => site.churns && site.allocations,
+    (site) =>
+      `${count(site.allocations, "allocation")} of ${size(site.typical_bytes)}, ` +
+      `never more than ${number(site.peak_live_blocks)} live`,
+  );
 
 function findingRow({ label, tone, text, detail }) {
   const words = [badge(label, tone), html("span", text)];
@@ -58,8 +87,13 @@ function findingRow({ label, tone, text, detail }) {
 }
 
 function findingsSection() {
-  const findings = [badFrees, gateFindings, stillAllocated, growth, churn].flatMap((source) => source());
+  const findings = [badFrees, gateFindings, stillAllocated, growth, churn].flatMap((source) =>
+    source(),
+  );
   if (!findings.length) return null;
   const list = html("div");
-  return [heading("Findings"), html("div.card.rows", list, inBatches(list, findings, findingRow, 8))];
+  return [
+    heading("Findings"),
+    html("div.card.rows", list, inBatches(list, findings, findingRow, 8)),
+  ];
 }

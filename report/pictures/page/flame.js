@@ -3,8 +3,19 @@
 const MEASURES = [
   { label: "Peak", of: (site) => site.bytes_at_peak, show: size, words: "live at the peak" },
   { label: "Bytes", of: (site) => site.bytes, show: size, words: "allocated" },
-  { label: "Count", of: (site) => site.allocations, show: (n) => count(n, "allocation"), words: "" },
-  { label: "Leaks", of: (site) => site.leaked_bytes, show: size, words: LEAKED.toLowerCase(), alarming: true },
+  {
+    label: "Count",
+    of: (site) => site.allocations,
+    show: (n) => count(n, "allocation"),
+    words: "",
+  },
+  {
+    label: "Leaks",
+    of: (site) => site.leaked_bytes,
+    show: size,
+    words: LEAKED.toLowerCase(),
+    alarming: true,
+  },
 ];
 
 const FLAME_ROW = 24; // pixels
@@ -32,11 +43,19 @@ class Flame {
   boxes = [];
   pixels = 0;
 
-  graph = html("div.flame", { role: "tree", "aria-label": "Flame graph", "aria-describedby": "flame-keys" });
+  graph = html("div.flame", {
+    role: "tree",
+    "aria-label": "Flame graph",
+    "aria-describedby": "flame-keys",
+  });
   status = html("div.flame-status");
   lines = html("div");
   result = html("span.muted", { role: "status" });
-  reset = html("button.quiet", { type: "button", onclick: () => this.zoom(this.boxes[0]) }, "Reset zoom");
+  reset = html(
+    "button.quiet",
+    { type: "button", onclick: () => this.zoom(this.boxes[0]) },
+    "Reset zoom",
+  );
 
   constructor() {
     this.rebuild();
@@ -61,8 +80,11 @@ class Flame {
   }
 
   search(query) {
-    const [root] = this.path, found = searchTree(root, query);
-    const words = found ? `${this.measure.show(found)} (${percent(found, root.value)})` : "No match";
+    const [root] = this.path,
+      found = searchTree(root, query);
+    const words = found
+      ? `${this.measure.show(found)} (${percent(found, root.value)})`
+      : "No match";
     fill(this.result, query && words);
     this.update({ query });
   }
@@ -87,7 +109,10 @@ class Flame {
     this.graph.classList.toggle("searching", Boolean(this.query));
     this.graph.classList.toggle("alarming", Boolean(this.measure.alarming));
     this.reset.hidden = this.path.length === 1;
-    fill(this.graph, this.boxes.map((box) => (box.element = this.render(box))));
+    fill(
+      this.graph,
+      this.boxes.map((box) => (box.element = this.render(box))),
+    );
     const zoomed = this.boxes[this.path.length - 1];
     this.select(zoomed);
     fill(this.lines, zoomed.node.frame && excerpt(zoomed.node.frame));
@@ -95,21 +120,31 @@ class Flame {
   }
 
   render(box) {
-    const { frame, label, value } = box.node, name = frame ? frameName(frame) : label;
-    const place = frame ? framePlace(frame) : "", shown = this.measure.show(value);
-    return html(`div.box.${boxKind(box, box.depth < this.path.length - 1)}`, {
-      role: "treeitem",
-      tabindex: -1,
-      "aria-level": box.depth + 1,
-      "aria-label": `${name} ${place}, ${shown}`,
-      style: { top: `${box.depth * FLAME_ROW}px`, left: share(box.left, 1), width: share(box.width, 1) },
-      onclick: () => this.zoom(box),
-      onfocus: () => this.select(box),
-      onmouseenter: () => this.describe(box),
-    }, box.width * this.pixels > 36 && [
-      html("span.name", name, " ", html("small", place)),
-      box.width * this.pixels > 260 && html("small", shown),
-    ]);
+    const { frame, label, value } = box.node,
+      name = frame ? frameName(frame) : label;
+    const place = frame ? framePlace(frame) : "",
+      shown = this.measure.show(value);
+    return html(
+      `div.box.${boxKind(box, box.depth < this.path.length - 1)}`,
+      {
+        role: "treeitem",
+        tabindex: -1,
+        "aria-level": box.depth + 1,
+        "aria-label": `${name} ${place}, ${shown}`,
+        style: {
+          top: `${box.depth * FLAME_ROW}px`,
+          left: share(box.left, 1),
+          width: share(box.width, 1),
+        },
+        onclick: () => this.zoom(box),
+        onfocus: () => this.select(box),
+        onmouseenter: () => this.describe(box),
+      },
+      box.width * this.pixels > 36 && [
+        html("span.name", name, " ", html("small", place)),
+        box.width * this.pixels > 260 && html("small", shown),
+      ],
+    );
   }
 
   select(box) {
@@ -121,11 +156,17 @@ class Flame {
 
   describe({ node }) {
     const whole = this.path[0].value;
-    fill(this.status,
+    fill(
+      this.status,
       html("span.label", node.frame ? frameInFull(node.frame) : node.label),
-      html("span", html("b", this.measure.show(node.value)), ` ${this.measure.words}`,
+      html(
+        "span",
+        html("b", this.measure.show(node.value)),
+        ` ${this.measure.words}`,
         whole > 0 && ` · ${percent(node.value, whole)}`,
-        !report.complete && " · the record is incomplete"));
+        !report.complete && " · the record is incomplete",
+      ),
+    );
   }
 }
 
@@ -137,13 +178,28 @@ function flameSection() {
     onchange: () => flame.rebuild({ withLibraries: libraries.checked }),
   });
   return [
-    heading("Flame graph",
+    heading(
+      "Flame graph",
       choice("Measure", MEASURES, flame.measure, (measure) => flame.rebuild({ measure })),
-      html("label.check", libraries, "Library frames"), flame.reset,
-      html("span.spacer"), flame.result, searchBox("Search frames", (query) => flame.search(query))),
+      html("label.check", libraries, "Library frames"),
+      flame.reset,
+      html("span.spacer"),
+      flame.result,
+      searchBox("Search frames", (query) => flame.search(query)),
+    ),
     html("div.card.padded", flame.graph, flame.status, flame.lines),
-    html("p.hint", { id: "flame-keys" }, "Click or ", html("kbd", "Enter"), " zooms in, ",
-      html("kbd", "Backspace"), " out, ", html("kbd", "Esc"), " resets. Arrow keys move, ",
-      html("kbd", "/"), " searches."),
+    html(
+      "p.hint",
+      { id: "flame-keys" },
+      "Click or ",
+      html("kbd", "Enter"),
+      " zooms in, ",
+      html("kbd", "Backspace"),
+      " out, ",
+      html("kbd", "Esc"),
+      " resets. Arrow keys move, ",
+      html("kbd", "/"),
+      " searches.",
+    ),
   ];
 }

@@ -4,7 +4,8 @@ const fullName = (row) => html("div.opened", html("code.whole", row.name));
 
 function timeTable(title, label, rows) {
   const time = (name, key) => numberColumn(name, (row) => row[key], duration);
-  const whole = sum(rows, (row) => row.total_ns), total = (row) => row.total_ns;
+  const whole = sum(rows, (row) => row.total_ns),
+    total = (row) => row.total_ns;
   const columns = [
     nameColumn(label),
     meterColumn("Share", total, (ns) => percent(ns, whole), whole),
@@ -14,15 +15,23 @@ function timeTable(title, label, rows) {
     time("Min", "min_ns"),
     time("Max", "max_ns"),
   ];
-  return rows.length > 0 &&
-    [heading(title), table({ label: title, columns, rows, sortBy: "Share", detail: fullName, first: 10 })];
+  return (
+    rows.length > 0 && [
+      heading(title),
+      table({ label: title, columns, rows, sortBy: "Share", detail: fullName, first: 10 }),
+    ]
+  );
 }
 
 function timeTables({ gpu, host, problems, dropped }) {
-  const lacks = [...problems, dropped > 0 && `${count(dropped, "GPU operation")} went untimed`].filter(Boolean);
+  const lacks = [
+    ...problems,
+    dropped > 0 && `${count(dropped, "GPU operation")} went untimed`,
+  ].filter(Boolean);
   const words = gpu.length || host.length ? "These times are partial" : "No kernel times";
   return [
-    lacks.length > 0 && html("div.notice.unsure", html("b", words), `, because ${lacks.join("; ")}.`),
+    lacks.length > 0 &&
+      html("div.notice.unsure", html("b", words), `, because ${lacks.join("; ")}.`),
     timeTable("Kernels and copies, by GPU time", "Kernel or copy", gpu),
     timeTable("Driver calls, by host time", "Call", host),
   ];
@@ -35,7 +44,14 @@ function launchTable() {
   ];
   return [
     heading("Kernels, by launches"),
-    table({ label: "Kernels", columns, rows: report.kernels, sortBy: "Launches", detail: fullName, first: 10 }),
+    table({
+      label: "Kernels",
+      columns,
+      rows: report.kernels,
+      sortBy: "Launches",
+      detail: fullName,
+      first: 10,
+    }),
   ];
 }
 

@@ -22,7 +22,8 @@ function contentOf(title, make) {
 }
 
 function setUpTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)"), root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)"),
+    root = document.documentElement;
   const button = document.getElementById("theme");
   function choose(dark) {
     root.dataset.theme = dark ? "dark" : "light";

@@ -4,17 +4,25 @@ function processPicker(processes, chosen, onChoose) {
   if (report.processes.length < 2) return null;
   const option = (process) =>
     html("option", { selected: process === chosen }, `${processName(process)} on ${process.host}`);
-  return html("select",
-    { "aria-label": "Process", onchange: (event) => onChoose(processes[event.target.selectedIndex]) },
-    processes.map(option));
+  return html(
+    "select",
+    {
+      "aria-label": "Process",
+      onchange: (event) => onChoose(processes[event.target.selectedIndex]),
+    },
+    processes.map(option),
+  );
 }
 
 function processLabel(command, process) {
   const standsOut = process.rank !== null && process.rank === report.outlier?.rank;
-  return html("div.inline", html("code.label", { title: command }, command),
+  return html(
+    "div.inline",
+    html("code.label", { title: command }, command),
     process.exit_status === null && badge("no exit seen", "unsure"),
     process.out_of_memory && badge("out of memory", "bad"),
-    standsOut && badge("stands out", "unsure"));
+    standsOut && badge("stands out", "unsure"),
+  );
 }
 
 function processesSection() {
@@ -28,7 +36,14 @@ function processesSection() {
     numberColumn("Time", (process) => process.duration_ns, duration),
     meterColumn("Peak", (process) => process.peak_live_bytes, size, report.totals.peak_live_bytes),
     numberColumn("Allocations", (process) => process.allocations),
-    numberColumn("Leaked", (process) => process.leaked_bytes || null, (bytes) => html("span.alarm", size(bytes))),
+    numberColumn(
+      "Leaked",
+      (process) => process.leaked_bytes || null,
+      (bytes) => html("span.alarm", size(bytes)),
+    ),
   ];
-  return [heading("Processes"), table({ label: "Processes", columns, rows: report.processes, sortBy: "Peak" })];
+  return [
+    heading("Processes"),
+    table({ label: "Processes", columns, rows: report.processes, sortBy: "Peak" }),
+  ];
 }

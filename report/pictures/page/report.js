@@ -18,14 +18,22 @@ function framePlace(frame) {
 
 // The headline, and those of its callers that say something about the program.
 function tells(owner, index) {
-  return index === owner.headline || (index > owner.headline && !frameAt(owner.frames[index]).minor);
+  return (
+    index === owner.headline || (index > owner.headline && !frameAt(owner.frames[index]).minor)
+  );
 }
 
 const tellingFrames = (owner) => owner.frames.filter((_, i) => tells(owner, i)).map(frameAt);
 
 function frameMatches(frame, query) {
-  frame.searchable ??= [frameName(frame), frame.function, frame.file && `${frame.file}:${frame.line}`,
-    frame.module].join("\n").toLowerCase();
+  frame.searchable ??= [
+    frameName(frame),
+    frame.function,
+    frame.file && `${frame.file}:${frame.line}`,
+    frame.module,
+  ]
+    .join("\n")
+    .toLowerCase();
   return frame.searchable.includes(query);
 }
 

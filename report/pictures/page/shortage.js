@@ -8,17 +8,35 @@ const DIVISION = [
   ["free", "Free"],
 ];
 
-const legendItem = (kind, label, value) => html(`span.${kind}`, html("i"), `${label} `, html("b", value));
+const legendItem = (kind, label, value) =>
+  html(`span.${kind}`, html("i"), `${label} `, html("b", value));
 
 function division(shortage) {
-  const parts = DIVISION.map(([kind, label]) => ({ kind, label, bytes: shortage[`${kind}_bytes`] }))
-    .filter((part) => part.bytes !== null);
+  const parts = DIVISION.map(([kind, label]) => ({
+    kind,
+    label,
+    bytes: shortage[`${kind}_bytes`],
+  })).filter((part) => part.bytes !== null);
   const total = shortage.total_bytes;
-  return html("div.card.padded",
-    html("h3", total ? `The device's ${size(total)} at that moment` : "The device's size is not known"),
-    total && html("div.division", { "aria-hidden": "true" },
-      parts.map(({ kind, bytes }) => html(`i.${kind}`, { style: { width: share(bytes, total) } }))),
-    html("div.legend", parts.map(({ kind, label, bytes }) => legendItem(kind, label, size(bytes)))));
+  return html(
+    "div.card.padded",
+    html(
+      "h3",
+      total ? `The device's ${size(total)} at that moment` : "The device's size is not known",
+    ),
+    total &&
+      html(
+        "div.division",
+        { "aria-hidden": "true" },
+        parts.map(({ kind, bytes }) =>
+          html(`i.${kind}`, { style: { width: share(bytes, total) } }),
+        ),
+      ),
+    html(
+      "div.legend",
+      parts.map(({ kind, label, bytes }) => legendItem(kind, label, size(bytes))),
+    ),
+  );
 }
 
 function holderTable({ holders }) {
@@ -30,9 +48,16 @@ function holderTable({ holders }) {
     first: 8,
     detail: (holder) => siteDetail(siteOf(holder)),
     columns: [
-      textColumn("Held by", (holder) => siteName(siteOf(holder)),
-        { wide: true, show: (_, holder) => siteLabel(siteOf(holder)) }),
-      meterColumn("Bytes", (holder) => holder.bytes, size, sum(holders, (holder) => holder.bytes)),
+      textColumn("Held by", (holder) => siteName(siteOf(holder)), {
+        wide: true,
+        show: (_, holder) => siteLabel(siteOf(holder)),
+      }),
+      meterColumn(
+        "Bytes",
+        (holder) => holder.bytes,
+        size,
+        sum(holders, (holder) => holder.bytes),
+      ),
       numberColumn("Blocks", (holder) => holder.blocks),
       numberColumn("Oldest", (holder) => holder.oldest_ns, duration),
       numberColumn("Youngest", (holder) => holder.youngest_ns, duration),
@@ -43,13 +68,26 @@ function holderTable({ holders }) {
 function shortageView({ out_of_memory: shortage }) {
   const asked = shortage.requested_bytes ? `${size(shortage.requested_bytes)} of ` : "";
   const device = shortage.device === null ? "" : ` on GPU ${shortage.device}`;
-  const later = shortage.count > 1 ? ` ${count(shortage.count - 1, "later request")} failed too.` : "";
+  const later =
+    shortage.count > 1 ? ` ${count(shortage.count - 1, "later request")} failed too.` : "";
   return [
-    html("div.notice.bad",
-      html("b", `A request for ${asked}${shortage.kind} memory${device} failed after ${duration(shortage.at_ns)}.`),
-      later),
-    html("div.card.rows", html("div", disclosure([html("span.muted", "From"), stackLabel(shortage)],
-      () => html("div.opened", stackView(shortage))))),
+    html(
+      "div.notice.bad",
+      html(
+        "b",
+        `A request for ${asked}${shortage.kind} memory${device} failed after ${duration(shortage.at_ns)}.`,
+      ),
+      later,
+    ),
+    html(
+      "div.card.rows",
+      html(
+        "div",
+        disclosure([html("span.muted", "From"), stackLabel(shortage)], () =>
+          html("div.opened", stackView(shortage)),
+        ),
+      ),
+    ),
     division(shortage),
     shortage.holders.length > 0 && holderTable(shortage),
   ];
@@ -60,7 +98,10 @@ function shortageSection() {
   if (!short.length) return null;
   const view = html("div.parts", shortageView(short[0]));
   return [
-    heading("Out of memory", processPicker(short, short[0], (process) => fill(view, shortageView(process)))),
+    heading(
+      "Out of memory",
+      processPicker(short, short[0], (process) => fill(view, shortageView(process))),
+    ),
     view,
   ];
 }

@@ -27,24 +27,34 @@ function siteLabel(site) {
 }
 
 function siteDetail(site) {
-  const blocks = (name) => site[`${name}_blocks`] && amount(site[`${name}_bytes`], site[`${name}_blocks`]);
+  const blocks = (name) =>
+    site[`${name}_blocks`] && amount(site[`${name}_bytes`], site[`${name}_blocks`]);
   const reason = site.owner ? `kept by ${site.owner}` : `by leak:${site.suppression}`;
-  return html("div.opened", stackView(site), facts([
-    ["Allocated", amount(site.bytes, site.allocations)],
-    ["Own peak", size(site.peak_live_bytes)],
-    [site.unproven_blocks ? "Not freed" : "Leaked", blocks("leaked")],
-    ["Reclaimed", site.reclaimed_blocks && `${count(site.reclaimed_blocks, "block")}, by the context's end`],
-    ["Set apart", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
-    ["Memory", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
-    ["NVTX range", site.range],
-    ["Processes", report.processes.length > 1 && number(site.pids.length)],
-    ["Site id", site.id],
-  ]));
+  return html(
+    "div.opened",
+    stackView(site),
+    facts([
+      ["Allocated", amount(site.bytes, site.allocations)],
+      ["Own peak", size(site.peak_live_bytes)],
+      [site.unproven_blocks ? "Not freed" : "Leaked", blocks("leaked")],
+      [
+        "Reclaimed",
+        site.reclaimed_blocks && `${count(site.reclaimed_blocks, "block")}, by the context's end`,
+      ],
+      ["Set apart", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
+      ["Memory", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
+      ["NVTX range", site.range],
+      ["Processes", report.processes.length > 1 && number(site.pids.length)],
+      ["Site id", site.id],
+    ]),
+  );
 }
 
 function siteMatches(site, query) {
-  return [site.id, site.kind, site.range].some((text) => text?.toLowerCase().includes(query)) ||
-    site.frames.some((entry) => frameMatches(frameAt(entry), query));
+  return (
+    [site.id, site.kind, site.range].some((text) => text?.toLowerCase().includes(query)) ||
+    site.frames.some((entry) => frameMatches(frameAt(entry), query))
+  );
 }
 
 function grouped(sites, nameOf) {
@@ -61,30 +71,50 @@ function grouped(sites, nameOf) {
 
 function siteTable({ label, nameOf }) {
   const totals = [
-    meterColumn("At the peak", (row) => row.bytes_at_peak, size, report.totals.peak_live_bytes,
-      { hint: "Its part of the program's peak" }),
+    meterColumn("At the peak", (row) => row.bytes_at_peak, size, report.totals.peak_live_bytes, {
+      hint: "Its part of the program's peak",
+    }),
     numberColumn("Allocations", (row) => row.allocations),
     numberColumn("Bytes", (row) => row.bytes, size),
   ];
-  const leaked = numberColumn(LEAKED, (row) => row.leaked_bytes || null, (bytes) => html("span.alarm", size(bytes)));
-  const columns = nameOf ? [
-    nameColumn(label), numberColumn("Sites", (group) => group.sites), ...totals, leaked,
-  ] : [
-    textColumn(label, siteName, { wide: true, show: (_, site) => siteLabel(site) }),
-    ...totals,
-    numberColumn("Own peak", (site) => site.peak_live_bytes, size, { hint: "The most that it held at once" }),
-    numberColumn("Size", (site) => site.typical_bytes, size, { hint: "The mean of its blocks" }),
-    numberColumn("Lifetime", (site) => site.typical_lifetime_ns, duration, { hint: "Typical of its freed blocks" }),
-    leaked,
-  ];
-  return table({ label: "Sites", columns, rows: [], sortBy: "At the peak", first: 15, detail: !nameOf && siteDetail });
+  const leaked = numberColumn(
+    LEAKED,
+    (row) => row.leaked_bytes || null,
+    (bytes) => html("span.alarm", size(bytes)),
+  );
+  const columns = nameOf
+    ? [nameColumn(label), numberColumn("Sites", (group) => group.sites), ...totals, leaked]
+    : [
+        textColumn(label, siteName, { wide: true, show: (_, site) => siteLabel(site) }),
+        ...totals,
+        numberColumn("Own peak", (site) => site.peak_live_bytes, size, {
+          hint: "The most that it held at once",
+        }),
+        numberColumn("Size", (site) => site.typical_bytes, size, {
+          hint: "The mean of its blocks",
+        }),
+        numberColumn("Lifetime", (site) => site.typical_lifetime_ns, duration, {
+          hint: "Typical of its freed blocks",
+        }),
+        leaked,
+      ];
+  return table({
+    label: "Sites",
+    columns,
+    rows: [],
+    sortBy: "At the peak",
+    first: 15,
+    detail: !nameOf && siteDetail,
+  });
 }
 
 function sitesSection() {
   if (!report.sites.length) return null;
   const groupings = GROUPINGS.filter(({ nameOf }) => !nameOf || report.sites.some(nameOf));
-  const holder = html("div"), tally = html("span.muted", { role: "status" });
-  let grouping, query = "";
+  const holder = html("div"),
+    tally = html("span.muted", { role: "status" });
+  let grouping,
+    query = "";
 
   function filter(wanted) {
     query = wanted;
@@ -101,8 +131,13 @@ function sitesSection() {
 
   regroup(groupings[0]);
   return [
-    heading("Sites", choice("Group by", groupings, grouping, regroup), html("span.spacer"), tally,
-      searchBox("Filter sites", filter)),
+    heading(
+      "Sites",
+      choice("Group by", groupings, grouping, regroup),
+      html("span.spacer"),
+      tally,
+      searchBox("Filter sites", filter),
+    ),
     holder,
   ];
 }

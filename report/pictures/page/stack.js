@@ -2,8 +2,11 @@
 
 function frameLabel(frame) {
   if (!frame) return html("span.muted", "no stack");
-  return [html("code", { title: frame.function }, frameName(frame)), " ",
-    html("span.place", { title: frame.file ?? frame.module }, framePlace(frame))];
+  return [
+    html("code", { title: frame.function }, frameName(frame)),
+    " ",
+    html("span.place", { title: frame.file ?? frame.module }, framePlace(frame)),
+  ];
 }
 
 // The caller is there because programs often allocate everything through one helper.
@@ -17,17 +20,28 @@ function stackLabel(owner) {
 function excerpt(frame) {
   const source = Object.hasOwn(report.sources, frame.file) && report.sources[frame.file];
   if (!source || !(frame.line in source.lines)) return null;
-  const numbers = [-2, -1, 0, 1, 2].map((step) => frame.line + step).filter((n) => n in source.lines);
-  return html("div.excerpt",
+  const numbers = [-2, -1, 0, 1, 2]
+    .map((step) => frame.line + step)
+    .filter((n) => n in source.lines);
+  return html(
+    "div.excerpt",
     numbers.map((n) =>
-      html(n === frame.line ? "div.here" : "div", html("span", String(n)), html("code", source.lines[n]))),
-    source.changed && html("p", "This file was written after the run began, so its lines may have moved."));
+      html(
+        n === frame.line ? "div.here" : "div",
+        html("span", String(n)),
+        html("code", source.lines[n]),
+      ),
+    ),
+    source.changed &&
+      html("p", "This file was written after the run began, so its lines may have moved."),
+  );
 }
 
 function frameInFull(frame, withSource) {
   const place = frame.file ? `${frame.file}:${frame.line}` : frame.function && address(frame);
   return [
-    html("code", { title: frame.function }, frameName(frame)), " ",
+    html("code", { title: frame.function }, frameName(frame)),
+    " ",
     html("span.place", place, frame.inlined && " (inlined)"),
     withSource && excerpt(frame),
   ];
@@ -38,9 +52,15 @@ function stackView(owner) {
   const EXCERPTS = 3;
   if (!owner.frames.length) return html("p.muted", "No stack was recorded.");
   const rows = [];
-  let folded = [], told = 0;
+  let folded = [],
+    told = 0;
   function flush() {
-    const frames = folded, list = () => html("ol", frames.map((frame) => html("li", frameInFull(frame))));
+    const frames = folded,
+      list = () =>
+        html(
+          "ol",
+          frames.map((frame) => html("li", frameInFull(frame))),
+        );
     const outermost = frames.findLast((frame) => frame.function);
     const words = `${count(frames.length, "library frame")}${outermost ? `: ${frameName(outermost)}` : ""}`;
     if (frames.length) rows.push(html("li.folded", disclosure(words, list)));
@@ -52,6 +72,9 @@ function stackView(owner) {
     rows.push(html("li", frameInFull(frame, frame.file && told++ < EXCERPTS)));
   });
   flush();
-  return html("ol.stack", rows,
-    owner.truncated && html("li.muted", "GPUSHIM_STACK_DEPTH cut the stack here."));
+  return html(
+    "ol.stack",
+    rows,
+    owner.truncated && html("li.muted", "GPUSHIM_STACK_DEPTH cut the stack here."),
+  );
 }

@@ -7,19 +7,34 @@ function whoRan() {
   const commands = distinct(report.processes.map((process) => process.command));
   const words = [
     others.length ? count(others.length + 1, "process") : `${processName(first)} on ${first.host}`,
-    !others.length && first.duration_ns > 0 && `${duration(first.duration_ns)} from the first CUDA call`,
-    !others.length && (first.exit_status === null ? "no exit seen" : `exit status ${first.exit_status}`),
+    !others.length &&
+      first.duration_ns > 0 &&
+      `${duration(first.duration_ns)} from the first CUDA call`,
+    !others.length &&
+      (first.exit_status === null ? "no exit seen" : `exit status ${first.exit_status}`),
   ];
-  return html("div",
-    html("h1", first.command || "(no command)", commands.length > 1 && html("span.muted", " and others")),
-    html("p.muted", words.filter(Boolean).join(" · ")));
+  return html(
+    "div",
+    html(
+      "h1",
+      first.command || "(no command)",
+      commands.length > 1 && html("span.muted", " and others"),
+    ),
+    html("p.muted", words.filter(Boolean).join(" · ")),
+  );
 }
 
 const figure = (label, value, remark, tone = "") =>
   html(`div.${tone}`, html("dt", label), html("dd", value), html("dd", remark));
 
 // Only the verdict may call a run clean, so a zero that it does not vouch for is not shown.
-function leakFigure({ leaked_bytes, leaked_blocks, unproven_blocks, suppressed_bytes, allocations }) {
+function leakFigure({
+  leaked_bytes,
+  leaked_blocks,
+  unproven_blocks,
+  suppressed_bytes,
+  allocations,
+}) {
   const apart = suppressed_bytes ? `${size(suppressed_bytes)} set apart` : "";
   if (leaked_blocks) {
     const remark = [count(leaked_blocks, "block"), apart].filter(Boolean).join(" · ");
@@ -27,24 +42,48 @@ function leakFigure({ leaked_bytes, leaked_blocks, unproven_blocks, suppressed_b
     return figure(LEAKED, size(leaked_bytes), remark, unsure ? "unsure" : "bad");
   }
   if (!report.complete || !allocations)
-    return figure("Leaked", "Unknown", report.complete ? "no allocation seen" : "the record is incomplete", "unsure");
+    return figure(
+      "Leaked",
+      "Unknown",
+      report.complete ? "no allocation seen" : "the record is incomplete",
+      "unsure",
+    );
   return figure("Leaked", report.tone === "good" ? "None" : "None seen", apart);
 }
 
 function figures(totals) {
-  const spent = totals.allocating_ns + totals.freeing_ns, run = totals.duration_ns;
+  const spent = totals.allocating_ns + totals.freeing_ns,
+    run = totals.duration_ns;
   const hits = Math.min(totals.cache_hits, totals.allocations);
-  return html("dl.card.figures",
-    figure(report.processes.length > 1 ? "Peak of the largest process" : "Peak",
-      size(totals.peak_live_bytes), `${size(totals.peak_held_bytes)} held with cache`),
-    figure("Allocations", number(totals.allocations),
-      `${size(totals.bytes)} ${hits ? `· ${percent(hits, totals.allocations)} reused` : "in all"}`),
-    spent > 0 && run > 0 && figure("Allocating and freeing", duration(spent),
-      `${percent(spent, run)} of the run${spent > run ? ", over all threads" : ""}`),
-    totals.waiting_ns > 0 && run > 0 && figure("Frees waiting for the GPU", duration(totals.waiting_ns),
-      `${percent(totals.waiting_ns, run)} of the run`),
+  return html(
+    "dl.card.figures",
+    figure(
+      report.processes.length > 1 ? "Peak of the largest process" : "Peak",
+      size(totals.peak_live_bytes),
+      `${size(totals.peak_held_bytes)} held with cache`,
+    ),
+    figure(
+      "Allocations",
+      number(totals.allocations),
+      `${size(totals.bytes)} ${hits ? `· ${percent(hits, totals.allocations)} reused` : "in all"}`,
+    ),
+    spent > 0 &&
+      run > 0 &&
+      figure(
+        "Allocating and freeing",
+        duration(spent),
+        `${percent(spent, run)} of the run${spent > run ? ", over all threads" : ""}`,
+      ),
+    totals.waiting_ns > 0 &&
+      run > 0 &&
+      figure(
+        "Frees waiting for the GPU",
+        duration(totals.waiting_ns),
+        `${percent(totals.waiting_ns, run)} of the run`,
+      ),
     figure("Launches", number(totals.launches), count(report.kernels.length, "kernel")),
-    leakFigure(totals));
+    leakFigure(totals),
+  );
 }
 
 function because(effect, reasonOf) {
@@ -58,23 +97,35 @@ function because(effect, reasonOf) {
 
 function remarks(totals) {
   return [
-    totals.estimated_saving_ns > 0 && `The pool saved an estimated ${duration(totals.estimated_saving_ns)}`,
-    totals.unsplit_frees > 0 && `Freeing includes any waiting in ${count(totals.unsplit_frees, "free")}`,
+    totals.estimated_saving_ns > 0 &&
+      `The pool saved an estimated ${duration(totals.estimated_saving_ns)}`,
+    totals.unsplit_frees > 0 &&
+      `Freeing includes any waiting in ${count(totals.unsplit_frees, "free")}`,
     totals.failed_allocations > 0 && `${count(totals.failed_allocations, "allocation")} failed`,
     because("The pool is off", (process) => process.pool_reason),
     because("Frees wait", (process) => process.wait === "wait" && process.wait_reason),
     report.notes.map(capital),
-  ].flat().filter(Boolean);
+  ]
+    .flat()
+    .filter(Boolean);
 }
 
 function summarySection() {
-  const ran = report.processes.length > 0, said = remarks(report.totals);
+  const ran = report.processes.length > 0,
+    said = remarks(report.totals);
   return [
     ran ? whoRan() : html("h1", "No process was recorded"),
     html(`div.notice.verdict.${report.tone}`, html("b", capital(report.verdict))),
-    !report.complete && html("div.notice.unsure", { id: "incomplete" },
-      html("b", "The record is incomplete, and any figure below may be too low"),
-      html("ul", report.incomplete_reasons.map((reason) => html("li", reason)))),
+    !report.complete &&
+      html(
+        "div.notice.unsure",
+        { id: "incomplete" },
+        html("b", "The record is incomplete, and any figure below may be too low"),
+        html(
+          "ul",
+          report.incomplete_reasons.map((reason) => html("li", reason)),
+        ),
+      ),
     ran && figures(report.totals),
     said.length > 0 && html("p.remarks", `${said.join(". ")}.`),
   ];

@@ -6,7 +6,13 @@
 
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
-const textColumn = (label, value, more) => ({ label, value, show: (text) => text, text: true, ...more });
+const textColumn = (label, value, more) => ({
+  label,
+  value,
+  show: (text) => text,
+  text: true,
+  ...more,
+});
 const numberColumn = (label, value, show = number, more = {}) => ({ label, value, show, ...more });
 
 // The short name leads, since a template's whole name can run to thousands of characters.
@@ -16,11 +22,18 @@ function nameLabel({ name, short_name: short }) {
 }
 
 // For rows with a `name`, and perhaps a `short_name`.
-const nameColumn = (label) => textColumn(label, (row) => row.short_name || row.name, { wide: true, show: (_, row) => nameLabel(row) });
+const nameColumn = (label) =>
+  textColumn(label, (row) => row.short_name || row.name, {
+    wide: true,
+    show: (_, row) => nameLabel(row),
+  });
 
 // The value, with a bar for its part of `whole`.
 const meterColumn = (label, value, show, whole, more) =>
-  numberColumn(label, value, (part) => [show(part), meter(part, whole)], { metered: true, ...more });
+  numberColumn(label, value, (part) => [show(part), meter(part, whole)], {
+    metered: true,
+    ...more,
+  });
 
 function sortedRows(rows, column, ascending) {
   const compare = column.text ? COLLATOR.compare : (a, b) => a - b;
@@ -32,7 +45,8 @@ function sortedRows(rows, column, ascending) {
 
 function cellKind(column) {
   return [column.text ? "text" : "number", column.wide && "wide", column.metered && "metered"]
-    .filter(Boolean).join(".");
+    .filter(Boolean)
+    .join(".");
 }
 
 function rowOpener(content, columnCount, makeDetail) {
@@ -49,8 +63,10 @@ function rowOpener(content, columnCount, makeDetail) {
 
 // Returns the element, whose setRows(rows) replaces the rows and keeps the order.
 function table({ label, columns, rows, sortBy, detail, first }) {
-  let sorted = columns.find((column) => column.label === sortBy), ascending = Boolean(sorted.text);
-  const body = html("tbody"), foot = html("div");
+  let sorted = columns.find((column) => column.label === sortBy),
+    ascending = Boolean(sorted.text);
+  const body = html("tbody"),
+    foot = html("div");
 
   function renderCell(column, row) {
     const value = column.value(row);
@@ -61,12 +77,20 @@ function table({ label, columns, rows, sortBy, detail, first }) {
 
   function draw() {
     columns.forEach((column, i) => {
-      if (column === sorted) headers[i].setAttribute("aria-sort", ascending ? "ascending" : "descending");
+      if (column === sorted)
+        headers[i].setAttribute("aria-sort", ascending ? "ascending" : "descending");
       else headers[i].removeAttribute("aria-sort");
     });
-    const renderRow = (row) => html("tr", columns.map((column) => renderCell(column, row)));
-    fill(foot, inBatches(fill(body), sortedRows(rows, sorted, ascending), renderRow, first),
-      !rows.length && html("p.empty", "Nothing matches."));
+    const renderRow = (row) =>
+      html(
+        "tr",
+        columns.map((column) => renderCell(column, row)),
+      );
+    fill(
+      foot,
+      inBatches(fill(body), sortedRows(rows, sorted, ascending), renderRow, first),
+      !rows.length && html("p.empty", "Nothing matches."),
+    );
   }
 
   function sort(column) {
@@ -76,10 +100,21 @@ function table({ label, columns, rows, sortBy, detail, first }) {
   }
 
   const headers = columns.map((column) =>
-    html(`th.${cellKind(column)}`, { scope: "col" },
-      html("button", { type: "button", title: column.hint, onclick: () => sort(column) }, column.label)));
-  const element = html("div.card.sheet",
-    html("table", { "aria-label": label }, html("thead", html("tr", headers)), body), foot);
+    html(
+      `th.${cellKind(column)}`,
+      { scope: "col" },
+      html(
+        "button",
+        { type: "button", title: column.hint, onclick: () => sort(column) },
+        column.label,
+      ),
+    ),
+  );
+  const element = html(
+    "div.card.sheet",
+    html("table", { "aria-label": label }, html("thead", html("tr", headers)), body),
+    foot,
+  );
   element.setRows = (others) => {
     rows = others;
     draw();

@@ -13,14 +13,22 @@ function count(value, noun) {
 
 function size(bytes) {
   if (bytes < 1024) return `${Math.round(bytes)} B`;
-  let value = bytes / 1024, unit = 0;
+  let value = bytes / 1024,
+    unit = 0;
   for (; value >= 1023.5; unit++) value /= 1024;
   return `${value.toFixed(value < 99.95 ? 1 : 0)} ${"KMGTPE"[unit]}iB`;
 }
 
 const amount = (bytes, blocks) => `${size(bytes)} in ${count(blocks, "block")}`;
 
-const TIME_UNITS = [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const TIME_UNITS = [
+  [3600e9, "h"],
+  [60e9, "min"],
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
 
 const timeUnit = (ns) => TIME_UNITS.find(([unit]) => ns >= unit) ?? TIME_UNITS.at(-1);
 

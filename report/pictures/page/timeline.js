@@ -5,13 +5,19 @@ const HOLDERS_SHOWN = 5;
 
 // Round values from 0 to `most`, in multiples of `unit`, and at most `wanted` steps.
 function ticks(most, unit, wanted) {
-  const least = Math.max(most / wanted, 1) / unit, power = 10 ** Math.floor(Math.log10(least));
+  const least = Math.max(most / wanted, 1) / unit,
+    power = 10 ** Math.floor(Math.log10(least));
   const step = unit * power * [1, 2, 5, 10].find((factor) => factor * power >= least);
   return Array.from({ length: Math.floor(most / step) + 1 }, (_, i) => i * step);
 }
 
 class Plot {
-  element = html("div.plot", { role: "slider", tabindex: 0, "aria-label": "Time", "aria-valuemin": 0 });
+  element = html("div.plot", {
+    role: "slider",
+    tabindex: 0,
+    "aria-label": "Time",
+    "aria-valuemin": 0,
+  });
   legend = html("div.legend");
   cursor = svg("line.cursor", { y1: PLOT.top, y2: PLOT.height - PLOT.bottom });
 
@@ -43,55 +49,100 @@ class Plot {
 
   // In steps, since a point is the most of its time and not a sample.
   series(kind, points) {
-    const line = points.map((bytes, i) => `${i ? "V" : `M${this.x(0)},`}${this.y(bytes)}H${this.x(i + 1)}`).join("");
-    return svg(`g.${kind}`,
-      svg("path.area", { d: `${line}V${this.y(0)}H${this.x(0)}Z` }), svg("path.line", { d: line }));
+    const line = points
+      .map((bytes, i) => `${i ? "V" : `M${this.x(0)},`}${this.y(bytes)}H${this.x(i + 1)}`)
+      .join("");
+    return svg(
+      `g.${kind}`,
+      svg("path.area", { d: `${line}V${this.y(0)}H${this.x(0)}Z` }),
+      svg("path.line", { d: line }),
+    );
   }
 
   axes() {
-    const end = this.live.length * this.step, [unit, name] = timeUnit(end);
+    const end = this.live.length * this.step,
+      [unit, name] = timeUnit(end);
     const byteUnit = 1024 ** Math.floor(Math.log2(this.most) / 10);
     return [
       ticks(this.most, byteUnit, 5).map((bytes) => [
-        svg("line.grid", { x1: PLOT.left, x2: this.x(this.live.length), y1: this.y(bytes), y2: this.y(bytes) }),
-        svg("text", { x: PLOT.left - 8, y: this.y(bytes) + 4, "text-anchor": "end" }, size(bytes).replace(".0", "")),
+        svg("line.grid", {
+          x1: PLOT.left,
+          x2: this.x(this.live.length),
+          y1: this.y(bytes),
+          y2: this.y(bytes),
+        }),
+        svg(
+          "text",
+          { x: PLOT.left - 8, y: this.y(bytes) + 4, "text-anchor": "end" },
+          size(bytes).replace(".0", ""),
+        ),
       ]),
       ticks(end, unit, Math.max(2, this.width / 90))
         .map((ns) => [this.x(ns / this.step), `${Number((ns / unit).toPrecision(3))} ${name}`])
         .filter(([x]) => x < this.width - 20)
-        .map(([x, words]) => svg("text", { x, y: PLOT.height - 5, "text-anchor": "middle" }, words)),
+        .map(([x, words]) =>
+          svg("text", { x, y: PLOT.height - 5, "text-anchor": "middle" }, words),
+        ),
     ];
   }
 
   // `at` counts steps, with their fractions.
   mark(kind, at, words, textY) {
-    const index = this.within(Math.floor(at)), x = this.x(Math.min(at, this.live.length)), side = x > this.width / 2 ? -1 : 1;
-    return svg(`g.mark.${kind}`,
+    const index = this.within(Math.floor(at)),
+      x = this.x(Math.min(at, this.live.length)),
+      side = x > this.width / 2 ? -1 : 1;
+    return svg(
+      `g.mark.${kind}`,
       svg("line", { x1: x, x2: x, y1: textY - 9, y2: this.y(0) }),
       svg("circle", { cx: x, cy: this.y(this.live[index]), r: 4.5 }),
-      svg("text", { x: x + 7 * side, y: textY, "text-anchor": side > 0 ? "start" : "end" }, words));
+      svg("text", { x: x + 7 * side, y: textY, "text-anchor": side > 0 ? "start" : "end" }, words),
+    );
   }
 
   draw(width) {
     if (!width) return;
     this.width = width;
     const peak = `Peak ${size(this.live[this.peak])} at ${duration(this.peak * this.step)}`;
-    fill(this.element, svg("svg", { width, height: PLOT.height, "aria-hidden": "true" },
-      this.series("held", this.held), this.series("live", this.live), this.axes(), this.cursor,
-      this.mark("peak", this.peak + 0.5, peak, 13),
-      this.shortage &&
-        this.mark("bad", this.shortage.at_ns / this.step, "Out of memory", this.y(0) - 8)));
+    fill(
+      this.element,
+      svg(
+        "svg",
+        { width, height: PLOT.height, "aria-hidden": "true" },
+        this.series("held", this.held),
+        this.series("live", this.live),
+        this.axes(),
+        this.cursor,
+        this.mark("peak", this.peak + 0.5, peak, 13),
+        this.shortage &&
+          this.mark("bad", this.shortage.at_ns / this.step, "Out of memory", this.y(0) - 8),
+      ),
+    );
     this.point(this.peak);
   }
 
   within = (index) => Math.max(0, Math.min(this.live.length - 1, index));
 
   point(wanted) {
-    const index = (this.index = this.within(wanted)), x = this.x(index + 0.5);
-    const live = size(this.live[index]), held = size(this.held[index]), when = duration(index * this.step);
-    configure(this.cursor, { x1: x, x2: x, visibility: index === this.peak ? "hidden" : "visible" });
-    configure(this.element, { "aria-valuenow": index, "aria-valuetext": `${when}: ${live} live, ${held} held` });
-    fill(this.legend, legendItem("live", "Live", live), legendItem("held", "Held", held), html("span", `at ${when}`));
+    const index = (this.index = this.within(wanted)),
+      x = this.x(index + 0.5);
+    const live = size(this.live[index]),
+      held = size(this.held[index]),
+      when = duration(index * this.step);
+    configure(this.cursor, {
+      x1: x,
+      x2: x,
+      visibility: index === this.peak ? "hidden" : "visible",
+    });
+    configure(this.element, {
+      "aria-valuenow": index,
+      "aria-valuetext": `${when}: ${live} live, ${held} held`,
+    });
+    fill(
+      this.legend,
+      legendItem("live", "Live", live),
+      legendItem("held", "Held", held),
+      html("span", `at ${when}`),
+    );
   }
 }
 
@@ -102,21 +153,37 @@ function timelineOf(process) {
 }
 
 function peakHolders() {
-  const bytesOf = (site) => site.bytes_at_peak, peak = report.totals.peak_live_bytes;
+  const bytesOf = (site) => site.bytes_at_peak,
+    peak = report.totals.peak_live_bytes;
   const holders = report.sites.filter(bytesOf).sort((a, b) => bytesOf(b) - bytesOf(a));
   const rest = holders.length > HOLDERS_SHOWN + 1 ? holders.splice(HOLDERS_SHOWN) : [];
   const row = (label, bytes) => html("li", label, html("span", size(bytes)), meter(bytes, peak));
-  return holders.length > 0 && html("aside",
-    html("h3", `Who holds the peak${report.processes.length > 1 ? ` of ${processName(peakProcess)}` : ""}`),
-    html("ol.holders", holders.map((site) => row(stackLabel(site), bytesOf(site))),
-      rest.length > 0 && row(html("span.muted", count(rest.length, "other site")), sum(rest, bytesOf))));
+  return (
+    holders.length > 0 &&
+    html(
+      "aside",
+      html(
+        "h3",
+        `Who holds the peak${report.processes.length > 1 ? ` of ${processName(peakProcess)}` : ""}`,
+      ),
+      html(
+        "ol.holders",
+        holders.map((site) => row(stackLabel(site), bytesOf(site))),
+        rest.length > 0 &&
+          row(html("span.muted", count(rest.length, "other site")), sum(rest, bytesOf)),
+      ),
+    )
+  );
 }
 
 function timelineSection() {
   if (!report.processes.some((process) => process.timeline)) return null;
   const chart = html("div", timelineOf(peakProcess));
   return [
-    heading("Timeline", processPicker(report.processes, peakProcess, (process) => fill(chart, timelineOf(process)))),
+    heading(
+      "Timeline",
+      processPicker(report.processes, peakProcess, (process) => fill(chart, timelineOf(process))),
+    ),
     html("div.card.split", chart, peakHolders()),
   ];
 }
