@@ -1,5 +1,7 @@
 #include "capture.h"
 
+#include "hunt/records.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +29,11 @@ ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset)
 ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset)
 {
     return find_record(capture, capture->sites.items, capture->sites.count, offset);
+}
+
+ptrdiff_t capture_kernel_index(const struct capture *capture, uint32_t offset)
+{
+    return find_record(capture, capture->kernels.items, capture->kernels.count, offset);
 }
 
 ptrdiff_t capture_named_frame_index(const struct capture *capture, uint64_t offset)
@@ -233,6 +240,12 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_timing(capture, bytes);
     case CAPTURE_TIMING_STATUS:
         return take_timing_status(capture, bytes);
+    case CAPTURE_HUNT:
+        return take_hunt(capture, bytes);
+    case CAPTURE_FINDING:
+        return take_finding(capture, bytes);
+    case CAPTURE_DIGEST:
+        return take_digest(capture, bytes);
     default:
         return NULL;
     }
@@ -348,6 +361,8 @@ void capture_free(struct capture *capture)
     free(capture->named_frames.items);
     free(capture->ranges.items);
     free(capture->timings.items);
+    free(capture->findings.items);
+    free(capture->digests.items);
     free(capture->buffer);
 }
 

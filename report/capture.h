@@ -15,7 +15,10 @@ struct capture {
     VECTOR(const struct capture_named_frame *) named_frames;
     VECTOR(const struct capture_range *) ranges;
     VECTOR(const struct capture_timing *) timings;
-    const struct capture_timeline *timeline; /* these three may be NULL */
+    VECTOR(const struct capture_finding *) findings;
+    VECTOR(const struct capture_digest *) digests;
+    const struct capture_timeline *timeline; /* these four may be NULL */
+    const struct capture_hunt *hunt;
     const struct capture_shortage *shortage;
     const struct capture_timing_status *timing_status;
     void *buffer; /* what the above point into, if the capture owns it */
@@ -32,6 +35,7 @@ void capture_free(struct capture *capture);
 /* The index in its vector of the record at a byte offset, or -1. */
 ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset);
+ptrdiff_t capture_kernel_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_named_frame_index(const struct capture *capture, uint64_t offset);
 ptrdiff_t capture_range_index(const struct capture *capture, uint32_t offset);
 

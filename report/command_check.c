@@ -3,28 +3,30 @@
 #include "command.h"
 #include "destination.h"
 #include "frameworks.h"
+#include "hunt/repeat.h"
 #include "orphans.h"
-#include "printable.h"
-#include "request.h"
-#include "saved.h"
 #include "verdict.h"
-#include "workspace.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+struct wishes {
+    bool stop_pools;
+    uint64_t runs; /* 0 without --repeat */
+};
 
 static void print_usage(void)
 {
     fputs("Usage: gpushim check [FLAG...] -- COMMAND [ARGUMENT...]\n"
           "\n"
           "Runs COMMAND and all its children under the library, and gives one verdict. Exits as\n"
-          "COMMAND does if that fails; else 23 for a leak, a bad free or a broken budget; else 24\n"
-          "if nothing or not all was seen; else 0.\n"
+          "COMMAND does if that fails; else 23 for a leak, a bad free, a bug hunt's finding or a\n"
+          "broken budget; else 24 if nothing or not all was seen; else 0.\n"
           "\n",
           stdout);
     request_print_flags();
     fputs("  --no-framework-pools       Turn off the pools of PyTorch, CuPy, JAX and TensorFlow\n"
+          "  --repeat N                 Run N times with --check digest, and compare the buffers\n"
           "\n"
           "The library's options, as for 'gpushim run':\n",
           stdout);
@@ -32,7 +34,7 @@ static void print_usage(void)
 }
 
 static int parse_flags(int argc, char **argv, const struct option *flags, struct request *request,
-                       bool *stop_pools)
+                       struct wishes *wishes)
 {
     for (int flag; (flag = getopt_long(argc, argv, "+:o:h", flags, NULL)) != -1;) {
         if (flag == 'h') {
@@ -40,36 +42,15 @@ static int parse_flags(int argc, char **argv, const struct option *flags, struct
             return 0;
         }
         if (flag == 'p')
-            *stop_pools = true;
-        else if (flag < LAUNCH_FIRST_FLAG ? !request_take_flag(request, flag, argv)
-                                          : !launch_take_flag(flag))
+            wishes->stop_pools = true;
+        else if (flag == 'r' ? !command_parse_count("repeat", optarg, 2, &wishes->runs)
+                 : flag < LAUNCH_FIRST_FLAG ? !request_take_flag(request, flag, argv)
+                                            : !launch_take_flag(flag))
             return STATUS_REFUSED;
     }
     if (request->format && !request->outputs.count)
         PUSH(request->outputs, "-");
     return optind < argc ? PROCEED : complain("check needs a command: gpushim check -- ./app");
-}
-
-static void load(struct model *model, const struct workspace *workspace)
-{
-    strings paths = {0};
-    if (!capture_list(workspace->path, &paths))
-        PUSH(model->incomplete_reasons,
-             printable_take(compose("cannot read %s: %s", workspace->path, strerror(errno))));
-    for (size_t i = 0; i < paths.count; i++) {
-        struct capture capture;
-        char *problem = capture_open(&capture, paths.items[i]);
-        if (problem)
-            PUSH(model->incomplete_reasons,
-                 printable_take(compose("a process left no usable record: %s", problem)));
-        else
-            model_add(model, &capture);
-        if (!problem && workspace->heir && workspace_has_ended(capture.header))
-            saved_write(paths.items[i], &capture, &model->modules);
-        free(problem);
-        capture_free(&capture);
-    }
-    strings_free(&paths);
 }
 
 /* Wherever the report goes, the log gets the verdict. */
@@ -89,44 +70,44 @@ static void print_report(const struct model *model, const struct view *view, con
     page_close(&page);
 }
 
-/* Returns the exit status, unless the command failed: then it sets that wait status. */
-static int check(char **command, struct request *request, const struct options *options,
-                 const struct workspace *workspace, int *command_status)
+static int judge(struct recording *run, struct request *request, const char *report)
 {
-    struct model model = {0};
-    setenv("GPUSHIM_OUTPUT", workspace->path, true);
-    setenv("GPUSHIM_REPORT", "none", true);
-    unsetenv("GPUSHIM_LEAK_EXITCODE");
-    orphans_adopt();
-    child_run(command, command_status);
-    char *running = orphans_await();
-    if (running)
-        PUSH(model.notes, running);
-    load(&model, workspace);
-
-    char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
-    request->view.captures = kept;
+    request->view.captures = run->captures;
     request->view.checking = true;
-    request_judge(request, &model, *command_status);
-    bool written = request_write(request, &model);
-    print_report(&model, &request->view, options->report);
-    free(kept);
-    model_free(&model);
+    request_judge(request, &run->model, run->status);
+    bool written = request_write(request, &run->model);
+    print_report(&run->model, &request->view, report);
     return request->gate.status || written ? request->gate.status : STATUS_REFUSED;
 }
 
-static int launch(char **command, struct request *request, bool stop_pools, int *command_status)
+/* Returns the exit status, unless the command failed: then it sets that wait status. */
+static int launch(char **command, struct request *request, struct wishes wishes,
+                  int *command_status)
 {
     struct options options;
     struct workspace workspace;
     if (!launch_prepare(&options) || !request_prepare(request, options.suppressions))
         return STATUS_REFUSED;
+    if (wishes.runs && options.check == CHECK_GUARD)
+        return complain("--repeat compares digests, so it cannot go with GPUSHIM_CHECK=guard");
+    if (wishes.runs)
+        setenv("GPUSHIM_CHECK", "digest", true);
     child_hold_signals();
     if (!workspace_open_private(&workspace, options.output))
         return STATUS_REFUSED;
-    int status = STATUS_REFUSED;
-    if (!stop_pools || frameworks_stop_pools(workspace.path))
-        status = check(command, request, &options, &workspace, command_status);
+
+    orphans_adopt();
+    struct recording run = {0};
+    bool ran = !wishes.stop_pools || frameworks_stop_pools(workspace.path);
+    if (ran && wishes.runs) {
+        ran = repeat_runs(&run, command, request, options.output, wishes.runs);
+    } else if (ran) {
+        recording_make(&run, command, &workspace);
+        model_finish(&run.model, &request->rules);
+    }
+    int status = ran ? judge(&run, request, options.report) : STATUS_REFUSED;
+    *command_status = run.status;
+    recording_free(&run);
     workspace_close(&workspace);
     return status;
 }
@@ -135,17 +116,18 @@ static int run(int argc, char **argv)
 {
     flag_list flags = {0};
     PUSH(flags, (struct option){"no-framework-pools", no_argument, NULL, 'p'});
+    PUSH(flags, (struct option){"repeat", required_argument, NULL, 'r'});
     request_add_flags(&flags);
     launch_add_flags(&flags, "leak-exitcode");
     command_end_flags(&flags);
 
     struct request request;
-    bool stop_pools = false;
+    struct wishes wishes = {0};
     int command_status = 0;
     request_init(&request);
-    int status = parse_flags(argc, argv, flags.items, &request, &stop_pools);
+    int status = parse_flags(argc, argv, flags.items, &request, &wishes);
     if (status == PROCEED)
-        status = launch(argv + optind, &request, stop_pools, &command_status);
+        status = launch(argv + optind, &request, wishes, &command_status);
     free(flags.items);
     request_free(&request);
     return command_status ? child_imitate(command_status) : status;

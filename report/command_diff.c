@@ -13,6 +13,7 @@ static const char usage[] =
     "\n"
     "Shows by site what changed between two runs, also across a rebuild. Each is a capture, a\n"
     "directory of them, or a JSON report. Exits 0 once the diff is written, and 2 otherwise.\n"
+    "For captures made with GPUSHIM_CHECK=digest, also names the first buffer that differs.\n"
     "\n"
     "  --format text|json    For people (the default) or for programs\n"
     "  -o, --output FILE     Write there, not to standard output\n"
@@ -96,31 +97,39 @@ static bool load_report(struct snapshot *run, const char *path, const char *outp
     return sound;
 }
 
-static bool load(struct snapshot *run, char *path, const struct suppressions *rules,
-                 const char *output)
+/* A JSON report leaves the model empty. */
+static bool load(struct snapshot *run, struct model *model, char *path,
+                 const struct suppressions *rules, const char *output)
 {
     if (looks_like_json(path))
         return load_report(run, path, output);
-    struct model model = {0};
-    bool sound = inputs_load(&model, (char *[]){path, NULL}, true, &output, 1);
+    bool sound = inputs_load(model, (char *[]){path, NULL}, true, &output, 1);
     if (sound) {
-        model_finish(&model, rules);
-        snapshot_take(run, &model);
+        model_finish(model, rules);
+        snapshot_take(run, model);
     }
-    model_free(&model);
     return sound;
 }
 
-static bool write_diff(const struct snapshot runs[2], char **paths, struct wishes *wishes)
+static const struct model *compare_digests(struct model models[2], const struct suppressions *rules)
+{
+    if (!models[0].hunt.digests && !models[1].hunt.digests)
+        return NULL;
+    hunt_compare(&models[1], &models[0], rules);
+    return &models[1];
+}
+
+static bool write_diff(const struct snapshot runs[2], const struct model *hunted, char **paths,
+                       struct wishes *wishes)
 {
     char *old = printable_word(paths[0]), *new = printable_word(paths[1]);
-    struct diff diff = {.names = {old, new}, .runs = {&runs[0], &runs[1]}};
+    struct diff diff = {.names = {old, new}, .runs = {&runs[0], &runs[1]}, .hunted = hunted};
     diff_compare(&diff);
 
     struct destination destination;
     wishes->view.colour = !strcmp(wishes->output, "-") && format_wants_colour(STDOUT_FILENO);
     if ((wishes->format ? wishes->format : format_for_file(wishes->output)) == &format_json)
-        diff_write_json(destination_open(&destination), &diff);
+        diff_write_json(destination_open(&destination), &diff, &wishes->view);
     else
         diff_write_text(destination_open(&destination), &diff, &wishes->view);
     free(diff.changes.items);
@@ -138,13 +147,16 @@ static int run(int argc, char **argv)
         return status;
     struct suppressions rules = {0};
     struct snapshot runs[2] = {0};
+    struct model models[2] = {0};
     bool sound = command_read_environment(&options) &&
                  suppressions_require(&rules, wishes.suppressions) &&
-                 load(&runs[0], argv[optind], &rules, wishes.output) &&
-                 load(&runs[1], argv[optind + 1], &rules, wishes.output) &&
-                 write_diff(runs, argv + optind, &wishes);
-    snapshot_free(&runs[0]);
-    snapshot_free(&runs[1]);
+                 load(&runs[0], &models[0], argv[optind], &rules, wishes.output) &&
+                 load(&runs[1], &models[1], argv[optind + 1], &rules, wishes.output) &&
+                 write_diff(runs, compare_digests(models, &rules), argv + optind, &wishes);
+    for (size_t i = 0; i < LENGTH(runs); i++) {
+        snapshot_free(&runs[i]);
+        model_free(&models[i]);
+    }
     suppressions_free(&rules);
     return sound ? 0 : STATUS_REFUSED;
 }

@@ -48,6 +48,7 @@ static int report(struct request *request, char **inputs, bool recall)
     bool sound =
         inputs_load(&model, inputs, recall, request->outputs.items, request->outputs.count);
     if (sound) {
+        model_finish(&model, &request->rules);
         request_judge(request, &model, 0);
         sound = request_write(request, &model);
     }

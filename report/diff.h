@@ -14,6 +14,8 @@ struct diff {
     const struct snapshot *runs[2];
     VECTOR(struct change) changes; /* by leaked bytes, then by bytes, largest change first */
     size_t unchanged;
+    const struct model
+        *hunted; /* the new run, with its digests compared; NULL if neither has any */
 };
 
 enum diff_measure {
@@ -34,4 +36,4 @@ struct tally diff_total(const struct snapshot *run);                        /* o
 /* diff_output.c */
 struct view;
 void diff_write_text(FILE *out, const struct diff *diff, const struct view *view);
-void diff_write_json(FILE *out, const struct diff *diff);
+void diff_write_json(FILE *out, const struct diff *diff, const struct view *view);

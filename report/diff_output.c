@@ -1,8 +1,7 @@
 /* A diff as text and as JSON. */
 #include "diff.h"
 
-#include "emit.h"
-#include "page.h"
+#include "hunt/output.h"
 
 enum {
     DIFF_VERSION = 1,
@@ -121,10 +120,14 @@ static void print_changes(struct page *page, const struct diff *diff)
 void diff_write_text(FILE *out, const struct diff *diff, const struct view *view)
 {
     struct page page;
-    page_open(&page, out, NULL, view);
+    page_open(&page, out, diff->hunted, view);
     print_totals(&page, diff);
     print_changes(&page, diff);
+    if (diff->hunted)
+        section_faults(&page);
     fputc('\n', out);
+    if (diff->hunted)
+        section_hunt_remarks(&page);
     for (size_t side = 0; side < LENGTH(sides); side++) {
         for (size_t i = 0; i < diff->runs[side]->caveats.count; i++)
             page_field(&page, "", TEXT(&page, "Note (%s)", sides[side]),
@@ -139,6 +142,10 @@ void diff_write_text(FILE *out, const struct diff *diff, const struct view *view
                 diff->unchanged);
     else
         fprintf(out, "gpushim: no change in %s\n", page_count(&page, diff->unchanged, "site"));
+    if (diff->hunted) {
+        const char *colour, *verdict = hunt_verdict(&page, &colour);
+        fprintf(out, "%sgpushim: %s%s\n", colour, verdict, page.plain);
+    }
     page_close(&page);
 }
 
@@ -166,7 +173,7 @@ static json_t *change_json(const struct change *change)
     return object;
 }
 
-void diff_write_json(FILE *out, const struct diff *diff)
+void diff_write_json(FILE *out, const struct diff *diff, const struct view *view)
 {
     json_t *root = json_object();
     put_number(root, "version", DIFF_VERSION);
@@ -178,5 +185,6 @@ void diff_write_json(FILE *out, const struct diff *diff)
     }
     put(root, "changes", MAP(diff->changes, change_json));
     put_number(root, "unchanged", diff->unchanged);
+    hunt_put_json(root, diff->hunted ? diff->hunted : &(struct model){0}, view);
     emit(out, root);
 }

@@ -1,4 +1,6 @@
 #include "baseline.h"
+#include "hunt/output.h"
+#include "stack_json.h"
 #include "verdict.h"
 
 enum {
@@ -8,26 +10,6 @@ enum {
 static json_t *number_json(const int64_t *number)
 {
     return json_integer(*number);
-}
-
-static json_t *frame_json(const struct frame *const *item)
-{
-    const struct frame *frame = *item;
-    json_t *object = json_object();
-    put_text(object, "function", frame->function);
-    put_text(object, "file", frame->file);
-    put_known(object, "line", frame->file, frame->line);
-    put_text(object, "module", *frame->module->path ? frame->module->path : NULL);
-    put_number(object, "offset", frame->offset);
-    put(object, "inlined", json_boolean(frame->inlined));
-    return object;
-}
-
-static void put_stack(json_t *object, const struct stack *stack)
-{
-    put_known(object, "headline", stack->frames.count, (json_int_t)stack->headline);
-    put(object, "truncated", json_boolean(stack->truncated));
-    put(object, "frames", MAP(stack->frames, frame_json));
 }
 
 static void put_times(json_t *object, uint64_t duration_ns, const struct times *times)
@@ -278,6 +260,8 @@ static json_t *finding_json(struct page *page, const struct finding *finding)
     put(object, "in_baseline", json_boolean(finding->excused));
     for (size_t i = 0; finding->tally && i < finding->tally->sites.count; i++)
         append(sites, json_string(finding->tally->sites.items[i]->id));
+    if (finding->fault && finding->fault->site)
+        append(sites, json_string(finding->fault->site->id));
     put(object, "sites", sites);
     return object;
 }
@@ -315,6 +299,7 @@ static void write_json(FILE *out, const struct model *model, const struct view *
     put(root, "kernels", MAP(model->kernels, kernel_json));
     put(root, "timings", timings_json(&model->timings));
     put(root, "bad_frees", MAP(model->bad_frees, bad_free_json));
+    hunt_put_json(root, model, view);
     put(root, "suppressions", rules_json(model));
     if (view->gate)
         put(root, "gate", gate_json(model, view));

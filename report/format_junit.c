@@ -1,5 +1,6 @@
 /* JUnit XML, as Jenkins, GitLab and CTest's readers take it: a test case for each finding, and a
  * passing one for each thing that was checked and found sound. */
+#include "hunt/output.h"
 #include "repository.h"
 #include "verdict.h"
 
@@ -18,6 +19,7 @@ struct test {
     enum outcome outcome;
     const char *message;
     const struct stack *stack;
+    const struct fault *fault; /* for its other stacks */
 };
 typedef VECTOR(struct test) tests;
 
@@ -80,6 +82,12 @@ static void write_test(struct page *page, const struct test *test)
     fputc('>', out);
     write_text(out, test->message);
     write_stack(page, test->stack);
+    struct captioned_stack stacks[FAULT_STACKS];
+    for (size_t i = 1, count = test->fault ? fault_stacks(test->fault, stacks) : 0; i < count;
+         i++) {
+        fprintf(out, "\n%s:", stacks[i].caption);
+        write_stack(page, stacks[i].stack);
+    }
     fprintf(out, "</%s>\n    </testcase>\n", elements[test->outcome]);
 }
 
@@ -92,10 +100,19 @@ static struct test test_of(struct page *page, const struct finding *finding, con
         name = TEXT(page, "%s [%08" PRIx32 "]",
                     tally->functions.count ? tally->functions.items[0] : "(no stack)",
                     (uint32_t)hash_number(tally->route, tally->position));
+    const struct frame *frame = finding->stack ? stack_headline(finding->stack) : NULL;
+    if (finding->fault)
+        name = TEXT(page, "%s [%08" PRIx32 "]",
+                    frame && frame->short_name ? frame->short_name : "(no name)",
+                    (uint32_t)finding->fault->key);
     if (finding->excused)
         message = TEXT(page, "in the baseline: %s", message);
-    return (struct test){finding_names[finding->type], name, finding->excused ? SKIPPED : FAILED,
-                         message, finding->stack};
+    return (struct test){finding_names[finding->type],
+                         name,
+                         finding->excused ? SKIPPED : FAILED,
+                         message,
+                         finding->stack,
+                         finding->fault};
 }
 
 static void add_findings(struct page *page, tests *list, enum finding_type type, const char *name)
@@ -108,11 +125,26 @@ static void add_findings(struct page *page, tests *list, enum finding_type type,
     }
     /* What was not seen has not passed. */
     const char *unseen = verdict_on_record(page);
-    if (!unseen && type == FINDING_LEAK && page->model->pools.count)
+    if (!unseen && (type == FINDING_LEAK || type >= FINDING_FAULT) && page->model->pools.count)
         unseen = TEXT(page, "%s's own pool hides its arrays", page->model->pools.items[0]);
     if (list->count == before)
-        PUSH(*list,
-             (struct test){finding_names[type], name, unseen ? SKIPPED : PASSED, unseen, NULL});
+        PUSH(*list, (struct test){finding_names[type], name, unseen ? SKIPPED : PASSED, unseen,
+                                  NULL, NULL});
+}
+
+static void add_hunt(struct page *page, tests *list)
+{
+    static const char *const names[FAULT_TYPES] = {
+        "no overruns", "no writes after free", "no copies past a block's end",
+        "no copies of freed memory", "the runs compute the same"};
+    const struct hunt *hunt = &page->model->hunt;
+    for (enum fault_type type = 0; type < FAULT_TYPES; type++) {
+        if (type == FAULT_DIFFERENCE ? hunt->comparison.runs : hunt->guards)
+            add_findings(page, list, FINDING_FAULT + type, names[type]);
+    }
+    const char *gaps = hunt_on_gaps(page);
+    if (gaps)
+        PUSH(*list, (struct test){"run", "every buffer is checked", SKIPPED, gaps, NULL, NULL});
 }
 
 static tests gather(struct page *page)
@@ -121,16 +153,17 @@ static tests gather(struct page *page)
     const char *failed = verdict_on_command(page), *unseen = verdict_on_record(page);
     tests list = {0};
     if (page->view->checking)
-        PUSH(list,
-             (struct test){"run", "the command succeeds", failed ? FAILED : PASSED, failed, NULL});
+        PUSH(list, (struct test){"run", "the command succeeds", failed ? FAILED : PASSED, failed,
+                                 NULL, NULL});
     enum outcome outcome = gate->unobserved ? ERRED : unseen ? SKIPPED : PASSED;
-    PUSH(list, (struct test){"run", "the run is seen whole", outcome, unseen, NULL});
+    PUSH(list, (struct test){"run", "the run is seen whole", outcome, unseen, NULL, NULL});
     add_findings(page, &list, FINDING_LEAK, "no leaks");
     add_findings(page, &list, FINDING_BAD_FREE, "no bad frees");
     if (gate->demands.max_peak != NO_BUDGET)
         add_findings(page, &list, FINDING_PEAK, "the peak is within its budget");
     if (gate->demands.max_allocations != NO_BUDGET)
         add_findings(page, &list, FINDING_ALLOCATIONS, "the allocations are within their budget");
+    add_hunt(page, &list);
     return list;
 }
 

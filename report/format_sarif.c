@@ -1,5 +1,6 @@
 /* SARIF 2.1.0, for code scanning: a result for each finding, at a line of the repository. */
 #include "emit.h"
+#include "hunt/output.h"
 #include "repository.h"
 #include "verdict.h"
 
@@ -23,6 +24,24 @@ static const struct {
     [FINDING_ALLOCATIONS] = {"The number of allocations exceeds its budget",
                              "The location is the site that allocates most often. Reuse its "
                              "blocks, or raise --max-allocations."},
+    [FINDING_FAULT + FAULT_OVERRUN] =
+        {"A write goes past a block's end",
+         "The location is the block's allocation. Check the bounds in the kernels that use it; "
+         "GPUSHIM_CHECK_LAUNCHES=on names the one that wrote."},
+    [FINDING_FAULT + FAULT_WRITE_AFTER_FREE] =
+        {"A freed block is written to",
+         "The stacks are those of its allocation and its free. GPUSHIM_CHECK_LAUNCHES=on names "
+         "the kernel that wrote."},
+    [FINDING_FAULT + FAULT_COPY_PAST_END] =
+        {"A copy or memset runs past a block's end",
+         "The call fails and moves nothing. Correct its size or offset, and check its result."},
+    [FINDING_FAULT + FAULT_COPY_OF_FREED] =
+        {"A copy or memset names a freed block",
+         "The call fails and moves nothing. Free the block after its last use."},
+    [FINDING_FAULT + FAULT_DIFFERENCE] =
+        {"A buffer's contents differ from run to run",
+         "The location is its allocation. Look for a race in the kernels named. If it may differ, "
+         "add a difference:PATTERN rule to the suppression file."},
 };
 
 static json_t *object_with(const char *key, json_t *value)
@@ -99,6 +118,20 @@ static json_t *stack_json(struct page *page, const struct stack *stack)
     return object_with("frames", list);
 }
 
+static void put_fault(struct page *page, json_t *result, const struct fault *fault)
+{
+    struct captioned_stack stacks[FAULT_STACKS];
+    json_t *list = json_array(), *fingerprints = json_object();
+    for (size_t i = 0, count = fault_stacks(fault, stacks); i < count; i++) {
+        json_t *stack = stack_json(page, stacks[i].stack);
+        put(stack, "message", message_json(stacks[i].caption));
+        append(list, stack);
+    }
+    put(result, "stacks", list);
+    put_hash(fingerprints, "calls/v1", fault->key);
+    put(result, "partialFingerprints", fingerprints);
+}
+
 static json_t *result_json(struct page *page, const struct finding *finding)
 {
     json_t *result = json_object();
@@ -111,6 +144,8 @@ static json_t *result_json(struct page *page, const struct finding *finding)
         put(result, "locations", array_with(location_json(page, frame)));
         put(result, "stacks", array_with(stack_json(page, finding->stack)));
     }
+    if (finding->fault)
+        put_fault(page, result, finding->fault);
     if (finding->tally) {
         json_t *fingerprints = json_object();
         put_hash(fingerprints, "functions/v1", finding->tally->route);
@@ -157,6 +192,11 @@ static json_t *invocation_json(struct page *page)
     json_t *list = json_array();
     notify(list, "error", verdict_on_command(page));
     notify(list, gate->unobserved ? "error" : "warning", verdict_on_record(page));
+    notify(list, "warning", hunt_on_gaps(page));
+    remarks said = hunt_remarks(page);
+    for (size_t i = 0; i < said.count; i++)
+        notify(list, "note", said.items[i]);
+    free(said.items);
     for (size_t i = 0; i < page->model->notes.count; i++)
         notify(list, "note", page->model->notes.items[i]);
     json_t *invocation = object_with("executionSuccessful",

@@ -1,4 +1,5 @@
 /* The report for people: one screen, with the verdict on its last line. */
+#include "hunt/output.h"
 #include "sections.h"
 #include "verdict.h"
 
@@ -24,6 +25,7 @@ static void print_caveats(struct page *page)
         page_field(page, page->yellow, "Incomplete", model->incomplete_reasons.items[i]);
     for (size_t i = 0; i < model->notes.count; i++)
         page_field(page, "", "Note", model->notes.items[i]);
+    section_hunt_remarks(page);
     print_unused_rules(page);
     if (!page->abridged)
         return;
@@ -54,8 +56,10 @@ static void print_body(struct page *page)
         section_shortages(page);
     section_set_apart(page);
     section_unproven(page);
+    section_unchecked(page);
     section_bad_frees(page);
     section_leaks(page);
+    section_faults(page);
     fputc('\n', page->out);
 }
 

@@ -15,7 +15,7 @@ static void add_leak(struct gate *gate, const struct tally *tally, struct amount
 {
     enum finding_type type = tally->sites.count ? FINDING_LEAK : FINDING_BAD_FREE;
     bool excused = amount_covers(known, tally->leaked);
-    PUSH(gate->findings, (struct finding){type, excused, tally->stack, tally, known});
+    PUSH(gate->findings, (struct finding){type, excused, tally->stack, tally, known, NULL});
     gate->failures[type] += !excused;
     if (type == FINDING_LEAK) {
         struct amount old = amount_least(known, tally->leaked);
@@ -60,6 +60,17 @@ static void add_overrun(struct gate *gate, const struct model *model, enum findi
     gate->failures[type]++;
 }
 
+static void add_faults(struct gate *gate, const struct hunt *hunt)
+{
+    for (size_t i = 0; i < hunt->faults.count; i++) {
+        const struct fault *fault = hunt->faults.items[i];
+        enum finding_type type = FINDING_FAULT + fault->type;
+        PUSH(gate->findings,
+             (struct finding){.type = type, .stack = fault_stack(fault), .fault = fault});
+        gate->failures[type]++;
+    }
+}
+
 void gate_judge(struct gate *gate, struct model *model, const struct demands *demands,
                 int command_status)
 {
@@ -69,7 +80,7 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
         .command_status = command_status,
         .incomplete = model->incomplete_reasons.count,
         /* As when every test skips itself for want of a GPU. */
-        .empty = !totals->allocated.blocks && !totals->launches,
+        .empty = (!totals->allocated.blocks && !totals->launches) || hunt_is_empty(&model->hunt),
     };
     if (!model->processes.count && !gate->incomplete)
         PUSH(model->incomplete_reasons, copy("no process was seen to make a CUDA call"));
@@ -78,6 +89,7 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
         add_overrun(gate, model, FINDING_PEAK);
     if (totals->allocated.blocks > demands->max_allocations)
         add_overrun(gate, model, FINDING_ALLOCATIONS);
+    add_faults(gate, &model->hunt);
 
     gate->unobserved =
         (gate->empty && !demands->allow_empty) || (gate->incomplete && !demands->allow_incomplete);

@@ -1,9 +1,9 @@
 /* Adds a capture to the model. */
-#include "model.h"
+#include "merge.h"
 
 #include "habits.h"
-#include "names.h"
 #include "named.h"
+#include "names.h"
 #include "printable.h"
 
 #include <stdio.h>
@@ -13,14 +13,6 @@
     HASH_FIND_BYHASHVALUE(hh, table, &(key), sizeof(key), (unsigned)(key).calls, found)
 #define ADD_BY_KEY(table, item) \
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(item)->key, (unsigned)(item)->key.calls, item)
-
-struct merge {
-    struct model *model;
-    const struct capture *capture;
-    struct module **modules; /* by the capture's numbers */
-    const struct location **named; /* by the capture's indices; NULL until needed */
-    struct site **sites;     /* by the capture's indices */
-};
 
 /* A recorded stack, looked up. */
 struct trace {
@@ -177,6 +169,14 @@ static void look_up(const struct merge *merge, uint32_t offset, struct trace *tr
         if (frame->is_named) /* two functions of a file may have one name */
             trace->key.modules = hash_number(trace->key.modules, frame->line);
     }
+}
+
+struct stack_key merge_stack(const struct merge *merge, uint32_t offset, struct stack *stack)
+{
+    struct trace trace;
+    look_up(merge, offset, &trace);
+    stack_build(stack, trace.locations, trace.depth, trace.truncated);
+    return trace.key;
 }
 
 static void add_usage(struct model *model, const struct capture_site *record)
@@ -359,9 +359,7 @@ static void add_shortage(const struct merge *merge, const struct capture_shortag
     count_add(&ours, shortage->cached_bytes);
     shortage->other_bytes = count_less(shortage->total_bytes, ours + shortage->free_bytes);
 
-    struct trace trace;
-    look_up(merge, record->stack, &trace);
-    stack_build(&shortage->stack, trace.locations, trace.depth, trace.truncated);
+    merge_stack(merge, record->stack, &shortage->stack);
     add_holders(merge, shortage);
 
     struct model *model = merge->model;
@@ -400,6 +398,7 @@ void model_add(struct model *model, const struct capture *capture)
                 capture->timing_status, capture->header->state == CAPTURE_EXITED);
     if (capture->shortage)
         add_shortage(&merge, capture->shortage);
+    hunt_add(&merge);
     free(merge.modules);
     free(merge.named);
     free(merge.sites);

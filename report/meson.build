@@ -13,6 +13,7 @@ libdir_from_bindir = run_command(
   get_option('prefix') / get_option('libdir'),
   check: true).stdout().strip()
 
+subdir('hunt')
 subdir('pictures')
 
 # All but the subcommands, so that tests can link it too.
@@ -32,6 +33,7 @@ report_library = static_library('report',
   'findings.c', 'labels.c', 'page.c', 'processes.c', 'rankings.c', 'summary.c', 'verdict.c',
   'page_stack.c', 'peak.c', 'shortages.c',
   'timings.c',
+  'stack_json.c', hunt_sources,
   pictures_sources,
   # Helpers
   'destination.c', 'emit.c', 'pattern.c', 'printable.c', 'repository.c', 'util.c',
@@ -53,6 +55,7 @@ gpushim = executable('gpushim',
   'command_check.c', 'command_diff.c', 'command_exit_report.c', 'command_options_table.c',
   'command_report.c', 'command_run.c', 'command_shortage_report.c', 'command_top.c', 'live.c',
   'child.c', 'frameworks.c', 'launch.c', 'orphans.c', 'preload.c', 'request.c', 'workspace.c',
+  'recording.c', 'hunt/repeat.c',
   doctor_sources, options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
   dependencies: [report_dependency, dl],

@@ -204,6 +204,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
     SORT(model->usage, by_kind);
     SORT(model->set_apart, by_amount);
     timings_finish(&model->timings);
+    hunt_finish(&model->hunt, rules);
     find_unused_rules(model, rules);
     for (size_t i = 0; i < rules->problems.count; i++)
         PUSH(model->notes, copy(rules->problems.items[i]));
@@ -257,5 +258,6 @@ void model_free(struct model *model)
     strings_free(&model->incomplete_reasons);
     strings_free(&model->notes);
     timings_free(&model->timings);
+    hunt_free(&model->hunt);
     modules_free(&model->modules);
 }

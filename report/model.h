@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture.h"
+#include "hunt/hunt.h"
 #include "owners.h"
 #include "suppressions.h"
 #include "timeline.h"
@@ -169,6 +170,7 @@ struct model {
     VECTOR(const char *) pools;          /* the frameworks whose own pools hid arrays */
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     struct timings timings;
+    struct hunt hunt;
     strings incomplete_reasons, notes;
 
     bool ignores_saved_names; /* some capture has them; see saved.h */

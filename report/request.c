@@ -181,7 +181,6 @@ bool request_prepare(struct request *request, const char *suppressions)
 
 void request_judge(struct request *request, struct model *model, int command_status)
 {
-    model_finish(model, &request->rules);
     gate_judge(&request->gate, model, &request->demands, command_status);
     request->view.gate = &request->gate;
 }

@@ -33,6 +33,7 @@ bool request_take_flag(struct request *request, int flag, char **argv);
  * long run, not after it. Complains if it cannot. */
 bool request_prepare(struct request *request, const char *suppressions);
 
+/* The model is finished, with the request's rules. */
 void request_judge(struct request *request, struct model *model, int command_status);
 
 /* Writes every file, and complains of each that it cannot. */

@@ -33,12 +33,12 @@ static char *trim(char *text)
     return text;
 }
 
-/* Returns the rule's pattern, or NULL if the line is no rule. */
-static char *pattern_of(char *line)
+/* Returns the rule's pattern, or NULL if the line is no rule of that type. */
+static char *pattern_of(char *line, const char *type)
 {
-    if (strncasecmp(line, "leak", strlen("leak")) != 0)
+    if (strncasecmp(line, type, strlen(type)) != 0)
         return NULL;
-    char *colon = trim(line + strlen("leak"));
+    char *colon = trim(line + strlen(type));
     if (*colon != ':')
         return NULL;
     char *pattern = trim(colon + 1);
@@ -50,7 +50,14 @@ static void parse_line(struct suppressions *rules, char *line, const char *name,
     line = trim(line);
     if (!*line || *line == '#')
         return;
-    char *pattern = pattern_of(line);
+    for (enum fault_type type = 0; type < FAULT_TYPES; type++) {
+        char *pattern = pattern_of(line, fault_names[type]);
+        if (pattern) {
+            PUSH(rules->for_faults, (struct fault_rule){type, printable(pattern)});
+            return;
+        }
+    }
+    char *pattern = pattern_of(line, "leak");
     if (pattern)
         PUSH(rules->patterns, printable(pattern));
     else if (rules->problems.count < MAX_PROBLEMS)
@@ -109,6 +116,9 @@ bool suppressions_require(struct suppressions *rules, const char *path)
 void suppressions_free(struct suppressions *rules)
 {
     strings_free(&rules->patterns);
+    for (size_t i = 0; i < rules->for_faults.count; i++)
+        free(rules->for_faults.items[i].pattern);
+    free(rules->for_faults.items);
     strings_free(&rules->problems);
 }
 
@@ -128,21 +138,26 @@ static bool place_matches(const char *pattern, const struct frame *frame)
     return matches;
 }
 
+bool suppressions_fit(const char *pattern, const struct stack *stack)
+{
+    bool by_place = names_a_place(pattern);
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        /* The short name too, so that a name copied from the text report works. */
+        if (pattern_matches(pattern, frame->function) ||
+            pattern_matches(pattern, frame->short_name) || pattern_matches(pattern, frame->file) ||
+            pattern_matches(pattern, frame->module->path) ||
+            (by_place && place_matches(pattern, frame)))
+            return true;
+    }
+    return false;
+}
+
 const char *suppressions_match(const struct suppressions *rules, const struct stack *stack)
 {
     for (size_t i = 0; i < rules->patterns.count; i++) {
-        const char *pattern = rules->patterns.items[i];
-        bool by_place = names_a_place(pattern);
-        for (size_t j = 0; j < stack->frames.count; j++) {
-            const struct frame *frame = stack->frames.items[j];
-            /* The short name too, so that a name copied from the text report works. */
-            if (pattern_matches(pattern, frame->function) ||
-                pattern_matches(pattern, frame->short_name) ||
-                pattern_matches(pattern, frame->file) ||
-                pattern_matches(pattern, frame->module->path) ||
-                (by_place && place_matches(pattern, frame)))
-                return pattern;
-        }
+        if (suppressions_fit(rules->patterns.items[i], stack))
+            return rules->patterns.items[i];
     }
     return NULL;
 }

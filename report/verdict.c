@@ -1,15 +1,15 @@
 #include "verdict.h"
 
+#include "hunt/output.h"
 #include "repository.h"
 #include "sections.h"
 
 #include <sys/wait.h>
 
 const char *const finding_names[FINDING_TYPES] = {
-    [FINDING_LEAK] = "leak",
-    [FINDING_BAD_FREE] = "bad-free",
-    [FINDING_PEAK] = "max-peak",
-    [FINDING_ALLOCATIONS] = "max-allocations",
+    [FINDING_LEAK] = "leak",       [FINDING_BAD_FREE] = "bad-free",
+    [FINDING_PEAK] = "max-peak",   [FINDING_ALLOCATIONS] = "max-allocations",
+    [FINDING_FAULT] = FAULT_NAMES,
 };
 
 static const char *join(struct page *page, const char *first, const char *second)
@@ -90,12 +90,13 @@ static const char *on_peak(struct page *page, uint64_t peak, uint64_t budget)
 }
 
 /* A finding is read on a code host, far from our current directory. */
-static const char *where(struct page *page, const struct stack *stack)
+const char *verdict_place(struct page *page, const struct stack *stack)
 {
     const struct frame *frame = stack_headline(stack);
     if (!frame || !frame->file)
         return page_frame(page, frame, PAGE_WIDTH);
-    char *path = repository_path(page->view->root, frame->file);
+    char *path = page->view->root ? repository_path(page->view->root, frame->file)
+                                  : copy(base_name(frame->file));
     return TEXT(page, "%s at %s:%d", frame->short_name, path ? page_keep(page, path) : frame->file,
                 frame->line);
 }
@@ -105,7 +106,7 @@ static const char *on_leak(struct page *page, const struct finding *finding)
     const struct tally *tally = finding->tally;
     const char *text =
         TEXT(page, "%s of %s memory leaked from %s", page_amount(page, tally->leaked), tally->kind,
-             where(page, tally->stack));
+             verdict_place(page, tally->stack));
     if (finding->known.blocks && !finding->excused)
         return TEXT(page, "%s; the baseline has %s", text, page_amount(page, finding->known));
     return text;
@@ -115,13 +116,17 @@ const char *verdict_on_finding(struct page *page, const struct finding *finding)
 {
     const struct demands *demands = &page->view->gate->demands;
     const struct totals *totals = &page->model->totals;
+    if (finding->fault) {
+        const char *kernels = hunt_on_kernels(page, finding->fault);
+        return join(page, hunt_on_fault(page, finding->fault), kernels);
+    }
     switch (finding->type) {
     case FINDING_LEAK:
         return on_leak(page, finding);
     case FINDING_BAD_FREE:
         return TEXT(page, "%s, %s, in %s", label_misuse(finding->tally->bad_frees.items[0]->misuse),
                     page_count(page, finding->tally->leaked.blocks, "time"),
-                    where(page, finding->stack));
+                    verdict_place(page, finding->stack));
     case FINDING_PEAK:
         return on_peak(page, totals->peak_live_bytes, demands->max_peak);
     default:
@@ -145,7 +150,10 @@ const char *verdict_on_record(struct page *page)
     const char *text = NULL;
     for (size_t i = 0; i < page->model->incomplete_reasons.count; i++)
         text = join(page, text, page->model->incomplete_reasons.items[i]);
-    return text || !page->view->gate->empty ? text : "no allocation and no launch was seen";
+    if (text || !page->view->gate->empty)
+        return text;
+    return hunt_is_empty(&page->model->hunt) ? hunt_verdict(page, &(const char *){NULL})
+                                             : "no allocation and no launch was seen";
 }
 
 static const char *waivers(const struct gate *gate)
@@ -161,14 +169,17 @@ const char *verdict_line(struct page *page, const char **colour)
     const struct gate *gate = page->view->gate;
     const char *leaks = on_leaks(page, colour), *faults = on_bad_frees(page);
     for (size_t i = 0; gate && i < gate->findings.count; i++) {
-        if (gate->findings.items[i].type >= FINDING_PEAK)
+        if (gate->findings.items[i].type >= FINDING_PEAK && !gate->findings.items[i].fault)
             faults = join(page, faults, verdict_on_finding(page, &gate->findings.items[i]));
     }
     if (gate)
         faults = join(page, verdict_on_command(page), faults);
     if (faults)
         *colour = page->red;
-    const char *text = join(page, faults, leaks);
+    const char *tone = page->green, *hunt = hunt_verdict(page, &tone);
+    if (tone != page->green && *colour != page->red)
+        *colour = tone;
+    const char *text = join(page, join(page, faults, hunt), leaks);
     if (!gate || !page->view->checking)
         return text;
     if (!gate->status && !gate->command_status)
