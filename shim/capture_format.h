@@ -73,9 +73,11 @@ struct capture_totals {
  * stands for the others; the rest are all timed. */
 struct capture_times {
     uint64_t allocating_ns, freeing_ns;
-    uint64_t waiting_ns;      /* the part of freeing_ns in which the GPU still had earlier work */
-    uint64_t misses, miss_ns; /* allocations of a kind that is pooled, which the driver served */
-    uint64_t unsplit_frees;   /* served by the driver, with waiting that could not be told apart */
+    uint64_t waiting_ns; /* the part of freeing_ns in which the GPU still had earlier work */
+    /* Allocations of a kind that is pooled, which the driver served. Each is taken at about their
+     * median time, since a few take a hundred times as long. */
+    uint64_t misses, miss_ns;
+    uint64_t unsplit_frees; /* served by the driver, with waiting that could not be told apart */
 };
 
 /* Allocations, frees, bytes and launches are the sums over the records. Text ends with a NUL. */

@@ -3,7 +3,6 @@
 
 #include "books.h"
 #include "cache.h"
-#include "capture.h"
 #include "clock.h"
 #include "ledger.h"
 #include "order.h"
@@ -62,14 +61,6 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
     return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
-static void note_miss(uint64_t nanoseconds)
-{
-    books_lock();
-    capture->times.misses++;
-    capture->times.miss_ns += nanoseconds;
-    books_unlock();
-}
-
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
                                    struct context *context, int pool_index)
 {
@@ -100,7 +91,7 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     call->frame->registers[1] = entry.size;
     if (result)
         return result;
-    note_miss(clock_now() - start);
+    stopwatch_note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
     record(call, entry, kind, device->ordinal, id);
     if (check_room && !order.exiting)

@@ -49,3 +49,19 @@ __attribute__((noinline)) void stopwatch_stop(bool frees)
     timeline_advance(now);
     books_unlock();
 }
+
+void stopwatch_note_miss(uint64_t nanoseconds)
+{
+    static struct {
+        uint64_t count, sum;
+    } doublings[64];
+    books_lock();
+    unsigned at = 63 - (unsigned)__builtin_clzll(nanoseconds | 1);
+    doublings[at].count++;
+    doublings[at].sum += nanoseconds;
+    uint64_t misses = ++capture->times.misses, below = 0;
+    for (at = 0; (below += doublings[at].count) < (misses + 1) / 2; at++)
+        continue;
+    capture->times.miss_ns = doublings[at].sum / doublings[at].count * misses;
+    books_unlock();
+}

@@ -26,3 +26,6 @@ uint64_t stopwatch_start(void);
 
 /* Call it if `began` is set, without the books. */
 void stopwatch_stop(bool frees);
+
+/* The driver has taken that long over an allocation that a cache could have served. */
+void stopwatch_note_miss(uint64_t nanoseconds);

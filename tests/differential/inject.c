@@ -107,7 +107,7 @@ int main(void)
     static const char *const own_calls[] = {
         "cuCtxGetId\n",      "cuCtxGetCurrent\n",   "cuCtxGetFlags\n",
         "cuStreamCreate\n",  "cuEventCreate\n",     "cuCtxRecordEvent\n",
-        "cuCtxWaitEvent\n",  "cuStreamWaitEvent\n", "cuMemsetD8Async\n",
+        "cuCtxWaitEvent\n",  "cuStreamWaitEvent\n", "cuMemsetD32Async\n",
         "cuEventRecord\n",   "cuEventQuery\n",      "cuEventSynchronize\n",
         "cuMemGetInfo_v2\n", "cuMemFree_v2\n",      "cuMemFreeHost\n",
         "cuMemAlloc_v2\n",   "cuFuncGetName\n",     "cuThreadExchangeStreamCaptureMode\n"};
