@@ -108,8 +108,8 @@ class Flushes(TimingTest):
         self.assert_gpu(self.timed("start launch sync launch"), {MIX: 3}, dropped=3)
 
     def test_exit_waits_as_a_free_would_have(self):
-        timings = self.timed("start launch churn")
-        self.assert_gpu(timings, {MIX: 3, "(memset)": 10, CLEARING: 10})
+        timings = self.timed("start churn launch churn")
+        self.assert_gpu(timings, {MIX: 3, "(memset)": 20, CLEARING: 20})
 
     def test_work_after_the_last_flush_counts_as_dropped(self):
         self.assert_gpu(self.timed("start launch-at-exit launch sync"), {MIX: 3}, dropped=3)
