@@ -110,7 +110,8 @@ static int push_in_domain(const void *domain, const struct attributes *attribute
     char *label = ranges_push(domain);
     if (!label)
         return NO_PUSH_POP_TRACKING;
-    int type = attributes && attributes->size >= sizeof *attributes ? attributes->message_type : 0;
+    unsigned type =
+        attributes && attributes->size >= sizeof *attributes ? attributes->message_type : 0;
     if (type == WIDE)
         copy_wide(label, attributes->message);
     else if (type == REGISTERED)

@@ -139,6 +139,20 @@ static int64_t line_from_locations(struct span *table, int64_t line, uint32_t of
     return 0;
 }
 
+/* Most are a few words, for which calling memcmp costs more than comparing. */
+static inline bool same(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    if (size > 32)
+        return !memcmp(a, b, size);
+    if (size >= 16)
+        return !memcmp(a, b, 16) && !memcmp(a + size - 16, b + size - 16, 16);
+    if (size >= 8)
+        return !memcmp(a, b, 8) && !memcmp(a + size - 8, b + size - 8, 8);
+    if (size >= 4)
+        return !memcmp(a, b, 4) && !memcmp(a + size - 4, b + size - 4, 4);
+    return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
+}
+
 static inline bool still_holds(const struct answer *answer, const struct code *code,
                                uint32_t offset)
 {
@@ -147,9 +161,9 @@ static inline bool still_holds(const struct answer *answer, const struct code *c
            answer->name_width == code->name.width && answer->name_size == code->name.span.size &&
            answer->file_width == code->file.width && answer->file_size == code->file.span.size &&
            answer->lines_size <= code->lines.size &&
-           !memcmp(answer->bytes, code->name.span.bytes, answer->name_size) &&
-           !memcmp(file, code->file.span.bytes, answer->file_size) &&
-           !memcmp(lines, code->lines.bytes, answer->lines_size);
+           same(answer->bytes, code->name.span.bytes, answer->name_size) &&
+           same(file, code->file.span.bytes, answer->file_size) &&
+           same(lines, code->lines.bytes, answer->lines_size);
 }
 
 static void forget_all(void)

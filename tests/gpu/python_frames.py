@@ -65,8 +65,9 @@ def share_of(sites):
 def judge(framework, build, directory, timeout):
     """Returns the summary and what is wrong."""
     flags = ["--output", directory / "captures", "-o", directory / "report.json"]
+    flags.append("--no-framework-pools")
     done = subprocess.run(
-        [build.tool, "check", "--no-framework-pools", *flags, "--", sys.executable, SCRIPT, framework],
+        [build.tool, "check", *flags, "--", sys.executable, SCRIPT, framework],
         env=gpu_host.bare_environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,

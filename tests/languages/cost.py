@@ -55,7 +55,8 @@ if (PARTS / "ranges").exists():
 for version in "3.10", "3.11", "3.12", "3.13":
     if python := find_python(version):
         *known, new = figures(python, "-c", PYTHON, CALLERS)
-        print(f"Python {version}: pair under 1, 10, 30 frames {', '.join(known)} ns; new site {new} us")
+        pairs = ", ".join(known)
+        print(f"Python {version}: pair under 1, 10, 30 frames {pairs} ns; new site {new} us")
 if julia := find_julia():
     known, first, new = figures(julia, "--startup-file=no", "-e", JULIA, CALLERS)
     print(f"Julia: pair {known} ns; first site {first} us, new site {new} us")

@@ -21,7 +21,9 @@ def noted(size):
     frame, frames = sys._getframe(1), []
     while frame:
         code = frame.f_code
-        frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        frames.append(
+            [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno]
+        )
         frame = frame.f_back
     expected[size] = frames
     return ctypes.c_size_t(size)
@@ -100,7 +102,9 @@ def odd_code():
 
     run_text("def größe(): leak(1012)\ngröße()", "/é.py")
     run_text("def 大小(): leak(1013)\n大小()", "/😀<b>.py")
-    run_text("x = 0\n" * 500 + "\n" * 70000 + "for _ in [0]:\n x = (1,\n 2)\nleak(1014)", "/long.py")
+    run_text(
+        "x = 0\n" * 500 + "\n" * 70000 + "for _ in [0]:\n x = (1,\n 2)\nleak(1014)", "/long.py"
+    )
     exec(compile("leak(1015)", "", "exec").replace(co_filename=Text("/subclass.py")), globals())
     run_text("def wrap(size): cuda.cuMemAlloc_v2(block, noted(size))", "/env/site-packages/a.py")
     globals()["wrap"](1016)  # package

@@ -44,7 +44,9 @@ class Versions(ProcessTest):
         self.assertEqual(python_frames(sites[1020]), [])
 
         self.assertEqual(headline(sites[1022]), ["leak", str(SCENES), marked(SCENES, "leak")])
-        self.assertEqual(headline(sites[1016]), ["odd_code", str(SCENES), marked(SCENES, "package")])
+        self.assertEqual(
+            headline(sites[1016]), ["odd_code", str(SCENES), marked(SCENES, "package")]
+        )
         self.assertEqual(headline(sites[1017]), ["scenes", str(SCENES), marked(SCENES, "library")])
         self.assertEqual(headline(sites[1018])[2], marked(HERE / "callers.c", "native"))
         names = functions(sites[1021])
@@ -78,7 +80,9 @@ class Reports(ProcessTest):
     def test_ids_outlast_an_unrelated_edit_and_a_move(self):
         before = self.ids(self.record(*self.write()))
         self.assertEqual(len(set(before.values())), 6)
-        edited = PROGRAM.replace("def keep", "import os\n\ndef keep").replace("load()\n", "\nload()\n")
+        edited = PROGRAM.replace("def keep", "import os\n\ndef keep").replace(
+            "load()\n", "\nload()\n"
+        )
         self.assertEqual(self.ids(self.record(*self.write(edited, "moved/train.py"))), before)
 
     def test_saved_names_keep_ids_once_the_source_has_changed(self):

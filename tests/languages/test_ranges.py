@@ -36,7 +36,9 @@ class Ranges(ProcessTest):
         self.assert_totals(report, allocations=2002)
         self.assertEqual(len({site["range"] for site in report["sites"]}), 1024)
         labels = {site["bytes"]: site["range"] for site in report["sites"]}
-        self.assertEqual([labels[size] for size in (1000000, 1001, 978)], [OTHERS, "outermost", OTHERS])
+        self.assertEqual(
+            [labels[size] for size in (1000000, 1001, 978)], [OTHERS, "outermost", OTHERS]
+        )
 
     def test_the_program_sees_its_own_environment(self):
         report = self.record(RANGES, "environment")
@@ -44,7 +46,9 @@ class Ranges(ProcessTest):
 
     def test_a_tool_that_the_user_named_gets_its_calls(self):
         env = {"NVTX_INJECTION64_PATH": PARTS / "librival.so"}
-        self.assertIn("the rival saw range", self.same_as_bare(RANGES, "environment", env=env).stdout)
+        self.assertIn(
+            "the rival saw range", self.same_as_bare(RANGES, "environment", env=env).stdout
+        )
 
 
 if __name__ == "__main__":

@@ -89,7 +89,9 @@ class HookTable(unittest.TestCase):
                 self.assertIn("SUBMITS", flags, name)
 
     def test_the_library_exports_its_hooks_and_nothing_else(self):
-        exported = {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()}
+        exported = {
+            line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()
+        }
         self.assertEqual(exported, HOOKED.keys() | {"dlsym", "dlopen", "dlclose", "getenv"})
 
     def test_the_library_and_its_unwinder_need_only_glibc(self):
