@@ -149,10 +149,8 @@ SLOW static CUresult dispatch_slowly(struct call call)
     if (recording)
         call.thread = gate_thread();
     if (call.thread) {
-        bool hunts = hunt_is_on();
-        gate_quick_self = hunts ? NULL : call.thread;
         uint64_t began = timing_before(&call);
-        CUresult result = handle(&call, call.row, hunts);
+        CUresult result = handle(&call, call.row, hunt_is_on());
         timing_after(&call, began, result);
         return result;
     }
@@ -171,7 +169,7 @@ __attribute__((always_inline)) static inline CUresult dispatch(enum row row, enu
                                                                struct frame *frame)
 {
     struct call call = {frame, atomic_load_explicit(&driver_next[row], memory_order_relaxed),
-                        gate_quick_self, row, hooks[row].flags};
+                        gate_self, row, hooks[row].flags};
     if (SELDOM(!call.function || !call.thread || call_inside || !session_quick))
         return dispatch_slowly(call);
     return handle(&call, like, false);

@@ -9,7 +9,7 @@
 
 #define POLL_INTERVAL (50 * MICROSECOND)
 
-THREAD_LOCAL struct thread *gate_self, *gate_quick_self;
+THREAD_LOCAL struct thread *gate_self;
 _Alignas(64) atomic_bool gate_closed;
 atomic_bool gate_fences_all;
 
@@ -28,7 +28,7 @@ void gate_start(void)
 static void resign(void *record)
 {
     struct thread *thread = record;
-    gate_self = gate_quick_self = NULL;
+    gate_self = NULL;
     thread->submitting = false;
     thread->errands += thread->errands & 1;
     thread->taken = false;

@@ -25,8 +25,7 @@ struct thread {
 /* The library is preloaded, so its thread-local variables can be the fast kind. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* The second is the same, or NULL while the thread's calls have to take the slow way. */
-extern THREAD_LOCAL struct thread *gate_self, *gate_quick_self;
+extern THREAD_LOCAL struct thread *gate_self;
 extern atomic_bool gate_closed;
 
 /* Whether gate_close makes the memory barrier for everyone. A locked instruction next to a launch

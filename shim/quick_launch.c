@@ -29,7 +29,7 @@ SLOW static int launch_slowly(ENTRY_LAUNCH_WORDS, enum row row, uintptr_t caller
 
 __attribute__((always_inline)) static inline int launch(ENTRY_LAUNCH_WORDS, enum row row)
 {
-    struct thread *thread = gate_quick_self;
+    struct thread *thread = gate_self;
     if (SELDOM(!thread) || SELDOM(call_inside) || SELDOM(!session_quick))
         return SLOWLY;
     struct capture_kernel *counter = kernels_cached(thread->kernels, kernel);

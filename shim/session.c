@@ -5,6 +5,7 @@
 #include "clock.h"
 #include "exit_report.h"
 #include "handlers.h"
+#include "hunt/hunt.h"
 #include "loader.h"
 #include "order.h"
 #include "say.h"
@@ -26,6 +27,11 @@ _Atomic enum session_state session_state;
 atomic_bool session_quick;
 atomic_uint session_forks;
 
+void session_allow_quick(void)
+{
+    session_quick = session_state == SESSION_RUNNING && !hunt_is_on();
+}
+
 static void open_capture(int driver_version, unsigned notes)
 {
     books_lock();
@@ -39,7 +45,8 @@ static void open_capture(int driver_version, unsigned notes)
         exit_report_prepare();
         bool timed = timing_open();
         session_state = SESSION_RUNNING;
-        session_quick = !timed;
+        if (!timed)
+            session_allow_quick();
     }
     books_unlock();
 }

@@ -12,8 +12,11 @@ enum session_state {
 };
 
 extern _Atomic enum session_state session_state;
-extern atomic_bool session_quick; /* it is running, and calls may take the paths that time none */
 extern atomic_uint session_forks;
+
+/* Whether calls may take the paths that neither time nor check them. */
+extern atomic_bool session_quick;
+void session_allow_quick(void);
 
 /* Reads the settings, once. Another library's constructor may need them before ours has run. */
 void session_load(void);

@@ -57,7 +57,7 @@ static bool advance(enum state from, enum state to)
 static void give_up(const char *problem)
 {
     timing_table_explain(problem);
-    session_quick = session_state == SESSION_RUNNING;
+    session_allow_quick();
 }
 
 static void make_way(void)
