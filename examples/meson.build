@@ -11,6 +11,7 @@ foreach name, recipe : {
   'runtime-shared': ['runtime.cu', '-cudart=shared'],
   'thrust': ['thrust.cu', []],
   'slow-reduction': ['slow_reduction.cu', []],
+  'scatter': ['scatter.cu', []],
   'cublas': ['cublas.cu', '-lcublas'],
 }
   gpu_programs += custom_target('example-' + name, input: recipe[0], output: name,

@@ -7,6 +7,8 @@ test('gate', find_program('gate.py'), args: ['--build', meson.project_build_root
 test('kernel-time', find_program('kernel_time.py'),
   args: ['--build', meson.project_build_root(), '--timeout=120'],
   suite: 'gpu', is_parallel: false, timeout: 300)
+test('hunt', find_program('hunt.py'), args: ['--build', meson.project_build_root(), '--timeout=280'],
+  suite: 'gpu', is_parallel: false, timeout: 300)
 
 gpu_programs = []
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
@@ -23,6 +25,7 @@ nvcc_command = [
 foreach name, recipe : {
   'async': ['async.cu', []],
   'managed': ['managed.cu', []],
+  'planted': ['planted.cu', []],
   'timed': ['timed.cu', []],
   'teardown-static': ['teardown.cu', '-cudart=static'],
   'teardown-shared': ['teardown.cu', '-cudart=shared'],
