@@ -3,7 +3,6 @@
 
 #include "books.h"
 #include "capture.h"
-#include "index.h"
 #include "order.h"
 #include "sites.h"
 
@@ -60,17 +59,21 @@ static bool is_on_device(const struct region *region)
     return region->place == ON_DEVICE || type == CU_MEMORYTYPE_DEVICE;
 }
 
+/* A program whose kernels wait for the host tries our patience only once. */
 static bool await_stream(CUstream stream)
 {
+    static _Atomic uint64_t patience = PATIENCE;
     uint64_t start = clock_now(), waited;
     CUstreamCaptureMode mode = context_relax();
     CUresult result;
     while ((result = DRIVER(cuStreamQuery)(stream)) == CUDA_ERROR_NOT_READY &&
-           (waited = clock_now() - start) < PATIENCE) {
+           (waited = clock_now() - start) < patience) {
         if (waited > MILLISECOND)
             clock_sleep(50 * MICROSECOND);
     }
     context_unrelax(mode);
+    if (result == CUDA_ERROR_NOT_READY)
+        patience = MILLISECOND;
     return !context_note_result(result);
 }
 
@@ -88,18 +91,6 @@ static struct hashes hash_region(const struct region *region)
     return hashes;
 }
 
-/* Needs the books. The count stands in the place of a pointer, from 1. */
-static uint64_t next_ordinal(uint32_t stack)
-{
-    static struct index counts;
-    uintptr_t count = (uintptr_t)index_find(&counts, stack);
-    if (count)
-        index_probe(&counts, stack)->item = (void *)(count + 1);
-    else if (!index_add(&counts, stack, (void *)1))
-        capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
-    return count;
-}
-
 void digest_copy(const struct call *call)
 {
     struct transfer transfer;
@@ -111,7 +102,7 @@ void digest_copy(const struct call *call)
     books_lock();
     struct capture_digest digest = {.stack = sites_stack_reference(sites_stack(call->frame)),
                                     .size = to->width * to->rows * to->planes};
-    digest.ordinal = next_ordinal(digest.stack);
+    digest.ordinal = watch_next_ordinal(digest.stack);
     const struct block *source = base ? ledger_find(LEDGER_ADDRESSES, base) : NULL;
     digest.source = source ? capture_reference(source->site) : 0;
     bool wanted = has_room();

@@ -14,6 +14,7 @@
 /* What is known of a block beyond the ledger's. */
 struct watch {
     struct block *block; /* in quarantine only: the ledger may drop a live one at any time */
+    const struct hunt_ground *ground;
     uint64_t address;
     size_t size, capacity;
     const struct capture_site *site;
@@ -34,6 +35,7 @@ struct hunt_ground {
     struct watch *live;       /* under the books */
     struct watch *quarantine; /* oldest first; changed under both locks */
     size_t quarantined_blocks, quarantined_bytes;
+    bool read_for_end; /* all of them, by a call that may be ending the context */
 
     /* inspect.c's */
     CUstream stream;
@@ -51,6 +53,13 @@ struct watch *watch_add(struct hunt_ground *ground, const struct block *block);
 struct watch *watch_find(uint64_t address);
 void watch_drop(struct hunt_ground *ground, struct watch *watch);
 void watch_quarantine(struct hunt_ground *ground, struct watch *watch, uint32_t stack);
+
+/* Counts it as checked or not, once. */
+void watch_settle(struct watch *watch, bool read);
+void watch_settle_all(struct hunt_ground *ground, bool read);
+
+/* From 0, among the blocks of a site or the copies of a stack. */
+uint64_t watch_next_ordinal(uint32_t record);
 
 struct capture_hunt *watch_status(void);
 void watch_note_launch(const struct capture_kernel *kernel);
@@ -122,7 +131,8 @@ CUresult guard_copy(const struct call *call, call_handler *usual);
 
 enum occasion {
     AFTER_LAUNCH,
-    AT_THE_END,
+    BEFORE_CONTEXT_END, /* which may not come: a release need not be the last */
+    AT_EXIT,
     FOR_MEMORY,
 };
 

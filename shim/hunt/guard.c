@@ -38,12 +38,6 @@ static void judge(const struct watch *watch, const struct sweep *sweep, const ui
         watch);
 }
 
-static void settle(struct watch *watch)
-{
-    watch_status()->checked += !watch->settled;
-    watch->settled = true;
-}
-
 /* Needs the books. One that was not read cannot be trusted to be poison. */
 static void discharge(struct hunt_ground *ground, struct watch *watch, bool was_read)
 {
@@ -80,7 +74,7 @@ bool guard_free(const struct call *call, struct hunt_ground *ground, struct watc
     books_lock();
     if (read) {
         judge(watch, &sweeps[0], NULL);
-        settle(watch);
+        watch_settle(watch, true);
     }
     if (!rests || !read) {
         if (rests)
@@ -139,15 +133,8 @@ static bool survey(struct hunt_ground *ground, enum occasion occasion, const str
 }
 
 /* Needs the books. */
-static void close_survey(struct hunt_ground *ground, enum occasion occasion, bool read)
+static void empty_quarantine(struct hunt_ground *ground, bool read)
 {
-    for (struct watch *watch = ground->live; watch && occasion == AT_THE_END; watch = watch->next) {
-        if (read)
-            settle(watch);
-        else if (!watch->settled)
-            watch_unchecked(CAPTURE_UNCHECKED_BUSY, watch->site);
-        watch->settled = true;
-    }
     while (ground->quarantine) {
         if (!read)
             watch_unchecked(CAPTURE_UNCHECKED_BUSY, ground->quarantine->site);
@@ -165,19 +152,24 @@ bool guard_survey(struct context *context, enum occasion occasion, const struct 
 
     /* A free that holds the lock may be waiting for a kernel that waits for this thread. */
     struct timespec limit = {.tv_sec = time(NULL) + (time_t)(PATIENCE / SECOND) + 1};
-    if (pthread_mutex_timedlock(&ground->lock, &limit) != 0)
-        return false;
+    bool locked = !pthread_mutex_timedlock(&ground->lock, &limit);
     struct visit visit;
     bool read = false;
-    if (context_id(context->handle) == ground->id && context_enter(context->handle, &visit)) {
+    if (locked && context_id(context->handle) == ground->id &&
+        context_enter(context->handle, &visit)) {
         read = survey(ground, occasion, call);
         context_leave(&visit);
     }
     books_lock();
-    if (occasion != AFTER_LAUNCH)
-        close_survey(ground, occasion, read);
+    if (locked && (occasion == AT_EXIT || occasion == FOR_MEMORY))
+        empty_quarantine(ground, read);
+    if (occasion == AT_EXIT)
+        watch_settle_all(ground, read);
+    if (occasion == BEFORE_CONTEXT_END)
+        ground->read_for_end = read;
     books_unlock();
-    pthread_mutex_unlock(&ground->lock);
+    if (locked)
+        pthread_mutex_unlock(&ground->lock);
     return read;
 }
 

@@ -26,14 +26,32 @@ static void survey_at_exit(void)
     if (call_inside || session_state != SESSION_RUNNING || capture->pid != (uint32_t)getpid())
         return;
     call_inside = true;
-    survey_all(AT_THE_END);
+    survey_all(AT_EXIT);
     call_inside = false;
 }
 
+static THREAD_LOCAL bool may_have_ended;
+
 void hunt_before_context_end(struct context *context)
 {
+    may_have_ended = true;
     if (guards())
-        guard_survey(context, AT_THE_END, NULL);
+        guard_survey(context, BEFORE_CONTEXT_END, NULL);
+}
+
+/* Closes the books of the contexts that did end. The others keep their quarantine. */
+static void after_context_end(void)
+{
+    may_have_ended = false;
+    FOR_EACH_CONTEXT (context) {
+        struct hunt_ground *ground = context->hunt;
+        if (!ground || pthread_mutex_trylock(&ground->lock) != 0)
+            continue;
+        books_lock();
+        watch_ground(context)->read_for_end = false;
+        books_unlock();
+        pthread_mutex_unlock(&ground->lock);
+    }
 }
 
 void hunt_give_way(void)
@@ -71,8 +89,9 @@ static bool fill(const struct call *call, const struct block *block)
     bool guarded = guards() && extent > memory->size, managed = kind == CAPTURE_MANAGED;
     if (!block->context)
         return false;
+    size_t from = zero ? memory->size & ~(size_t)1 : 0; /* the pattern is two bytes long */
     if (is_new && (poison || guarded))
-        guarded &= order_fill(block->context, memory->address, extent, true, managed);
+        guarded &= order_fill(block->context, memory->address + from, extent - from, true, managed);
     if (zero)
         order_fill(block->context, memory->address, memory->size, false, managed);
     return guarded;
@@ -192,6 +211,8 @@ CUresult hunt_call(const struct call *call, call_handler *usual)
 
     launch_counted = NULL;
     CUresult result = guards() && call->flags & COPIES ? guard_copy(call, usual) : usual(call);
+    if (may_have_ended)
+        after_context_end();
     if (result || order.exiting)
         return result;
     if (call->flags & ALLOCATES)

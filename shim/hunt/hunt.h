@@ -12,6 +12,6 @@ static inline bool hunt_is_on(void)
 
 CUresult hunt_call(const struct call *call, call_handler *usual);
 
-/* These do nothing without GPUSHIM_CHECK=guard. No lock is held. */
+/* No lock is held. */
 void hunt_before_context_end(struct context *context);
 void hunt_give_way(void); /* memory has run out: the quarantine goes to the cache */

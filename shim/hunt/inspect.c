@@ -37,16 +37,20 @@ static uint64_t scramble(uint64_t word, uint64_t index)
 /* A sum, so that the kernel's threads can take the words in any order. */
 void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word, struct hashes *hashes)
 {
+    struct hashes sums = *hashes; /* which `bytes` cannot alias */
     for (size_t at = 0; at < size; at += sizeof(uint64_t), first_word++) {
         uint64_t word = 0;
         if (size - at >= sizeof word)
             memcpy(&word, (const char *)bytes + at, sizeof word);
         else
             memcpy(&word, (const char *)bytes + at, size - at);
-        hashes->exact += scramble(word, first_word);
-        hashes->without_pointers +=
-            scramble(word >= LEAST_POINTER && word < POINTERS_END ? 0 : word, first_word);
+        uint64_t scrambled = scramble(word, first_word);
+        sums.exact += scrambled;
+        if (SELDOM(word >= LEAST_POINTER && word < POINTERS_END))
+            scrambled = scramble(0, first_word);
+        sums.without_pointers += scrambled;
     }
+    *hashes = sums;
 }
 
 static bool make_handles(struct hunt_ground *ground)

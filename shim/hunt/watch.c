@@ -59,6 +59,25 @@ void watch_drop(struct hunt_ground *ground, struct watch *watch)
     free(watch);
 }
 
+void watch_settle(struct watch *watch, bool read)
+{
+    if (watch->settled)
+        return;
+    watch->settled = true;
+    if (read)
+        watch_status()->checked++;
+    else
+        watch_unchecked(CAPTURE_UNCHECKED_BUSY, watch->site);
+}
+
+void watch_settle_all(struct hunt_ground *ground, bool read)
+{
+    for (struct watch *watch = ground->live; watch; watch = watch->next)
+        watch_settle(watch, read);
+    for (struct watch *watch = ground->quarantine; watch && !read; watch = watch->next)
+        watch_unchecked(CAPTURE_UNCHECKED_BUSY, watch->site);
+}
+
 struct hunt_ground *watch_ground(struct context *context)
 {
     assert(books_held());
@@ -74,6 +93,9 @@ struct hunt_ground *watch_ground(struct context *context)
     if (ground->id == context->id)
         return ground;
     /* An earlier context of this record has taken its memory with it. */
+    if (settings.options.check == CHECK_GUARD)
+        watch_settle_all(ground, ground->read_for_end);
+    ground->read_for_end = false;
     while (ground->live)
         watch_drop(ground, ground->live);
     while (ground->quarantine) {
@@ -88,24 +110,38 @@ struct hunt_ground *watch_ground(struct context *context)
 struct watch *watch_find(uint64_t address)
 {
     assert(books_held());
-    return index_find(&watches, address);
+    struct watch *watch = index_find(&watches, address);
+    return watch && watch->ground->id == watch->ground->context->id ? watch : NULL;
+}
+
+/* The count stands in the place of a pointer, from 1. */
+uint64_t watch_next_ordinal(uint32_t record)
+{
+    static struct index counts;
+    uintptr_t count = (uintptr_t)index_find(&counts, record);
+    if (count)
+        index_probe(&counts, record)->item = (void *)(count + 1);
+    else if (!index_add(&counts, record, (void *)1))
+        capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
+    return count;
 }
 
 struct watch *watch_add(struct hunt_ground *ground, const struct block *block)
 {
     uint64_t address = block->memory.address;
-    if (watch_find(address)) /* of a context that has ended */
+    if (index_find(&watches, address)) /* of a context that has ended */
         index_remove(&watches, address);
     struct watch *watch = calloc(1, sizeof *watch);
     if (!watch || !index_add(&watches, address, watch)) {
         free(watch);
         return NULL;
     }
-    *watch = (struct watch){.address = address,
+    *watch = (struct watch){.ground = ground,
+                            .address = address,
                             .size = block->memory.size,
                             .capacity = block->memory.capacity,
                             .site = block->site,
-                            .ordinal = block->site->allocations - 1,
+                            .ordinal = watch_next_ordinal(capture_reference(block->site)),
                             .since = launches};
     DL_APPEND(ground->live, watch);
     return watch;
