@@ -11,7 +11,8 @@ callers = shared_library('callers', 'callers.c', kwargs: language_settings, depe
 language_parts = [gpushim, libgpushim, sim_library, callers]
 
 # The toolkit has NVTX's headers, and so does what ./setup fetches.
-foreach directory : [cuda_include, meson.project_source_root() / '.deps/languages/nvtx/include']
+fetched = meson.project_source_root() / '.deps/languages/nvtx/targets'
+foreach directory : [cuda_include, fetched / 'x86_64-linux/include', fetched / 'sbsa-linux/include']
   if fs.is_file(directory / 'nvtx3/nvToolsExt.h')
     nvtx = declare_dependency(compile_args: ['-idirafter', directory], dependencies: [threads, dl])
     language_parts += [
