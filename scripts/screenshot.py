@@ -2,6 +2,8 @@
 """Turns the top of an HTML report into a PNG that is small enough for the repository."""
 
 import argparse
+import shutil
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -15,6 +17,11 @@ BOTTOMS = """Object.fromEntries([...document.querySelectorAll("section")].map(
     (section) => [section.id, Math.ceil(section.getBoundingClientRect().bottom)]))"""
 
 
+def with_palette(png: bytes) -> bytes:
+    command = ["pngquant", "--nofs", "--strip", "-"]
+    return subprocess.run(command, input=png, stdout=subprocess.PIPE, check=True).stdout
+
+
 def picture(browser: Chromium, page: Path, last: str) -> bytes:
     browser.resize(WIDTH, WIDTH)
     browser.open(page)
@@ -25,7 +32,7 @@ def picture(browser: Chromium, page: Path, last: str) -> bytes:
         sys.exit(f"{page} has no section '{last}': give --through one of {', '.join(bottoms)}")
     for scale in SCALES:
         browser.resize(WIDTH, bottoms[last] + MARGIN, scale)
-        if len(png := browser.screenshot()) < MOST_BYTES:
+        if len(png := with_palette(browser.screenshot())) < MOST_BYTES:
             return png
     sys.exit(f"the picture takes {len(png):,} bytes: give --through an earlier section")
 
@@ -39,6 +46,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.page.is_file():
         parser.error(f"{arguments.page} is not a file")
+    if not shutil.which("pngquant"):
+        sys.exit("pngquant is not installed")
     with closing(Chromium()) as browser:
         browser.prefer("dark" if arguments.dark else "light")
         arguments.png.write_bytes(picture(browser, arguments.page, arguments.through))

@@ -1,6 +1,7 @@
 #include "page_data.h"
 
 #include "excerpts.h"
+#include "hunt/output.h"
 #include "names.h"
 #include "numbering.h"
 #include "sections.h"
@@ -58,6 +59,22 @@ static json_t *item(const json_t *report, const char *list, size_t index)
     return json_array_get(json_object_get(report, list), index);
 }
 
+static void share_hunt_frames(struct frame_table *table, json_t *report, const struct hunt *hunt)
+{
+    for (size_t i = 0; i < hunt->faults.count; i++) {
+        struct captioned_stack stacks[FAULT_STACKS];
+        size_t count = fault_stacks(hunt->faults.items[i], stacks);
+        json_t *finding = item(report, "findings", i), *list = json_array();
+        for (size_t j = 0; j < count; j++) {
+            json_t *owner = json_object_get(finding, stacks[j].key);
+            share_frames(table, owner, stacks[j].stack);
+            put_text(owner, "caption", stacks[j].caption);
+            append(list, json_string(stacks[j].key));
+        }
+        put(finding, "stacks", list);
+    }
+}
+
 static void put_frames(json_t *report, const struct model *model, const struct view *view)
 {
     struct frame_table table = {json_object(), json_array(), json_object()};
@@ -74,6 +91,7 @@ static void put_frames(json_t *report, const struct model *model, const struct v
         if (!i || process->start_ns < start_ns)
             start_ns = process->start_ns;
     }
+    share_hunt_frames(&table, report, &model->hunt);
     put(report, "frame_table", table.frames);
     put(report, "sources", excerpts_read(table.wanted_lines, view->root, start_ns));
     json_decref(table.numbers);

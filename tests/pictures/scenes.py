@@ -1,5 +1,7 @@
 """Captures for the pictures' tests. Named frames give them any text without a compiler."""
 
+import struct
+
 from captures import GIB, KIB, MIB, MS, SECOND, US, Capture
 
 START = 1_700_000_000 * SECOND
@@ -66,6 +68,19 @@ def troubled(names=("keep", "ask", "release", "kernel", "range", "--flag"), file
     capture.timing(kernel, calls=4, total=8 * MS, least=MS, most=3 * MS)
     capture.timing("cuLaunchKernel", of=2, calls=4, total=40 * US, least=US, most=20 * US)
     capture.timing_status(dropped=2)
+    return capture
+
+
+def hunted():
+    """A guard found a write after free, and had no room for two blocks."""
+    hunt, finding, guard, write_after_free, no_room = 13, 14, 1, 1, 5
+    capture = Capture()
+    site = capture.site(stack(capture, ("make", 3)), 3)
+    freed = capture.stack(stack(capture, ("drop", 8)))
+    capture.record(hunt, struct.pack("<IIQQ", guard, 0, 1, 0))
+    layout = struct.Struct("<4I5Q40x")
+    capture.record(finding, layout.pack(write_after_free, site, 0, freed, 1, KIB, 16, 0, 0))
+    capture.record(finding, layout.pack(no_room, site, 0, 0, 2, KIB, 0, 0, 0))
     return capture
 
 

@@ -7,7 +7,7 @@ import sys
 import unittest
 
 from captures import Capture, ToolTest
-from scenes import MARKUP, SOURCE, START, crowd, stack, training, troubled
+from scenes import MARKUP, SOURCE, START, crowd, hunted, stack, training, troubled
 
 from chromium import PROGRAM, Chromium
 
@@ -197,6 +197,16 @@ class PageTest(ToolTest):
         self.browser.press("ArrowDown")
         self.browser.wait_for_paint()
         self.assertEqual(self.each(".mark"), ["Peak 100 MiB at 30 ms"])
+
+    def test_a_bug_hunt(self):
+        self.write("train.py", SOURCE)
+        self.show(hunted())
+        self.assertIn("write after free", self.one(".verdict.bad"))
+        self.assertEqual(self.each("#findings .badge"), ["Write after free", "Not checked"])
+        self.click("#findings summary", "Write")
+        self.browser.wait_for_paint()
+        self.assertEqual(self.each("#findings h3"), ["Allocated", "Freed"])
+        self.assertEqual(self.each("#findings .here code"), ["line_3()", "line_8()"])
 
     def test_markup_stays_text(self):
         for file in "<b>&lt;</b><img src=x>.py", "constructor":

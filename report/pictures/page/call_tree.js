@@ -21,7 +21,9 @@ function callTree(sites, valueOf, withLibraries) {
   const root = { label: "All", value: 0, byKey: new Map() };
   for (const site of sites.filter(valueOf)) {
     const value = valueOf(site);
-    const frames = withLibraries ? site.frames.map(frameAt) : tellingFrames(site);
+    const frames = withLibraries
+      ? site.frames.map(frameAt)
+      : [callee(site), ...tellingFrames(site)].filter(Boolean);
     let node = root;
     root.value += value;
     if (!frames.length) childOf(root, "", null, "no stack").value += value;

@@ -5,8 +5,41 @@ const captioned = (caption, content) => html("div", html("h3", caption), content
 const excuse = (item) => (item.in_baseline ? " (in the baseline)" : "");
 const at = (owner) => frameLabel(headline(owner));
 
-// Any type is shown, so a new kind of finding needs nothing here.
+const typeLabel = (type) => capital(type.replaceAll("-", " "));
+
+function faultDetail(fault) {
+  const kernels = fault.kernels.map((name) => html("code.label", { title: name }, name));
+  return html(
+    "div.opened",
+    fault.stacks.map((key) => captioned(fault[key].caption, stackView(fault[key]))),
+    !fault.culprit && kernels.length > 0 && captioned("Kernels launched, latest first", kernels),
+  );
+}
+
+function faults() {
+  return report.findings.map((fault) => ({
+    label: typeLabel(fault.type),
+    tone: "bad",
+    text: capital(fault.message),
+    detail: () => faultDetail(fault),
+  }));
+}
+
+function unchecked() {
+  return (report.hunt?.unchecked ?? []).map((item) => {
+    const owner = item.call ?? sitesById.get(item.site);
+    return {
+      label: "Not checked",
+      tone: "unsure",
+      text: [count(item.count, "buffer"), owner && [" in ", at(owner)], `: ${item.message}`],
+      detail: owner && (() => html("div.opened", stackView(owner))),
+    };
+  });
+}
+
+// Every type that has no source of its own, so a new one needs nothing here.
 function gateFindings() {
+  const shownElsewhere = new Set(["bad-free", ...report.findings.map(({ type }) => type)]);
   const STACKS_SHOWN = 3;
   const detail = (ids) =>
     html(
@@ -16,9 +49,9 @@ function gateFindings() {
         html("p.opened.muted", `And ${count(ids.length - STACKS_SHOWN, "more site")}.`),
     );
   return (report.gate?.findings ?? [])
-    .filter(({ type }) => type !== "bad-free")
+    .filter(({ type }) => !shownElsewhere.has(type))
     .map((finding) => ({
-      label: capital(finding.type.replaceAll("-", " ")),
+      label: typeLabel(finding.type),
       tone: finding.in_baseline ? "" : "bad",
       text: capital(finding.message) + excuse(finding),
       detail: finding.sites.length > 0 && (() => detail(finding.sites)),
@@ -87,9 +120,8 @@ function findingRow({ label, tone, text, detail }) {
 }
 
 function findingsSection() {
-  const findings = [badFrees, gateFindings, stillAllocated, growth, churn].flatMap((source) =>
-    source(),
-  );
+  const sources = [faults, badFrees, gateFindings, unchecked, stillAllocated, growth, churn];
+  const findings = sources.flatMap((source) => source());
   if (!findings.length) return null;
   const list = html("div");
   return [

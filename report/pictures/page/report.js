@@ -25,6 +25,13 @@ function tells(owner, index) {
 
 const tellingFrames = (owner) => owner.frames.filter((_, i) => tells(owner, i)).map(frameAt);
 
+// The framework's function that asked. It tells apart the sites of one line of Python.
+const callee = (owner) =>
+  owner.frames
+    .slice(0, owner.headline)
+    .map(frameAt)
+    .find((frame) => frame.minor === false && !frame.own);
+
 function frameMatches(frame, query) {
   frame.searchable ??= [
     frameName(frame),

@@ -13,7 +13,12 @@ function frameLabel(frame) {
 function stackLabel(owner) {
   const [own, caller] = tellingFrames(owner);
   const from = caller && (caller.file && caller.own ? framePlace(caller) : frameName(caller));
-  return html("span.label", frameLabel(own), from && html("span.place", ` from ${from}`));
+  const via = callee(owner);
+  return html(
+    "span.label",
+    frameLabel(own),
+    html("span.place", via && ` via ${frameName(via)}`, from && ` from ${from}`),
+  );
 }
 
 // Null where the file could not be read.

@@ -104,7 +104,6 @@ function remarks(totals) {
     totals.failed_allocations > 0 && `${count(totals.failed_allocations, "allocation")} failed`,
     because("The pool is off", (process) => process.pool_reason),
     because("Frees wait", (process) => process.wait === "wait" && process.wait_reason),
-    report.notes.map(capital),
   ]
     .flat()
     .filter(Boolean);
@@ -113,6 +112,7 @@ function remarks(totals) {
 function summarySection() {
   const ran = report.processes.length > 0,
     said = remarks(report.totals);
+  const notes = [...report.notes, ...(report.hunt?.notes ?? [])];
   return [
     ran ? whoRan() : html("h1", "No process was recorded"),
     html(`div.notice.verdict.${report.tone}`, html("b", capital(report.verdict))),
@@ -128,5 +128,10 @@ function summarySection() {
       ),
     ran && figures(report.totals),
     said.length > 0 && html("p.remarks", `${said.join(". ")}.`),
+    notes.length > 0 &&
+      html(
+        "div.remarks",
+        notes.map((note) => html("p", html("b", "Note "), note)),
+      ),
   ];
 }
