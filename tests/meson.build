@@ -14,3 +14,4 @@ endforeach
 subdir('languages')
 subdir('timing')
 subdir('pictures')
+subdir('hunt')

@@ -142,18 +142,28 @@ static bool read_back(const struct hunt_ground *ground, void *chunk, uint64_t ad
     return !DRIVER(cuMemcpyDtoHAsync_v2)(chunk, address, size, ground->stream) && finish(ground);
 }
 
+/* How many of these bytes, from that offset in their block, are poison. */
+static size_t poison_length(const unsigned char *bytes, size_t size, uint64_t offset)
+{
+    size_t i = 0;
+    while (i < size && bytes[i] == (unsigned char)(ORDER_POISON >> (offset + i) % 2 * 8)) {
+        if (++i == 2 && !memcmp(bytes, bytes + 2, size - 2))
+            return size;
+    }
+    return i;
+}
+
 static bool sweep_by_copies(const struct hunt_ground *ground, struct sweep *sweep,
                             unsigned char *chunk)
 {
     for (uint64_t at = sweep->from; at < sweep->end && sweep->first_wrong == ALL_WELL;
          at += CHUNK) {
-        size_t size = sweep->end - at < CHUNK ? sweep->end - at : CHUNK, i = 0;
+        size_t size = sweep->end - at < CHUNK ? sweep->end - at : CHUNK;
         if (!read_back(ground, chunk, sweep->address + at, size))
             return false;
-        while (i < size && chunk[i] == (unsigned char)(ORDER_POISON >> (at + i) % 2 * 8))
-            i++;
-        if (i < size)
-            sweep->first_wrong = at + i;
+        size_t sound = poison_length(chunk, size, at);
+        if (sound < size)
+            sweep->first_wrong = at + sound;
     }
     uint64_t from = sweep->poisons_all ? 0 : sweep->first_wrong;
     if (from == ALL_WELL)

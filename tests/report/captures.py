@@ -15,6 +15,7 @@ TOOL = os.path.abspath(os.environ["TOOL"])
 KINDS = ["device", "pinned", "managed", "async", "vmm", "array"]
 COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
 TIMELINE, SHORTAGE, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
+HUNT, FINDING, DIGEST = range(13, 16)
 NAMED_MODULE, SLOTS = 0xFFFF, 512
 HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s14Q")
 SITE_BODY = struct.Struct("<IHh13QI4x")
@@ -135,10 +136,21 @@ class Capture:
         self.record(TIMING_STATUS, struct.pack("<Q256s", dropped, os.fsencode(problem)))
 
     def kernel(self, name, launches=1):
-        self.record(KERNEL, struct.pack("<Q", launches) + os.fsencode(name) + b"\0")
+        return self.record(KERNEL, struct.pack("<Q", launches) + os.fsencode(name) + b"\0")
 
     def bad_free(self, frames=(), site=0, misuse=0, code=1, count=1):
         self.record(BAD_FREE, struct.pack("<IIIIQ", self.stack(frames), site, misuse, code, count))
+
+    def hunt(self, check="guard", checked=0, over_limit=0):
+        self.record(HUNT, struct.pack("<IIQQ", 1 + (check == "digest"), 0, checked, over_limit))
+
+    def finding(self, fault, site=0, stack=0, freed=0, number=1, kernels=(), culprit=0):
+        """`number` is its count, size, offset, length and launches."""
+        fields = fault, site, stack, freed, *[number] * 5, *[*kernels, *[0] * 8][:8], culprit
+        self.record(FINDING, struct.pack("<4I5Q9I4x", *fields))
+
+    def digest(self, site, ordinal, value, stack=0, source=0):
+        self.record(DIGEST, struct.pack("<II4Q12xI", site, stack, ordinal, 8, value, value, source))
 
     def __bytes__(self):
         used = self.header["used"] or HEADER.size + len(self.records)
