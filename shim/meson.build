@@ -17,7 +17,7 @@ shim_other_sources = [
         'shortage.c'),
   # Bug hunts
   files('hunt/hunt.c', 'hunt/guard.c', 'hunt/digest.c', 'hunt/region.c', 'hunt/watch.c',
-        'hunt/inspect.c', 'hunt/ptx.c'),
+        'hunt/inspect.c', 'hunt/pointers.c', 'hunt/ptx.c'),
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
   # Kernel time

@@ -80,12 +80,13 @@ static bool await_stream(CUstream stream)
 static struct hashes hash_region(const struct region *region)
 {
     struct hashes hashes = {0};
+    struct pointers pointers = pointers_now();
     size_t row_words = region->width / sizeof(uint64_t) + 1;
     for (size_t plane = 0; plane < region->planes; plane++) {
         for (size_t row = 0; row < region->rows; row++) {
             uint64_t address = region->address + plane * region->plane_pitch + row * region->pitch;
             inspect_hash_host((const void *)address, region->width,
-                              (plane * region->rows + row) * row_words, &hashes);
+                              (plane * region->rows + row) * row_words, &pointers, &hashes);
         }
     }
     return hashes;

@@ -71,6 +71,17 @@ void watch_list_kernels(uint64_t since, uint32_t *kernels, size_t room);
 void watch_report(struct capture_finding finding, const struct watch *watch);
 void watch_unchecked(enum capture_fault why, const struct capture_site *site);
 
+/* pointers.c */
+
+struct pointers {
+    struct pointer_range {
+        uint64_t start, length;
+    } ranges[3]; /* mappings, the GPU's among them; the heap; the stack */
+};
+
+void pointers_note(uint64_t address, size_t size); /* needs the books */
+struct pointers pointers_now(void);
+
 /* inspect.c. All need the ground's lock, and its context current. They see what all of the
  * context's earlier work has written, and fail if that is not done by the deadline, if a stream
  * capture is open or after a fault. */
@@ -97,7 +108,8 @@ bool inspect_sweep(struct hunt_ground *ground, struct sweep *sweeps, size_t coun
 bool inspect_hash(struct hunt_ground *ground, uint64_t address, size_t size, struct hashes *hashes);
 
 /* The same hash of host memory, which starts at that word of its buffer. */
-void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word, struct hashes *hashes);
+void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word,
+                       const struct pointers *pointers, struct hashes *hashes);
 
 extern const char inspect_ptx[];
 

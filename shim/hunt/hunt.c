@@ -115,6 +115,7 @@ static void take_up(const struct call *call, call_handler *usual)
     if (guards() && !atomic_exchange(&surveys_at_exit, true))
         atexit(survey_at_exit);
     books_lock();
+    pointers_note(block.memory.address, block.memory.size);
     bool watchable = guards() ? guarded : block.context && block.site->kind != CAPTURE_PINNED;
     struct hunt_ground *ground = watchable ? watch_ground(block.context) : NULL;
     if (!ground || !watch_add(ground, &block))

@@ -17,10 +17,6 @@ enum {
     CHUNK = 1 << 20,
 };
 
-/* Host addresses and, on Linux, the driver's. */
-#define LEAST_POINTER (UINT64_C(1) << 46)
-#define POINTERS_END (UINT64_C(1) << 48)
-
 /* Pinned, so that the kernels read their orders and write their answers without a copy. */
 struct inspect_page {
     struct sweep sweeps[MOST_SWEEPS];
@@ -34,8 +30,15 @@ static uint64_t scramble(uint64_t word, uint64_t index)
     return word ^ word >> 32;
 }
 
+static bool is_pointer(uint64_t word, const struct pointer_range ranges[3])
+{
+    return word - ranges[0].start < ranges[0].length || word - ranges[1].start < ranges[1].length ||
+           word - ranges[2].start < ranges[2].length;
+}
+
 /* A sum, so that the kernel's threads can take the words in any order. */
-void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word, struct hashes *hashes)
+void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word,
+                       const struct pointers *pointers, struct hashes *hashes)
 {
     struct hashes sums = *hashes; /* which `bytes` cannot alias */
     for (size_t at = 0; at < size; at += sizeof(uint64_t), first_word++) {
@@ -46,7 +49,7 @@ void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word, stru
             memcpy(&word, (const char *)bytes + at, size - at);
         uint64_t scrambled = scramble(word, first_word);
         sums.exact += scrambled;
-        if (SELDOM(word >= LEAST_POINTER && word < POINTERS_END))
+        if (SELDOM(is_pointer(word, pointers->ranges)))
             scrambled = scramble(0, first_word);
         sums.without_pointers += scrambled;
     }
@@ -196,8 +199,9 @@ static bool hash_by_kernel(const struct hunt_ground *ground, uint64_t address, s
                            struct hashes *hashes)
 {
     struct hashes *sums = ground->page->sums;
+    struct pointers pointers = pointers_now();
     unsigned blocks = blocks_for(size, MOST_BLOCKS);
-    if (!run(ground, ground->hash, blocks, 1, (void *[]){&address, &size, &sums}))
+    if (!run(ground, ground->hash, blocks, 1, (void *[]){&address, &size, &sums, &pointers}))
         return false;
     for (unsigned warp = 0; warp < blocks * THREADS / WARP; warp++) {
         hashes->exact += sums[warp].exact;
@@ -210,12 +214,13 @@ static bool hash_by_copies(const struct hunt_ground *ground, uint64_t address, s
                            struct hashes *hashes)
 {
     void *chunk = malloc(CHUNK);
+    struct pointers pointers = pointers_now();
     bool read = chunk;
     for (size_t at = 0; read && at < size; at += CHUNK) {
         size_t part = size - at < CHUNK ? size - at : CHUNK;
         read = read_back(ground, chunk, address + at, part);
         if (read)
-            inspect_hash_host(chunk, part, at / sizeof(uint64_t), hashes);
+            inspect_hash_host(chunk, part, at / sizeof(uint64_t), &pointers, hashes);
     }
     free(chunk);
     return read;

@@ -22,6 +22,13 @@
     "xor.b64 %x, %x, %y;\n"                    \
     "add.u64 " sum ", " sum ", %x;\n"
 
+#define CLEAR_IF_IN_RANGE(at)                      \
+    "ld.param.u64 %x, [pointers + " #at "];\n"     \
+    "ld.param.u64 %y, [pointers + " #at " + 8];\n" \
+    "sub.u64 %x, %word, %x;\n"                     \
+    "setp.lt.u64 %p, %x, %y;\n"                    \
+    "@%p mov.u64 %word, 0;\n"
+
 #define ADD_FROM_LANE(sum)                        \
     "mov.b64 {%a, %b}, " sum ";\n"                \
     "shfl.sync.bfly.b32 %a, %a, %lane, 31, -1;\n" \
@@ -102,7 +109,8 @@ const char inspect_ptx[] =
     "}\n"
 
     /* Each warp leaves a struct hashes. */
-    ".visible .entry gpushim_hash(.param .u64 address, .param .u64 size, .param .u64 sums) {\n"
+    ".visible .entry gpushim_hash(.param .u64 address, .param .u64 size, .param .u64 sums,\n"
+    "                             .param .align 8 .b8 pointers[48]) {\n"
     ".reg .pred %p;\n"
     ".reg .u32 %a, %b, %c, %lane;\n"
     ".reg .u64 %base, %size, %at, %stride, %word, %salt, %x, %y, %exact, %blind;\n"
@@ -126,9 +134,9 @@ const char inspect_ptx[] =
     "add.u64 %salt, %salt, 1;\n"
     "mul.lo.u64 %salt, %salt, 0x9e3779b97f4a7c15;\n"
     ADD_SCRAMBLED("%exact")
-    "sub.u64 %x, %word, 0x400000000000;\n"
-    "setp.lt.u64 %p, %x, 0xc00000000000;\n"
-    "@%p mov.u64 %word, 0;\n"
+    CLEAR_IF_IN_RANGE(0)
+    CLEAR_IF_IN_RANGE(16)
+    CLEAR_IF_IN_RANGE(32)
     ADD_SCRAMBLED("%blind")
     "add.u64 %at, %at, %stride;\n"
     "bra word;\n"

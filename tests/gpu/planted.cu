@@ -164,13 +164,13 @@ static void race()
     CHECK(cudaFree(bins));
 }
 
-// No bug: blocks of awkward sizes, with words on both sides of what passes for a pointer.
+// No bug: blocks of awkward sizes, and one that holds pointers.
 static void none()
 {
     for (size_t size : {1, 7, 8, 9, 4099, 32768, 2 * mib, 40 * mib + 3}) {
         std::vector<unsigned long> words(size / 8 + 1);
         for (size_t i = 0; i < words.size(); i++)
-            words[i] = (i + 1) * 0x9e3779b97f4a7c15 >> i % 24;
+            words[i] = (i + 1) * 0x9e3779b97f4a7c15;
         char *block;
         CHECK(cudaMalloc(&block, size));
         CHECK(cudaMemcpy(block, words.data(), size, cudaMemcpyHostToDevice));
@@ -179,7 +179,7 @@ static void none()
     }
     void **table;
     CHECK(cudaMalloc(&table, 64));
-    void *pointers[] = {table, &table};
+    void *pointers[] = {table, &table, reinterpret_cast<void *>(0x500000005000)};
     CHECK(cudaMemcpy(table, pointers, sizeof pointers, cudaMemcpyHostToDevice));
     CHECK(cudaFree(table));
 }

@@ -220,10 +220,12 @@ static void last_byte(void)
 
 static void pointers(void)
 {
-    ALLOCATE(table, 16);
-    uint64_t words[] = {table + numbers[0], numbers[1]};
+    ALLOCATE(table, 32);
+    void *heap = malloc(1);
+    uint64_t words[] = {table + numbers[0], numbers[1], (uintptr_t)heap, (uintptr_t)&table};
     OK(cuMemcpyHtoD(table, words, sizeof words));
     OK(cuMemFree(table));
+    free(heap);
 }
 
 int main(int argc, char **argv)

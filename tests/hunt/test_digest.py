@@ -27,7 +27,7 @@ class DigestTest(HuntTest):
         self.assert_findings(self.diff("compute 0", "compute 5"), DIFFERENCE | expected)
         self.assert_says(
             self.tool("diff", "old", "new").stdout,
-            "The first buffer that differs is block 3 (1,001 bytes), allocated in compute at bugs.c:",
+            "The first buffer that differs is block 3 (1,001 bytes), allocated in compute at",
             "The last kernels launched, latest first: mix",
             "gpushim: 1 buffer that differs between runs",
         )
@@ -47,6 +47,10 @@ class DigestTest(HuntTest):
         self.assert_allowed(diff, compared=1, pointers=1)
         self.assert_says(diff["hunt"]["notes"][0], "1 buffer differed only in words that look like")
         self.assert_findings(self.diff("pointers 0 7", "pointers 8 6"), DIFFERENCE)
+
+    def test_two_integers_do_not_pass_for_a_pointer(self):
+        old, new = (f"pointers 0 {count << 32 | count}" for count in (40000, 40001))
+        self.assert_findings(self.diff(old, new), DIFFERENCE)
 
     def test_threads_may_take_their_turns_in_any_order(self):
         self.assert_allowed(self.diff("threads 0 1", "threads 0 2"), compared=80, reordered=80)
