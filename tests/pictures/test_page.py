@@ -207,6 +207,8 @@ class PageTest(ToolTest):
         self.browser.wait_for_paint()
         self.assertEqual(self.each("#findings h3"), ["Allocated", "Freed"])
         self.assertEqual(self.each("#findings .here code"), ["line_3()", "line_8()"])
+        self.show(hunted(), "--suppressions", self.write("rules", "write-after-free:make\n"))
+        self.assertEqual(self.each("#findings .badge"), ["Not checked", "Suppressed"])
 
     def test_markup_stays_text(self):
         for file in "<b>&lt;</b><img src=x>.py", "constructor":

@@ -25,6 +25,14 @@ function faults() {
   }));
 }
 
+function suppressedFaults() {
+  return (report.hunt?.suppressed ?? []).map((fault) => ({
+    label: "Suppressed",
+    tone: "",
+    text: `By ${fault.type}:${fault.suppression}: ${fault.message}`,
+  }));
+}
+
 function unchecked() {
   return (report.hunt?.unchecked ?? []).map((item) => {
     const owner = item.call ?? sitesById.get(item.site);
@@ -120,7 +128,16 @@ function findingRow({ label, tone, text, detail }) {
 }
 
 function findingsSection() {
-  const sources = [faults, badFrees, gateFindings, unchecked, stillAllocated, growth, churn];
+  const sources = [
+    faults,
+    badFrees,
+    gateFindings,
+    unchecked,
+    stillAllocated,
+    growth,
+    churn,
+    suppressedFaults,
+  ];
   const findings = sources.flatMap((source) => source());
   if (!findings.length) return null;
   const list = html("div");
