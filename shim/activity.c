@@ -99,7 +99,7 @@ static bool is_clearing(const struct cupti_record *record)
 
 static void note_if_clearing(const struct cupti_call *call)
 {
-    if (strcmp(call->name, "cuMemsetD8Async") != 0)
+    if (strcmp(call->name, "cuMemsetD8Async") != 0 && strcmp(call->name, "cuMemsetD32Async") != 0)
         return;
     CUstream stream = ((const struct cupti_memset_arguments *)call->arguments)->stream;
     FOR_EACH_CONTEXT (context) {

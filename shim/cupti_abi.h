@@ -57,7 +57,7 @@ struct cupti_call {
     CUcontext context;
 };
 
-struct cupti_memset_arguments { /* of cuMemsetD8Async */
+struct cupti_memset_arguments { /* of cuMemsetD8Async and cuMemsetD32Async */
     CUdeviceptr address;
     unsigned char value;
     size_t count;

@@ -154,7 +154,8 @@ static void before_loading(bool deep, void *caller)
     if (deep) {
         session_load();
         unseen_expect_deep_binding();
-        order_end_privacy("the program loaded a library with RTLD_DEEPBIND");
+        /* It could open a capture, or reset the context, without our knowing. */
+        order_stop_pool("the program loaded a library with RTLD_DEEPBIND");
     }
     order_pay();
     call_inside = false;

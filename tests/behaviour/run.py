@@ -90,7 +90,7 @@ def main():
     chosen = sorted(cases(way, arguments.patterns), key=lambda case: "idle" not in case[0])
     with ThreadPoolExecutor(8) as pool:
         problems = list(pool.map(lambda case: check(way, *case), chosen))
-    for case, problem in zip(chosen, problems):
+    for case, problem in zip(chosen, problems, strict=True):
         if problem:
             print("FAIL", *case, problem)
     print(f"{problems.count('')} of {len(chosen)} cases passed")

@@ -20,7 +20,7 @@ def exports(path, kinds="TW"):
 
 
 def hooked():
-    return sorted(exports(SHIM) - {"dlsym", "dlopen", "dlclose"})
+    return sorted(exports(SHIM) - {"dlsym", "dlopen", "dlclose", "getenv"})
 
 
 class Scopes(ProcessTest):
@@ -182,10 +182,10 @@ class Unseen(ProcessTest):
     def test_a_hidden_plugin_that_looks_the_driver_up_is_declared(self):
         self.assert_incomplete(self.hidden("deepbind", library("plugin1"), "seen", PLUGIN_ASKS=1))
 
-    def test_deep_binding_ends_privacy(self):
+    def test_deep_binding_stops_the_pool(self):
         (process,) = self.record(LOOKUP, "hidden_plugin", "deepbind", FRONT, "seen")["processes"]
         self.assertEqual(process["wait"], "wait")
-        self.assertIn("RTLD_DEEPBIND", process["wait_reason"])
+        self.assertIn("RTLD_DEEPBIND", process["pool_reason"])
 
     def test_a_hidden_plugin_without_cuda_is_no_gap(self):
         for way in "deepbind", "dlmopen":

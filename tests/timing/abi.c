@@ -44,6 +44,7 @@ FIELD(cupti_call, name, CUpti_CallbackData, functionName);
 FIELD(cupti_call, arguments, CUpti_CallbackData, functionParams);
 FIELD(cupti_call, context, CUpti_CallbackData, context);
 FIELD(cupti_memset_arguments, stream, cuMemsetD8Async_params, hStream);
+FIELD(cupti_memset_arguments, stream, cuMemsetD32Async_params, hStream);
 
 /* The headers have each function, with as many arguments. */
 #define NINTH(a, b, c, d, e, f, g, h, i, ...) i

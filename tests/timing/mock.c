@@ -84,7 +84,7 @@ static void follow(const char *name, const uintptr_t *arguments)
 {
     if (!strcmp(name, "cuLaunchKernel"))
         add(CUPTI_KERNEL, UINT64_C(1000) * *((uint32_t **)arguments[9])[DELAY_ARGUMENT], 0);
-    else if (!strcmp(name, "cuMemsetD8Async"))
+    else if (strstr(name, "Memset"))
         add(CUPTI_MEMSET, 1000, arguments[3]);
     else if (!strcmp(name, "cuMemcpyDtoH_v2"))
         add(CUPTI_COPY, 2000, 0);
