@@ -170,6 +170,7 @@ def with_gpushim(trial, bug):
     trial.expect("NaN in the output", bool(re.search("sum is -?nan", trial.output)), bug.gives_nan)
     trial.expect_clean(report)
     if report["processes"][0]["exit_status"]:
+        trial.expect("an illegal address", "error 700" in trial.output, True)
         return "no finding; the kernel faults"
     if bug.gives_nan:
         return "no finding; the result is NaN (poison)"

@@ -8,7 +8,10 @@ from captures import ToolTest
 
 BUILD = Path(os.environ["BUILD"]).resolve()
 BUGS = str(BUILD / "tests/hunt/bugs")
-SIMULATED = {"LD_LIBRARY_PATH": str(BUILD / "tests/sim")}
+SIMULATED = {
+    "LD_LIBRARY_PATH": str(BUILD / "tests/sim"),
+    "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS", "") + ":atexit_sleep_ms=0",  # or 1 s a run
+}
 SOURCE = Path(__file__).with_name("bugs.c").read_text().splitlines()
 
 
