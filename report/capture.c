@@ -12,13 +12,17 @@
 
 #define TERMINATED(array) (memchr(array, 0, sizeof(array)) != NULL)
 
+/* `records` are pointers, in rising order. A million digests make millions of these searches, so no
+ * branch depends on the data. */
 static ptrdiff_t find_record(const struct capture *capture, const void *records, size_t count,
                              uint64_t offset)
 {
-    _Static_assert(sizeof(void *) == sizeof(uint64_t), "pointers serve as keys");
-    uint64_t address = (uintptr_t)capture->header + offset;
-    size_t below = count_up_to(records, count, sizeof(void *), address - 1);
-    return count_up_to(records, count, sizeof(void *), address) > below ? (ptrdiff_t)below : -1;
+    const void *const *all = records;
+    uintptr_t address = (uintptr_t)capture->header + offset;
+    size_t at = 0;
+    for (size_t left = count; left > 1; left -= left / 2)
+        at += (uintptr_t)all[at + left / 2] <= address ? left / 2 : 0;
+    return count && (uintptr_t)all[at] == address ? (ptrdiff_t)at : -1;
 }
 
 ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset)

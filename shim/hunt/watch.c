@@ -48,13 +48,13 @@ void watch_drop(struct hunt_ground *ground, struct watch *watch)
 {
     if (index_find(&watches, watch->address) == watch)
         index_remove(&watches, watch->address);
+    struct watch **list = watch->freed ? &ground->quarantine : &ground->live;
+    // NOLINTNEXTLINE(clang-analyzer-*): it is in that list, and one that was dropped is not
+    DL_DELETE(*list, watch);
     if (watch->freed) {
-        DL_DELETE(ground->quarantine, watch);
         ground->quarantined_blocks--;
         ground->quarantined_bytes -= watch->capacity;
         ground->device->budget.set_aside -= watch->capacity;
-    } else {
-        DL_DELETE(ground->live, watch);
     }
     free(watch);
 }
@@ -96,11 +96,12 @@ struct hunt_ground *watch_ground(struct context *context)
     if (settings.options.check == CHECK_GUARD)
         watch_settle_all(ground, ground->read_for_end);
     ground->read_for_end = false;
-    while (ground->live)
-        watch_drop(ground, ground->live);
-    while (ground->quarantine) {
-        ledger_drop(ground->quarantine->block);
-        watch_drop(ground, ground->quarantine);
+    struct watch *watch, *next;
+    DL_FOREACH_SAFE (ground->live, watch, next)
+        watch_drop(ground, watch);
+    DL_FOREACH_SAFE (ground->quarantine, watch, next) {
+        ledger_drop(watch->block);
+        watch_drop(ground, watch);
     }
     ground->id = context->id;
     ground->device = context->device;
