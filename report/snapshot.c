@@ -105,6 +105,9 @@ static char *read_root(struct snapshot *snapshot, json_t *root)
         return copy("neither a gpushim baseline nor a JSON report");
     read_strings(&snapshot->caveats, json_object_get(root, "incomplete_reasons"));
     read_strings(&snapshot->caveats, json_object_get(root, "notes"));
+    if (json_integer_value(json_object_get(json_object_get(root, "hunt"), "digests")))
+        PUSH(snapshot->caveats,
+             copy("a JSON report holds no digests: to compare buffers, give the captures"));
     char *problem = read_list(&snapshot->sites, root, key);
     return problem ? problem : read_list(&snapshot->bad_frees, root, "bad_frees");
 }

@@ -87,6 +87,10 @@ class RecordsTest(HuntTest):
         self.assertEqual(hunt["verdict"], "no difference in 1 buffer over 2 runs, 5 unchecked")
         self.assert_says(hunt["notes"][0], "5 buffers came after the limit of 1,000,000 digests")
 
+    def test_json_reports_say_that_they_cannot_be_compared(self):
+        self.text("-o", "run.json", run(("a", 1)))
+        self.assert_says(self.tool("diff", "run.json", "run.json").stdout, "holds no digests")
+
     def test_a_run_without_digests_agrees_with_nothing(self):
         hunt = self.diff([run(("a", 1))], [Capture()])["hunt"]
         self.assert_says(hunt["verdict"], "nothing was compared")
