@@ -109,7 +109,7 @@ TEST(launches_that_ran_are_counted_in_every_form)
 }
 
 /* As the runtime's: it gives up before it has named the block to the driver. */
-__attribute__((noinline)) static CUresult runtime_free(CUdeviceptr block)
+__attribute__((noinline)) static CUresult runtime_free(register CUdeviceptr block)
 {
     CUcontext current;
     CUresult result = cuCtxGetCurrent(&current);

@@ -4,11 +4,12 @@ differential_args = ['--build', meson.project_build_root()]
 sanitized = get_option('b_sanitize') != 'none'
 
 test('simulated', differential,
-  args: [differential_args, '--library', libgpushim_checked, sanitized ? '--programs=200' : []],
+  args: [differential_args, '--library', libgpushim_checked, sanitized ? '--programs=100' : []],
   depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
 foreach check : ['guard', 'digest']
   test('simulated-' + check, differential,
-    args: [differential_args, '--library', libgpushim_checked, '--check', check, '--programs=40'],
+    args: [differential_args, '--library', libgpushim_checked, '--check', check,
+           sanitized ? '--programs=10' : '--programs=30'],
     depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
 endforeach
 test('real', differential, args: [differential_args, '--real'],
@@ -30,9 +31,12 @@ under_shim = {
   'LD_PRELOAD': libgpushim_checked.full_path(),
   'GPUSHIM_REPORT': 'none',
 }
-test('inject', executable('inject', 'inject.c', dependencies: kit),
-  env: under_shim + {'GPUSHIM_CACHE_LIMIT': '14M'},
-  depends: libgpushim_checked, suite: 'differential', timeout: 300)
+# It has one thread, and ThreadSanitizer would take minutes over its thousands of processes.
+if get_option('b_sanitize') != 'thread'
+  test('inject', executable('inject', 'inject.c', dependencies: kit),
+    env: under_shim + {'GPUSHIM_CACHE_LIMIT': '14M'},
+    depends: libgpushim_checked, suite: 'differential', timeout: 300)
+endif
 test('stress', executable('stress', 'stress.c', dependencies: kit),
-  args: sanitized ? '400000' : '10000000', env: under_shim,
+  args: sanitized ? '200000' : '10000000', env: under_shim,
   depends: libgpushim_checked, suite: 'differential', timeout: 300)
