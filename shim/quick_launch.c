@@ -10,7 +10,7 @@
 
 #define WORDS kernel, a, b, c, d, e, f, g, h, i, j
 
-/* A launch takes no stack trace, so a copy of the frame will do. */
+/* A copy of the frame will do: the unwinder finds the caller by its return address. */
 SLOW static int launch_slowly(ENTRY_LAUNCH_WORDS, enum row row, uintptr_t caller)
 {
     const uintptr_t words[FRAME_REGISTERS + FRAME_STACK_WORDS] = {WORDS};

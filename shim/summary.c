@@ -151,6 +151,12 @@ UNSANITIZED bool summary_write(int fd, const char *excuse)
     if (sites > MAX_SITES)
         line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
 
+    uint64_t faults = 0;
+    FOR_EACH (finding, capture_finding, CAPTURE_FINDING)
+        faults += finding->fault < CAPTURE_UNCHECKED_KIND ? finding->count : 0;
+    if (faults)
+        line(fd, "gpushim: stray writes and refused copies: %" PRIu64 "; the command says where",
+             faults);
     if (capture->gaps)
         line(fd, "gpushim: the record is incomplete: %s", first_gap());
     if (blocks_left)

@@ -161,14 +161,19 @@ static uint32_t slot_of(unw_cursor_t *cursor, int reg, const struct frame *frame
     return slot < MAX_SLOT && slot % WORD == 0 ? (uint32_t)slot : 0;
 }
 
+/* A launch's frame is a copy, which lies some way below its caller. */
 static bool skip_own_frames(unw_cursor_t *cursor, const struct frame *frame)
 {
-    unw_word_t sp = 0;
-    for (int i = 0; i < OWN_FRAMES && sp < (uintptr_t)frame->stack; i++) {
-        if (libunwind.step(cursor) <= 0 || libunwind.get_reg(cursor, UNW_REG_SP, &sp) != 0)
+    unw_word_t sp, address;
+    for (int i = 0; i < OWN_FRAMES; i++) {
+        if (libunwind.step(cursor) <= 0 || libunwind.get_reg(cursor, UNW_REG_SP, &sp) != 0 ||
+            libunwind.get_reg(cursor, UNW_REG_IP, &address) != 0)
             return false;
+        if (sp == (uintptr_t)frame->stack ||
+            (sp > (uintptr_t)frame->stack && address == frame->return_address))
+            return true;
     }
-    return sp == (uintptr_t)frame->stack;
+    return false;
 }
 
 UNSANITIZED static uintptr_t word_at(const struct frame *frame, uintptr_t slot)

@@ -13,13 +13,15 @@ enum {
     THREADS = 512,
     WARP = 32,
     MOST_BLOCKS = 512,
-    BYTES_PER_THREAD = 64,
+    BYTES_PER_THREAD = 16,
+    SWEEPS_PER_LAUNCH = 16,
     CHUNK = 1 << 20,
 };
 
-/* Pinned, so that the kernels read their orders and write their answers without a copy. */
+/* Pinned, so that the kernels answer without a copy. Their orders go as parameters: read from here,
+ * they took 1 us for each block of threads. */
 struct inspect_page {
-    struct sweep sweeps[MOST_SWEEPS];
+    uint64_t first_wrong[MOST_SWEEPS];
     struct hashes sums[MOST_BLOCKS * THREADS / WARP];
 };
 
@@ -109,34 +111,47 @@ static bool finish(const struct hunt_ground *ground)
     return !context_note_result(result);
 }
 
-static unsigned blocks_for(size_t bytes, unsigned most)
+static unsigned blocks_for(size_t bytes)
 {
     size_t blocks = bytes / (THREADS * BYTES_PER_THREAD) + 1;
-    return blocks < most ? (unsigned)blocks : most;
+    return blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS;
 }
 
-static bool run(const struct hunt_ground *ground, CUfunction kernel, unsigned x, unsigned y,
-                void **arguments)
+static bool launch(const struct hunt_ground *ground, CUfunction kernel, unsigned x, unsigned y,
+                   void **arguments)
 {
-    return !context_note_result(DRIVER(cuLaunchKernel)(kernel, x, y, 1, THREADS, 1, 1, 0,
-                                                       ground->stream, arguments, NULL)) &&
-           finish(ground);
+    return !context_note_result(
+        DRIVER(cuLaunchKernel)(kernel, x, y, 1, THREADS, 1, 1, 0, ground->stream, arguments, NULL));
 }
 
-static bool sweep_by_kernel(const struct hunt_ground *ground, struct sweep *sweeps, size_t count)
+static bool launch_sweeps(const struct hunt_ground *ground, const struct sweep *sweeps,
+                          size_t count, uint64_t *answers)
 {
-    struct sweep *orders = ground->page->sweeps;
+    struct sweep orders[SWEEPS_PER_LAUNCH] = {0};
+    _Static_assert(sizeof orders == 640, "the kernel's parameter");
     size_t longest = 0;
     for (size_t i = 0; i < count; i++) {
         size_t length = sweeps[i].end - (sweeps[i].poisons_all ? 0 : sweeps[i].from);
         longest = length > longest ? length : longest;
+        orders[i] = sweeps[i];
+        answers[i] = ALL_WELL;
     }
-    memcpy(orders, sweeps, count * sizeof *sweeps);
-    unsigned most = count > 16 ? MOST_BLOCKS / 32 : MOST_BLOCKS;
-    if (!run(ground, ground->sweep, blocks_for(longest, most), (unsigned)count,
-             (void *[]){&orders}))
+    return launch(ground, ground->sweep, blocks_for(longest), (unsigned)count,
+                  (void *[]){orders, &answers});
+}
+
+static bool sweep_by_kernel(const struct hunt_ground *ground, struct sweep *sweeps, size_t count)
+{
+    uint64_t *answers = ground->page->first_wrong;
+    bool launched = true;
+    for (size_t i = 0; launched && i < count; i += SWEEPS_PER_LAUNCH) {
+        size_t part = count - i < SWEEPS_PER_LAUNCH ? count - i : SWEEPS_PER_LAUNCH;
+        launched = launch_sweeps(ground, sweeps + i, part, answers + i);
+    }
+    if (!finish(ground) || !launched)
         return false;
-    memcpy(sweeps, orders, count * sizeof *sweeps);
+    for (size_t i = 0; i < count; i++)
+        sweeps[i].first_wrong = answers[i];
     return true;
 }
 
@@ -200,8 +215,9 @@ static bool hash_by_kernel(const struct hunt_ground *ground, uint64_t address, s
 {
     struct hashes *sums = ground->page->sums;
     struct pointers pointers = pointers_now();
-    unsigned blocks = blocks_for(size, MOST_BLOCKS);
-    if (!run(ground, ground->hash, blocks, 1, (void *[]){&address, &size, &sums, &pointers}))
+    unsigned blocks = blocks_for(size);
+    if (!launch(ground, ground->hash, blocks, 1, (void *[]){&address, &size, &sums, &pointers}) ||
+        !finish(ground))
         return false;
     for (unsigned warp = 0; warp < blocks * THREADS / WARP; warp++) {
         hashes->exact += sums[warp].exact;

@@ -37,7 +37,7 @@ class GuardTest(HuntTest):
         expected = {"culprit": "mix", "allocation": "late", "count": 1}
         self.assert_findings(report, OVERRUN | expected)
         launch = report["findings"][0]["call"]["frames"]
-        self.assertEqual([frame["function"] for frame in launch[:1]], ["mix"])
+        self.assertEqual([frame["function"] for frame in launch[:2]], ["mix", "late_kernel"])
 
     def test_blocks_are_read_at_exit_and_before_their_context_ends(self):
         for ending, guarded in (0, 2), (1, 3), (2, 2):
