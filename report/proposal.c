@@ -15,7 +15,7 @@ static bool is_shared(const struct model *model, const char *name)
                 return true;
         }
     }
-    return !strcmp(name, "main");
+    return !strcmp(name, "main") || !strcmp(name, "<module>") || !strcmp(name, "<lambda>");
 }
 
 static bool is_shared_call(const struct model *model, const struct frame *frame)
