@@ -1,6 +1,8 @@
 /* The report covers every kind of memory and of launch. */
 #include "behaviour.h"
 
+#include <pthread.h>
+
 #define PHYSICAL (2 * MIB)
 
 static const CUmemAllocationProp on_device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -125,10 +127,33 @@ __attribute__((destructor)) static void free_after_the_teardown(void)
         abort();
 }
 
-TEST(blocks_freed_after_the_drivers_teardown_are_no_leaks)
+static void leave_blocks_to_the_destructor(void)
 {
     CUdeviceptr leaked;
     freed_late[0] = allocate(SMALL);
     freed_late[1] = allocate(SMALL);
     expect_report("leaks == {%d: 1000} and frees == 2", LINE_OF(cuMemAlloc(&leaked, 1000)));
+}
+
+TEST(blocks_freed_after_the_drivers_teardown_are_no_leaks)
+{
+    leave_blocks_to_the_destructor();
+}
+
+static void *exit_from_here(void *unused)
+{
+    exit(unused != NULL);
+}
+
+TEST(late_frees_count_on_a_thread_that_made_no_call)
+{
+    pthread_t thread;
+    leave_blocks_to_the_destructor();
+    EXPECT(pthread_create(&thread, NULL, exit_from_here, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
+TEST(late_frees_count_under_guard, .shimmed = true, .environment = "GPUSHIM_CHECK=guard")
+{
+    leave_blocks_to_the_destructor();
 }

@@ -1,6 +1,11 @@
 /* The cache gives way. These fill the simulated device of 1 GiB; tests/gpu fills a real one. */
 #include "behaviour.h"
 
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 static size_t free_memory(void)
@@ -103,6 +108,21 @@ TEST(the_cache_gives_way_during_a_capture, .simulated = true)
     allocate(700 * MIB);
     OK(cuStreamEndCapture(stream_a, &graph));
     OK(cuGraphDestroy(graph));
+}
+
+TEST(the_cache_gives_way_in_a_sandbox_made_later, .simulated = true)
+{
+    struct sock_filter refuse_membarrier[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {LENGTH(refuse_membarrier), refuse_membarrier};
+    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+    warm(600 * MIB);
+    allocate(700 * MIB);
 }
 
 static void allocate_at_exit(void)

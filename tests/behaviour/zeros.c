@@ -54,6 +54,19 @@ TEST(a_small_block_reads_zero_after_the_driver_took_the_last, .variants = 2)
     expect_zeros(SMALL);
 }
 
+TEST(a_small_block_reads_zero_though_its_page_cannot_be_given_back)
+{
+    CUgraph graph;
+    CUdeviceptr busy = allocate(LARGE), cached = allocate(SMALL), dirty = allocate_dirty(16 * KIB);
+    OK(cuMemFree(cached));
+    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuMemFree(dirty));
+    OK(cuStreamEndCapture(stream_b, &graph));
+    OK(cuGraphDestroy(graph));
+    OK(mix(stream_a, busy, 0, 4, 1, SLOW_US));
+    expect_zeros(16 * KIB);
+}
+
 /* It can land in a page that a cached small block keeps mapped. */
 TEST(a_pitched_block_reads_zero_when_it_is_alone)
 {
