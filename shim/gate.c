@@ -85,8 +85,12 @@ bool gate_close(uint64_t deadline)
         if (!pause_before(deadline))
             return false;
     }
-    bool clear =
-        !gate_fences_all || syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) == 0;
+    if (gate_fences_all && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) != 0) {
+        /* The program has since put itself in a sandbox. Stores under way land meanwhile. */
+        gate_fences_all = false;
+        clock_sleep(MILLISECOND);
+    }
+    bool clear = true;
     for (const struct thread *thread = threads; thread; thread = thread->next) {
         while (clear && thread->submitting)
             clear = pause_before(deadline);

@@ -4,6 +4,7 @@
 #include "books.h"
 #include "cache.h"
 #include "clock.h"
+#include "hunt/hunt.h"
 #include "ledger.h"
 #include "order.h"
 #include "session.h"
@@ -82,8 +83,7 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
                        device->budget.held + POOL_PAGE > device->budget.held_limit);
     bool stale = entry.size <= POOL_SMALL_MAX && pool_small_must_go(entry.pool);
     books_unlock();
-    if (stale)
-        cache_trim(context);
+    stale = stale && !cache_trim(context);
 
     uint64_t start = clock_now();
     CUresult result = fetch(call, entry.size, cacheable ? &entry.capacity : &(size_t){entry.size},
@@ -93,6 +93,8 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         return result;
     stopwatch_note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
+    if (stale && !hunt_is_on())
+        order_fill(context, entry.address, entry.size, false, kind == CAPTURE_PINNED);
     record(call, entry, kind, device->ordinal, id);
     if (check_room && !order.exiting)
         cache_check_room(context);

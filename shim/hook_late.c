@@ -8,6 +8,7 @@
 #include "books.h"
 #include "ledger.h"
 #include "order.h"
+#include "session.h"
 #include "unwind.h"
 
 static bool count_as_freed(enum ledger_space space, uint64_t address)
@@ -24,7 +25,7 @@ static bool count_as_freed(enum ledger_space space, uint64_t address)
 CUresult on_current_context(const struct call *call)
 {
     CUresult result = call_forward(call);
-    if (result != CUDA_ERROR_DEINITIALIZED || !order_exits_here || !call->thread)
+    if (result != CUDA_ERROR_DEINITIALIZED || !order_exits_here || session_state != SESSION_RUNNING)
         return result;
     uintptr_t words[UNWIND_MOST_WORDS];
     size_t count = unwind_kept_words(call->frame, words);
