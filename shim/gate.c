@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
+/* Whoever has it shut is mostly done at once, unless it has lost its processor. */
+#define TURN (20 * MILLISECOND)
 
 THREAD_LOCAL struct thread *gate_self;
 _Alignas(64) atomic_bool gate_closed;
@@ -82,7 +84,7 @@ static bool pause_before(uint64_t deadline)
 bool gate_close(uint64_t deadline)
 {
     while (atomic_exchange(&gate_closed, true)) {
-        if (!pause_before(deadline))
+        if (!pause_before(deadline + TURN))
             return false;
     }
     if (gate_fences_all && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) != 0) {

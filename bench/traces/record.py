@@ -5,6 +5,7 @@ Each loop runs on PyTorch's meta device, and every tensor storage counts as one 
 PYTORCH_NO_CUDA_MEMORY_CACHING=1. Kernels' own workspaces are not seen.
 """
 
+import itertools
 import random
 import sys
 import weakref
@@ -52,7 +53,7 @@ def train(model: Any, loss: Callable[[], Any], steps: int) -> None:
 def convolutions() -> Any:
     widths = [3, 64, 64, 128, 128, 256, 256, 512, 512]
     layers = []
-    for i, (ins, outs) in enumerate(zip(widths, widths[1:])):
+    for i, (ins, outs) in enumerate(itertools.pairwise(widths)):
         layers += [nn.Conv2d(ins, outs, 3, 2 - i % 2, 1), nn.BatchNorm2d(outs), nn.ReLU()]
     return nn.Sequential(*layers)
 

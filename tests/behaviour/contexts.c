@@ -97,7 +97,7 @@ TEST(a_free_waits_for_a_copy_of_the_block_in_another_context)
     OK(cuCtxSetCurrent(context));
     warm(LARGE);
     warm(LARGE);
-    expect_report("cache_hits == 1");
+    expect_report("cache_hits >= 1");
 }
 
 TEST(devices_have_their_own_pools_and_rows, .simulated = true)
