@@ -75,7 +75,7 @@ class Library:
 
     def weaken_other_imports(self, kept_versions: set[int]) -> None:
         symbols = self.entries(SHT_DYNSYM, 24)
-        for symbol, version in zip(symbols[1:], self.entries(SHT_VERSYM, 2)[1:]):
+        for symbol, version in zip(symbols[1:], self.entries(SHT_VERSYM, 2)[1:], strict=True):
             _, info, _, section = self.read("IBBH", symbol)
             if section == 0 and self.read("H", version)[0] not in kept_versions:
                 self.write("B", symbol + 4, STB_WEAK << 4 | info & 0xF)

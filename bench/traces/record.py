@@ -117,7 +117,9 @@ def experts_train() -> None:
     def loss() -> Any:
         shares = [1 + int(random.gammavariate(3, 400)) for _ in model]
         parts = torch.empty(sum(shares), 1024).split(shares)
-        return torch.cat([expert(part.clone()) for expert, part in zip(model, parts)]).mean()
+        return torch.cat(
+            [expert(part.clone()) for expert, part in zip(model, parts, strict=True)]
+        ).mean()
 
     train(model, loss, 100)
 
