@@ -24,6 +24,9 @@ struct format {
 };
 
 extern const struct format format_text, format_json, format_junit, format_sarif;
+
+/* What format_json writes. The caller owns it. */
+struct json_t *format_json_tree(const struct model *model, const struct view *view);
 extern const struct format format_html, format_folded, format_pprof, format_perfetto;
 #define FORMAT_NAMES "text, json, html, folded, pprof, perfetto, junit or sarif"
 

@@ -281,7 +281,7 @@ static json_t *gate_json(const struct model *model, const struct view *view)
     return object;
 }
 
-static void write_json(FILE *out, const struct model *model, const struct view *view)
+json_t *format_json_tree(const struct model *model, const struct view *view)
 {
     json_t *root = json_object();
     put_number(root, "version", FORMAT_VERSION);
@@ -303,7 +303,12 @@ static void write_json(FILE *out, const struct model *model, const struct view *
     put(root, "suppressions", rules_json(model));
     if (view->gate)
         put(root, "gate", gate_json(model, view));
-    emit(out, root);
+    return root;
+}
+
+static void write_json(FILE *out, const struct model *model, const struct view *view)
+{
+    emit(out, format_json_tree(model, view));
 }
 
 const struct format format_json = {"json", ".json", write_json};

@@ -29,6 +29,21 @@ static bool written_since(const char *path, uint64_t ns)
            (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec > ns;
 }
 
+bool modules_add(struct module **table, char *key, const char *file, struct module **found)
+{
+    HASH_FIND_STR(*table, key, *found);
+    if (*found) {
+        free(key);
+        return false;
+    }
+    struct module *module = *found = allocate(1, sizeof *module);
+    module->key = key;
+    module->path = printable(file);
+    module->name = base_name(module->path);
+    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), module);
+    return true;
+}
+
 struct module *modules_get(struct module **table, const struct capture_module *record,
                            uint64_t run_start_ns)
 {
@@ -43,16 +58,9 @@ struct module *modules_get(struct module **table, const struct capture_module *r
     char *key = suspect ? compose("suspect %" PRIu64 " %s", run_start_ns, file)
                         : compose("%s %s", id, file);
     struct module *module;
-    HASH_FIND_STR(*table, key, module);
-    if (module) {
-        free(key);
+    if (!modules_add(table, key, file, &module))
         return module;
-    }
-    module = allocate(1, sizeof *module);
-    module->key = key;
     module->file = copy(file);
-    module->path = printable(file);
-    module->name = base_name(module->path);
     module->name_hash = hash_text(0, module->name);
     module->build_id_size = id_size;
     if (id_size)
@@ -60,7 +68,6 @@ struct module *modules_get(struct module **table, const struct capture_module *r
     module->opened = suspect || !*file;
     if (suspect)
         module->problem = "has no build id, and was written after the run began";
-    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), module);
     return module;
 }
 

@@ -38,6 +38,9 @@ struct module {
 /* Lets libdwfl ask the servers in DEBUGINFOD_URLS. Nothing touches the network otherwise. */
 void modules_allow_debuginfod(void);
 
+/* Takes over `key`, and finds its module. True if that is new, with only its path and name set. */
+bool modules_add(struct module **table, char *key, const char *file, struct module **found);
+
 /* Finds or adds the module of a record, or for NULL the one of generated code. */
 struct module *modules_get(struct module **table, const struct capture_module *record,
                            uint64_t run_start_ns);

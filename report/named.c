@@ -17,19 +17,11 @@ static struct module *module_of(struct module **table, const char *file, uint64_
         (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec <= run_start_ns;
     char *key = compose("source %" PRIu64 " %s", unchanged ? 0 : run_start_ns, file);
     struct module *module;
-    HASH_FIND_STR(*table, key, module);
-    if (module) {
-        free(key);
+    if (!modules_add(table, key, file, &module))
         return module;
-    }
-    module = allocate(1, sizeof *module);
-    module->key = key;
     module->file = unchanged ? copy(file) : NULL;
-    module->path = printable(file);
-    module->name = base_name(module->path);
     module->name_hash = hash_text(0, module->path);
     module->opened = true;
-    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), module);
     return module;
 }
 

@@ -11,18 +11,6 @@ struct frame_table {
     json_t *numbers, *frames, *wanted_lines;
 };
 
-static json_t *report_as_json(const struct model *model, const struct view *view)
-{
-    char *text;
-    size_t size;
-    FILE *stream = must(open_memstream(&text, &size));
-    format_json.write(stream, model, view);
-    must(fclose(stream) ? NULL : text);
-    json_t *report = must(json_loadb(text, size, 0, NULL));
-    free(text);
-    return report;
-}
-
 /* A "minor" frame is one that the page folds away at first. */
 static json_t *frame_index(struct frame_table *table, const struct stack *stack, size_t index,
                            json_t *object)
@@ -133,7 +121,7 @@ static void put_short_names(const json_t *rows)
 
 json_t *page_data(const struct model *model, const struct view *view)
 {
-    json_t *report = report_as_json(model, view);
+    json_t *report = format_json_tree(model, view);
     put_frames(report, model, view);
     put_verdict(report, model, *view);
     put_bad_frees(report, model);
