@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Runs `gpushim check`, with no set-up, over real libraries and frameworks on a real GPU."""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from run import SKIPPED, Skip, gpu_host, tail
+from run import SKIPPED, Skip, conclude, gpu_host, tail, usual_parser
 
 HERE = Path(__file__).resolve().parent
 LEAKED_ARRAY = 4 * 1_234_567  # in script.py
@@ -104,9 +103,7 @@ def run_case(case, build, directory, timeout):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
+    parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=38, metavar="SECONDS")
     arguments = parser.parse_args()
     for case in CASES:
@@ -124,10 +121,7 @@ def main():
             return run_case(case, build, root / f"gate-{case.name}", arguments.timeout)
 
         outcomes = Counter(pool.map(run, CASES))
-    print(f"{outcomes['ok']} passed, {outcomes['FAIL']} failed, {outcomes['skip']} skipped")
-    if outcomes["FAIL"]:
-        return 1
-    return 0 if outcomes["ok"] else SKIPPED
+    return conclude(outcomes)
 
 
 if __name__ == "__main__":

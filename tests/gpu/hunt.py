@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """The bug hunts on a real GPU: planted bugs against compute-sanitizer, and no false alarms."""
 
-import argparse
 import json
 import os
 import re
@@ -15,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from run import SKIPPED, Skip, gpu_host, tail
+from run import SKIPPED, Skip, conclude, gpu_host, tail, usual_parser
 
 HERE = Path(__file__).resolve().parent
 PLANTED, SCATTER = "tests/gpu/planted", "examples/scatter"
@@ -290,9 +289,7 @@ def print_table(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
+    parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=43, metavar="SECONDS", help="for them all")
     parser.add_argument("only", nargs="*", metavar="PREFIX", help="of the cases to run")
     arguments = parser.parse_args()
@@ -317,10 +314,7 @@ def main():
         results = dict(pool.map(run, cases))
     print_table(results)
     outcomes = Counter(outcome for outcome, _ in results.values())
-    print(f"{outcomes['ok']} passed, {outcomes['FAIL']} failed, {outcomes['skip']} skipped")
-    if outcomes["FAIL"]:
-        return 1
-    return 0 if outcomes["ok"] else SKIPPED
+    return conclude(outcomes)
 
 
 if __name__ == "__main__":

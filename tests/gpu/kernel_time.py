@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Holds GPUSHIM_KERNEL_TIME=on against CUDA events, other profilers and frameworks, on a GPU."""
 
-import argparse
 import ctypes
 import re
 import subprocess
@@ -13,7 +12,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from run import SKIPPED, Skip, gpu_host, tail
+from run import SKIPPED, Skip, conclude, gpu_host, tail, usual_parser
 
 HERE = Path(__file__).resolve().parent
 LAUNCHES, PAIRS = 20, 50  # in timed.cu
@@ -212,9 +211,7 @@ def run_case(case, trial):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
+    parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=25, metavar="SECONDS")
     arguments = parser.parse_args()
     if arguments.keep and (arguments.keep / "kernel-time").exists():
@@ -232,10 +229,7 @@ def main():
 
         outcomes = Counter(map(run, ALONE))
         outcomes.update(pool.map(run, TOGETHER))
-    print(f"{outcomes['ok']} passed, {outcomes['FAIL']} failed, {outcomes['skip']} skipped")
-    if outcomes["FAIL"]:
-        return 1
-    return 0 if outcomes["ok"] else SKIPPED
+    return conclude(outcomes)
 
 
 if __name__ == "__main__":

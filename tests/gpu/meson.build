@@ -7,6 +7,9 @@ test('gate', find_program('gate.py'), args: ['--build', meson.project_build_root
 test('kernel-time', find_program('kernel_time.py'),
   args: ['--build', meson.project_build_root(), '--timeout=120'],
   suite: 'gpu', is_parallel: false, timeout: 300)
+test('python-frames', find_program('python_frames.py'),
+  args: ['--build', meson.project_build_root(), '--timeout=120'],
+  suite: 'gpu', is_parallel: false, timeout: 300)
 test('hunt', find_program('hunt.py'), args: ['--build', meson.project_build_root(), '--timeout=280'],
   suite: 'gpu', is_parallel: false, timeout: 300)
 

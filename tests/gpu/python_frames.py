@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Checks on a real GPU that PyTorch's and CuPy's allocations get their Python lines and ranges."""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from run import SKIPPED, gpu_host, tail
+from run import SKIPPED, conclude, gpu_host, tail, usual_parser
 
 SCRIPT = Path(__file__).resolve().with_name("python_lines.py")
 # By its mark in the script: a line's function, its range, and a size that it allocates.
@@ -102,9 +101,7 @@ def run_case(framework, build, directory, timeout):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
+    parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=24, metavar="SECONDS")
     arguments = parser.parse_args()
     for framework in EXPECTED:
@@ -122,10 +119,7 @@ def main():
             return run_case(framework, build, root / f"python-{framework}", arguments.timeout)
 
         outcomes = Counter(pool.map(run, EXPECTED))
-    print(f"{outcomes['ok']} passed, {outcomes['FAIL']} failed, {outcomes['skip']} skipped")
-    if outcomes["FAIL"]:
-        return 1
-    return 0 if outcomes["ok"] else SKIPPED
+    return conclude(outcomes)
 
 
 if __name__ == "__main__":

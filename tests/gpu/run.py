@@ -340,13 +340,27 @@ def run_case(case, build, directory, timeout):
     return verdict
 
 
+def usual_parser(**help_texts):
+    """With the flags that every script here takes."""
+    parser = argparse.ArgumentParser(**help_texts)
+    parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
+    return parser
+
+
+def conclude(outcomes):
+    """Prints the counts, and returns the exit status."""
+    print(f"{outcomes['ok']} passed, {outcomes['FAIL']} failed, {outcomes['skip']} skipped")
+    if outcomes["FAIL"]:
+        return 1
+    return 0 if outcomes["ok"] else SKIPPED
+
+
 def parse_arguments():
-    parser = argparse.ArgumentParser(
+    parser = usual_parser(
         description=__doc__, epilog="cases: " + ", ".join(case.name for case in CASES)
     )
     parser.add_argument("patterns", nargs="*", metavar="CASE", help="a name or a shell pattern")
-    parser.add_argument("--build", type=Path, metavar="DIR", help="a build directory or a bundle")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="save captures and reports here")
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count(), 16), metavar="N")
     parser.add_argument(
         "--timeout",
@@ -384,10 +398,7 @@ def main():
             verdicts = Counter(pool.map(run, [c for c in arguments.cases if not c.alone]))
         verdicts.update(run(case) for case in arguments.cases if case.alone)
 
-    print(f"{verdicts['ok']} passed, {verdicts['FAIL']} failed, {verdicts['skip']} skipped")
-    if verdicts["FAIL"]:
-        return 1
-    return 0 if verdicts["ok"] else SKIPPED
+    return conclude(verdicts)
 
 
 if __name__ == "__main__":
