@@ -150,6 +150,8 @@ BENCHMARKS = [
         rows(("bench/launch",), "hook", BARE, DEFAULT, FAST),
         [Target("default", 20e-9), Target("fast", 20e-9)],
         family="launch",
+        rounds=2,
+        copies=4,
     ),
     full_device(BARE),
     full_device(DEFAULT),

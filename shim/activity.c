@@ -5,6 +5,7 @@
 
 #include "books.h"
 #include "call.h"
+#include "clear.h"
 #include "clock.h"
 #include "cupti_load.h"
 #include "session.h"
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define CLEARING "(gpushim: clearing freed blocks)"
 
 enum {
     /* Small, since CUPTI holds a buffer back while any of its 300 or so kernels is unfinished. */
@@ -134,12 +136,15 @@ static void on_call(void *unused, uint32_t domain, uint32_t id, const struct cup
 static void add_record(const struct cupti_record *record)
 {
     const char *name;
+    bool programs_kernel = false;
     switch (record->kind) {
     case CUPTI_KERNEL:
         name = ((const struct cupti_kernel *)record)->name;
+        programs_kernel = !name || strcmp(name, CLEAR_KERNEL_NAME) != 0;
+        name = programs_kernel ? name : CLEARING;
         break;
     case CUPTI_MEMSET:
-        name = is_clearing(record) ? "(gpushim: clearing freed blocks)" : "(memset)";
+        name = is_clearing(record) ? CLEARING : "(memset)";
         break;
     case CUPTI_COPY:
     case CUPTI_PEER_COPY:
@@ -152,8 +157,8 @@ static void add_record(const struct cupti_record *record)
         timing_table_drop(1);
         return;
     }
-    kernels_timed += record->kind == CUPTI_KERNEL;
-    timing_table_add(record->kind == CUPTI_KERNEL ? CAPTURE_GPU_KERNEL : CAPTURE_GPU_COPY,
+    kernels_timed += programs_kernel;
+    timing_table_add(programs_kernel ? CAPTURE_GPU_KERNEL : CAPTURE_GPU_COPY,
                      name && *name ? name : "(unnamed kernel)", record->end_ns - record->start_ns);
 }
 

@@ -2,6 +2,7 @@
 
 #include "books.h"
 #include "capture.h"
+#include "clear.h"
 #include "clock.h"
 #include "gate.h"
 #include "janitor.h"
@@ -18,6 +19,7 @@
 enum {
     MAX_IDLE_TICKS = 10 * JANITOR_TICKS_PER_SECOND,
     RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
+    CLEARINGS_WORTH_A_LOAD = 64,
 };
 
 static uint16_t ticks;
@@ -216,6 +218,33 @@ void cache_check_room(struct context *context)
 {
     measure(context->device);
     cache_trim(context);
+}
+
+/* Each try waits for the GPU, so they get rarer. */
+bool cache_note_clearing(struct context *context, const struct pool *pool)
+{
+    if (pool->defers || pool->zeros != POOL_ZEROS_LIKE_DRIVER || !clear_image_size)
+        return false;
+    uint64_t count = ++context->clearings;
+    return count >= CLEARINGS_WORTH_A_LOAD && !(count & (count - 1));
+}
+
+/* Loading a module waits for the context as a real free does, and so takes the same care. */
+SLOW void cache_start_deferring(struct context *context)
+{
+    uint64_t deadline = clock_now() + GLANCE;
+    struct visit visit;
+    if (!gate_close(deadline))
+        return;
+    if (enter(context, ANY_DEVICE, &visit)) {
+        bool loaded = order_await_idle(context, deadline) && others_are_idle(context, deadline) &&
+                      order_load_kernel(context);
+        context_leave(&visit);
+        books_lock();
+        context->pools[DEVICE_POOL].defers |= loaded;
+        books_unlock();
+    }
+    gate_open();
 }
 
 static _Atomic uint64_t copies; /* made while there were several contexts */

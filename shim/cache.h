@@ -25,6 +25,12 @@ bool cache_trim(struct context *context);
 /* Asks the current context how much of its device is really free, and trims. */
 void cache_check_room(struct context *context);
 
+/* Counts a free that cleared blocks, and says whether to call the next. Needs the books. */
+bool cache_note_clearing(struct context *context, const struct pool *pool);
+
+/* Lets the pool put off clearing, if the context is idle and takes the kernel for it. */
+void cache_start_deferring(struct context *context);
+
 /* The driver's free also waits for copies of the block that run in other contexts. Call the first
  * after each copy; the second says whether any of them may be left. */
 void cache_note_copy(void);

@@ -69,6 +69,7 @@ struct context *context_add(uint64_t id, CUcontext handle, int ordinal, size_t t
     context->device = device;
     context->created = context->overfull = false;
     context->faulted = context->dead = false;
+    context->clearings = 0;
 
     bool fill = settings.options.fill != FILL_NONE;
     pinned_budget.cache_limit = settings.options.host_cache_limit;

@@ -26,6 +26,7 @@ struct device {
 struct fence {
     uint64_t made_for; /* the id of the context that the handles belong to */
     CUstream stream;
+    CUfunction kernel; /* clear.c's, once it is loaded */
     CUevent event, probe;
     _Atomic uint64_t owed, paid; /* count frees */
     atomic_uint payers;
@@ -50,6 +51,7 @@ struct context {
     atomic_bool faulted; /* it, or another context: the code does not say whose kernel it was */
     atomic_bool dead;    /* it did */
     _Atomic uint64_t copies_outwaited; /* cache.c's count when the others were last seen idle */
+    uint64_t clearings;                /* frees that had to clear device memory with zeros */
     struct fence fence;
     struct backlog backlog;
     struct hunt_ground *_Atomic hunt;

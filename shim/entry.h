@@ -16,12 +16,12 @@ extern const char entry_hooks[], entry_strangers[];
 
 FROM_ASSEMBLY int call_dispatch(unsigned row, struct frame *frame);
 
-/* The stubs of the two commonest launches jump here, with their 11 arguments and no frame. */
+/* The two commonest launches have these in place of a stub, with their 11 arguments. */
 #define ENTRY_LAUNCH_WORDS                                                             \
     uintptr_t kernel, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \
         uintptr_t f, uintptr_t g, uintptr_t h, uintptr_t i, uintptr_t j
-FROM_ASSEMBLY int quick_cuLaunchKernel(ENTRY_LAUNCH_WORDS);
-FROM_ASSEMBLY int quick_cuLaunchKernel_ptsz(ENTRY_LAUNCH_WORDS);
+int quick_cuLaunchKernel(ENTRY_LAUNCH_WORDS);
+int quick_cuLaunchKernel_ptsz(ENTRY_LAUNCH_WORDS);
 
 /* With `jump` set the call goes on there, its registers and return address untouched, so that
  * RTLD_NEXT and RUNPATH still mean the caller's. Otherwise it returns `result`. */

@@ -35,17 +35,22 @@
 .endm
 
 .macro hook name
+    .set has_stub, 1
     .balign ENTRY_HOOK_SIZE
-    .globl \name
-    function \name
 .irp quick, cuLaunchKernel, cuLaunchKernel_ptsz
 .ifc \name, \quick
-    b quick_\name
+    .set has_stub, 0
 .endif
 .endr
+.if has_stub
+    .globl \name
+    function \name
     mov w9, #row
     b dispatch
     end \name
+.else
+    .skip ENTRY_HOOK_SIZE
+.endif
     .set row, row + 1
 .endm
 

@@ -38,18 +38,23 @@
 .endm
 
 .macro hook name
+    .set has_stub, 1
     .balign ENTRY_HOOK_SIZE
-    .globl \name
-    function \name
 .irp quick, cuLaunchKernel, cuLaunchKernel_ptsz
 .ifc \name, \quick
-    jmp quick_\name
+    .set has_stub, 0
 .endif
 .endr
+.if has_stub
+    .globl \name
+    function \name
     open_frame 48
     mov $row, %eax /* UCX can move this too, but not its form for %r11d */
     jmp dispatch
     end \name
+.else
+    .skip ENTRY_HOOK_SIZE
+.endif
     .set row, row + 1
 .endm
 

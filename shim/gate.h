@@ -6,19 +6,18 @@
 #pragma once
 
 #include "hints.h"
+#include "kernels.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-struct kernel_cache;
-
 struct thread {
     _Alignas(64) atomic_bool submitting;
+    atomic_bool taken;
     /* Odd while the thread may make driver calls that the program did not ask for. */
     atomic_uint errands;
-    atomic_bool taken;
-    struct kernel_cache *kernels; /* stays with the record for its next thread */
+    struct kernel_cache kernels; /* stays with the record for its next thread */
     struct thread *next;
 };
 
@@ -53,6 +52,14 @@ static inline void gate_enter(struct thread *thread)
     atomic_signal_fence(memory_order_seq_cst);
     if (atomic_load(&gate_closed))
         gate_wait(thread);
+}
+
+/* gate_enter with no slow way of its own. After false too, the thread leaves. */
+static inline bool gate_try(struct thread *thread)
+{
+    atomic_store_explicit(&thread->submitting, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return !SELDOM(gate_closed) && !SELDOM(!gate_fences_all);
 }
 
 static inline void gate_leave(struct thread *thread)

@@ -143,7 +143,8 @@ static inline CUresult give_to_cache(const struct call *call, enum style style, 
 
     struct pool_block *batch = pool_collect_dirty(pool, &block->memory);
     enum order_outcome outcome = ORDER_BARRIER;
-    if (pinned || batch->to_clear || !order_is_kept())
+    bool clears = batch->to_clear;
+    if (pinned || clears || !order_is_kept())
         outcome = order_batch(context, batch, pinned);
     if (outcome == ORDER_REFUSED) {
         cache_put(without(batch, &block->memory), false);
@@ -157,7 +158,12 @@ static inline CUresult give_to_cache(const struct call *call, enum style style, 
     /* Another thread may have freed the last small block while ours was not yet in the cache. */
     while (context->id == id && pool->small_dirty && (batch = pool_collect_dirty(pool, NULL)))
         cache_put(batch, order_batch(context, batch, pinned) != ORDER_REFUSED);
+    bool load = clears && cache_note_clearing(context, pool);
     finish_caching(context, pool);
+    if (SELDOM(load) && !order.exiting) {
+        order_pay();
+        cache_start_deferring(context);
+    }
     return CUDA_SUCCESS;
 }
 

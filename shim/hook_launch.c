@@ -40,7 +40,7 @@ static inline void count(const struct call *call, uintptr_t handle, CUstream str
 {
     if (was_captured(call, stream))
         return;
-    struct capture_kernel *kernel = kernels_cached(call->thread->kernels, handle);
+    struct capture_kernel *kernel = kernels_cached(&call->thread->kernels, handle);
     kernel = kernel ? kernel : meet(call, handle);
     kernels_count(kernel);
     launch_counted = kernel;

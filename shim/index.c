@@ -44,6 +44,12 @@ void index_remove(struct index *index, uint64_t key)
             hole = at;
         }
     }
-    index->slots[hole].item = NULL;
+    index->slots[hole] = (struct index_slot){0};
     index->count--;
+}
+
+void index_clear(struct index *index)
+{
+    free(index->slots);
+    *index = (struct index){0};
 }

@@ -2,6 +2,8 @@
  * is open-addressed: in a large table, each link of uthash's chains is a cache miss. */
 #pragma once
 
+#include "hints.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,7 +27,7 @@ static inline size_t index_home(const struct index *index, uint64_t key)
 static inline struct index_slot *index_probe(const struct index *index, uint64_t key)
 {
     size_t at = index_home(index, key);
-    while (index->slots[at].item && index->slots[at].key != key)
+    while (SELDOM(index->slots[at].key != key) && index->slots[at].item)
         at = (at + 1) & (index->size - 1);
     return &index->slots[at];
 }
@@ -40,3 +42,5 @@ bool index_add(struct index *index, uint64_t key, void *item);
 
 /* The key is there. Its slot may be filled by a later one, so a walk looks at that slot again. */
 void index_remove(struct index *index, uint64_t key);
+
+void index_clear(struct index *index);

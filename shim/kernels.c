@@ -6,19 +6,6 @@
 
 #include <stdlib.h>
 
-enum {
-    CACHE_BITS = 10,
-};
-
-struct kernel_cache {
-    struct kernel *by_name;
-    struct slot {
-        uintptr_t handle;
-        struct capture_kernel *record;
-        unsigned epoch;
-    } slots[1 << CACHE_BITS];
-};
-
 struct kernel {
     struct capture_kernel *record;
     UT_hash_handle hh;
@@ -30,19 +17,11 @@ struct library_handle {
 };
 
 static struct library_handle *library_handles;
-static atomic_uint epoch = 1;
-
-static size_t slot_of(uintptr_t handle)
-{
-    return handle * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
-}
+static atomic_uint epoch = 1; /* odd, so never that of an empty cache */
 
 struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_t handle)
 {
-    if (SELDOM(!cache))
-        return NULL;
-    const struct slot *slot = &cache->slots[slot_of(handle)];
-    return SELDOM(slot->handle != handle) || SELDOM(slot->epoch != epoch) ? NULL : slot->record;
+    return SELDOM(cache->epoch != epoch) ? NULL : index_probe(&cache->by_handle, handle)->item;
 }
 
 static struct capture_kernel *intern(struct kernel_cache *cache, const char *name, bool vital)
@@ -70,28 +49,34 @@ static struct capture_kernel *intern(struct kernel_cache *cache, const char *nam
     return kernel->record = record;
 }
 
-struct capture_kernel *kernels_named(struct kernel_cache **cache, uintptr_t handle,
-                                     const char *name)
+/* Without memory, the handle's name is only asked for again. */
+static void remember(struct kernel_cache *cache, uintptr_t handle, struct capture_kernel *record)
+{
+    unsigned now = epoch;
+    if (cache->epoch != now)
+        index_clear(&cache->by_handle);
+    bool known =
+        index_find(&cache->by_handle, handle) || index_add(&cache->by_handle, handle, record);
+    cache->epoch = known ? now : 0;
+}
+
+struct capture_kernel *kernels_named(struct kernel_cache *cache, uintptr_t handle, const char *name)
 {
     static struct capture_kernel unrecorded;
-    if (!*cache && !(*cache = calloc(1, sizeof **cache))) {
-        capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
-        return &unrecorded;
-    }
     books_lock();
-    struct capture_kernel *record = intern(*cache, name, false);
+    struct capture_kernel *record = intern(cache, name, false);
     if (!record)
-        record = intern(*cache, "(kernels that did not fit)", true);
+        record = intern(cache, "(kernels that did not fit)", true);
     books_unlock();
     if (!record)
         return &unrecorded;
-    (*cache)->slots[slot_of(handle)] = (struct slot){handle, record, epoch};
+    remember(cache, handle, record);
     return record;
 }
 
 void kernels_forget_handles(void)
 {
-    epoch++;
+    epoch += 2;
 }
 
 static struct library_handle *find_library_handle(uintptr_t handle)

@@ -3,12 +3,17 @@
 #pragma once
 
 #include "capture_format.h"
+#include "index.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* A thread's own map from handles to counters. */
-struct kernel_cache;
+struct kernel_cache {
+    struct index by_handle;
+    struct kernel *by_name;
+    unsigned epoch; /* 0 while by_handle has no slots */
+};
 
 /* NULL if the handle is new to this thread. */
 struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_t handle);
@@ -20,8 +25,8 @@ static inline void kernels_count(struct capture_kernel *kernel)
     __atomic_store_n(&kernel->launches, launches + 1, __ATOMIC_RELAXED);
 }
 
-/* Never NULL. Remembers the handle in *cache, which it makes if need be. */
-struct capture_kernel *kernels_named(struct kernel_cache **cache, uintptr_t handle,
+/* Never NULL. Remembers the handle in the cache. */
+struct capture_kernel *kernels_named(struct kernel_cache *cache, uintptr_t handle,
                                      const char *name);
 
 /* Call it before and after a call from which on handles may mean other kernels. */

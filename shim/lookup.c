@@ -18,12 +18,17 @@
 
 static void *stub(enum row row)
 {
+    if (row == ROW_cuLaunchKernel)
+        return (void *)quick_cuLaunchKernel;
+    if (row == ROW_cuLaunchKernel_ptsz)
+        return (void *)quick_cuLaunchKernel_ptsz;
     return (void *)(entry_hooks + (size_t)row * ENTRY_HOOK_SIZE);
 }
 
 static bool is_stub(const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)entry_hooks < (size_t)HOOKED_ROWS * ENTRY_HOOK_SIZE;
+    return (uintptr_t)address - (uintptr_t)entry_hooks < (size_t)HOOKED_ROWS * ENTRY_HOOK_SIZE ||
+           address == stub(ROW_cuLaunchKernel) || address == stub(ROW_cuLaunchKernel_ptsz);
 }
 
 static void *replacement(void *address, enum row row, const char *name)

@@ -8,6 +8,12 @@ pool_sources = files('pool.c', 'pool_check.c')
 # Apart, so that tests can put one with a bug in its place.
 order_source = files('order.c')
 
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
+has_nvcc = nvcc.found() and run_command(nvcc, '--list-gpu-code', check: false).returncode() == 0
+summary('kernel that clears blocks in batches (needs nvcc)', has_nvcc, bool_yn: true)
+clear_image = custom_target(input: 'clear.ptx', output: 'clear_image.c', capture: true,
+  command: [find_program('clear_image.py'), '@INPUT@', has_nvcc ? nvcc : []])
+
 # Each group depends only on later ones.
 shim_other_sources = [
   # Interposition
@@ -23,7 +29,8 @@ shim_other_sources = [
   # Kernel time
   files('timing.c', 'activity.c', 'cupti_load.c', 'rivals.c', 'timing_table.c'),
   # Ordering
-  files('janitor.c', 'cache.c', 'backlog.c', 'gate.c', 'context.c', 'driver.c'),
+  files('janitor.c', 'cache.c', 'backlog.c', 'clear.c', 'gate.c', 'context.c', 'driver.c'),
+  clear_image,
   # Ledger
   files('ledger.c', 'stopwatch.c', 'timeline.c', 'kernels.c'),
   files('sites.c', 'recall.c', 'modules.c', 'unwind.c'),

@@ -20,6 +20,7 @@
 
 #include "books.h"
 #include "capture.h"
+#include "clear.h"
 #include "clock.h"
 #include "settings.h"
 #include "stopwatch.h"
@@ -79,6 +80,7 @@ static CUresult make_handles(struct context *context, uint64_t id)
     if (fence->made_for != id) {
         fence->made_for = id;
         fence->stream = NULL;
+        fence->kernel = NULL;
         fence->event = fence->probe = NULL;
     }
     if (fence->probe)
@@ -97,34 +99,21 @@ static CUresult make_handles(struct context *context, uint64_t id)
     return result;
 }
 
-CUresult order_submit_fill(CUstream stream, uint64_t address, size_t size, bool poison)
-{
-    /* By words takes the host 0.3 us less. */
-    if ((address | size) % 4 == 0)
-        return DRIVER(cuMemsetD32Async)(address, poison ? (uint32_t)ORDER_POISON : 0, size / 4,
-                                        stream);
-    if (!poison)
-        return DRIVER(cuMemsetD8Async)(address, 0, size, stream);
-    CUresult result = CUDA_SUCCESS;
-    if (size > 1)
-        result = DRIVER(cuMemsetD16Async)(address, (uint16_t)ORDER_POISON, size / 2, stream);
-    if (size % 2 && !result)
-        result = DRIVER(cuMemsetD8Async)(address + size - 1, (uint8_t)ORDER_POISON, 1, stream);
-    return result;
-}
-
 static CUresult submit_clearing(const struct fence *fence, const struct pool_block *block)
 {
     while (block && !block->to_clear)
         block = block->next;
     if (!block)
         return CUDA_SUCCESS;
+    struct clearing clearing = {fence->stream, fence->kernel,
+                                .poison = settings.options.fill == FILL_POISON};
     CUresult result = DRIVER(cuStreamWaitEvent)(fence->stream, fence->event, 0);
     for (; block && !result; block = block->next) {
         if (block->to_clear)
-            result = order_submit_fill(fence->stream, block->address, block->dirty,
-                                       settings.options.fill == FILL_POISON);
+            result = clear_add(&clearing, block->address, block->dirty);
     }
+    if (!result)
+        result = clear_submit(&clearing);
     return result ? result : DRIVER(cuEventRecord)(fence->event, fence->stream);
 }
 
@@ -206,7 +195,7 @@ bool order_fill(struct context *context, uint64_t address, size_t size, bool poi
     bool waits = must_wait || !order_allows(context);
     CUresult result = make_handles(context, context->id);
     if (!result)
-        result = order_submit_fill(fence->stream, address, size, poison);
+        result = clear_fill(fence->stream, address, size, poison);
     if (!result)
         result = DRIVER(cuEventRecord)(fence->event, fence->stream);
     if (!result && !waits)
@@ -353,6 +342,18 @@ void order_resume_exit(void)
 {
     order.exiting = true;
     gate_await_errands(clock_now() + SECOND);
+}
+
+bool order_load_kernel(struct context *context)
+{
+    if (!order_hold_captures())
+        return false;
+    struct fence *fence = &context->fence;
+    if (!fence->kernel)
+        fence->kernel = clear_load();
+    bool loaded = fence->kernel;
+    order_release_captures();
+    return loaded;
 }
 
 bool order_await_idle(struct context *context, uint64_t deadline)

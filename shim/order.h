@@ -58,12 +58,6 @@ enum order_outcome {
 enum order_outcome order_free(struct context *context, uint64_t id, const struct pool_block *batch,
                               bool must_wait);
 
-/* Each half-word of it is a NaN as a half and as a bfloat16, and so makes one of a float or a
- * double too. As an integer or an address it is far out of any range. */
-#define ORDER_POISON UINT64_C(0x7ffb7ffb7ffb7ffb)
-
-CUresult order_submit_fill(CUstream stream, uint64_t address, size_t size, bool poison);
-
 /* Fills new memory of the current context before all later work, and waits for no earlier work but
  * what a free has. `address` is even. */
 bool order_fill(struct context *context, uint64_t address, size_t size, bool poison,
@@ -101,3 +95,6 @@ CUresult order_poll(CUevent event, uint64_t deadline);
 
 /* With the gate closed: whether all work of the current context ends by the deadline. */
 bool order_await_idle(struct context *context, uint64_t deadline);
+
+/* Right after that has said yes: whether the context can clear many blocks at once from now on. */
+bool order_load_kernel(struct context *context);

@@ -8,7 +8,12 @@
  * ones after the last small one was freed. Clearing at just those moments gives the program the
  * zeros that it would have had. One case is left: a dirty small block that went back to the driver
  * leaves old bytes in a page that our cached blocks keep mapped, and a later miss could get them.
- * So once such a pool has no small block live it gives all of them back, which unmaps the pages. */
+ * So once such a pool has no small block live it gives all of them back, which unmaps the pages.
+ *
+ * A large block may wait in the cache, out of every request's reach, until a later free clears it
+ * with others. Its absence costs misses, so the blocks that may wait are earned: one for every 4
+ * frees, where a miss takes away 50 frees. Deferring thus stops while more than 2% of requests
+ * have missed. */
 #include "pool_internal.h"
 
 #include <assert.h>
@@ -18,6 +23,12 @@ enum {
     BLOCKS_TRIED_PER_BIN = 4,
     MOST_OVERSIZE = 8,
     AUTO_SLACK = 128 << 20,
+
+    MOST_DEFERRED_BLOCKS = 31,
+    MOST_DEFERRED_BYTES = 64 << 20,
+    PUTS_PER_DEFERRED = 4,
+    PUTS_PER_MISS = 50,
+    MOST_PUTS_SAVED = MOST_DEFERRED_BLOCKS * PUTS_PER_DEFERRED + 2 * PUTS_PER_MISS,
 };
 
 struct pool_budget pool_budget_for(size_t total)
@@ -78,12 +89,23 @@ static void enter_limbo(struct pool_block *block, struct pool_block *batch)
     block->pool->budget->in_limbo++;
 }
 
+static void count_dirty(const struct pool_block *block, int change)
+{
+    struct pool *pool = block->pool;
+    if (pool_is_deferred(block)) {
+        pool->deferred_blocks += change;
+        pool->deferred_bytes += change * block->capacity;
+    } else if (block->dirty) {
+        pool->small_dirty += change;
+    }
+}
+
 static void enter_cache(struct pool_block *block, uint16_t now)
 {
     struct pool *pool = block->pool;
     block->state = POOL_CACHED;
     block->cached_at = now;
-    block->put_number = pool->puts++;
+    block->put_number = (uint32_t)pool->puts++;
     pool->budget->cached += block->capacity;
     if (pool_is_small(block))
         count_in_page(block, 0, +1);
@@ -96,9 +118,8 @@ static void enter_cache(struct pool_block *block, uint16_t now)
     DL_APPEND2(pool->by_age, block, older, newer);
 
     /* Dirty blocks stand before clean ones, so pool_collect_dirty finds them without a search. */
-    struct pool_block **bin = &pool->bins[pool_bin(block->capacity)];
-    assert(!block->dirty || pool_is_small(block));
-    pool->small_dirty += block->dirty != 0;
+    struct pool_block **bin = &pool->bins[pool_bin_of(block)];
+    count_dirty(block, +1);
     if (!block->dirty && *bin && (*bin)->dirty)
         DL_APPEND(*bin, block);
     else
@@ -115,9 +136,9 @@ static void leave_cache(struct pool_block *block)
         pool->budget->releasable -= block->capacity;
     DL_DELETE2(pool->by_age, block, older, newer);
     if (block->reusable) {
-        pool->small_dirty -= block->dirty != 0;
+        count_dirty(block, -1);
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
-        DL_DELETE(pool->bins[pool_bin(block->capacity)], block);
+        DL_DELETE(pool->bins[pool_bin_of(block)], block);
     }
 }
 
@@ -202,6 +223,9 @@ bool pool_add(struct pool *pool, struct pool_block *block)
         count_in_page(block, +1, 0);
     }
     pool->budget->held += block->capacity;
+    if (pool->misses_paid_at + MOST_PUTS_SAVED < pool->puts)
+        pool->misses_paid_at = pool->puts - MOST_PUTS_SAVED;
+    pool->misses_paid_at += PUTS_PER_MISS;
     enter_live(block);
     return true;
 }
@@ -250,17 +274,33 @@ void pool_revive(struct pool_block *block)
     enter_live(block);
 }
 
-struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *batch)
+static bool may_defer(const struct pool *pool, const struct pool_block *block)
 {
-    bool small_too = pool->zeros == POOL_ZEROS_ALL || (!pool->small_live && !pool->tainted);
-    for (unsigned bin = 0; small_too && pool->small_dirty; bin++) {
-        for (struct pool_block *block; (block = pool->bins[bin]) && block->dirty; batch = block) {
-            leave_cache(block);
-            enter_limbo(block, batch);
-        }
+    const struct pool_budget *budget = pool->budget;
+    size_t blocks = pool->deferred_blocks + 1, bytes = pool->deferred_bytes + block->capacity;
+    return pool->defers && blocks <= MOST_DEFERRED_BLOCKS && bytes <= MOST_DEFERRED_BYTES &&
+           pool->misses_paid_at + blocks * PUTS_PER_DEFERRED <= pool->puts &&
+           bytes <= budget->cache_limit / 2 && budget->held + bytes <= budget->held_limit;
+}
+
+static struct pool_block *collect_bin(struct pool *pool, unsigned bin, struct pool_block *batch)
+{
+    for (struct pool_block *block; (block = pool->bins[bin]) && block->dirty; batch = block) {
+        leave_cache(block);
+        enter_limbo(block, batch);
     }
+    return batch;
+}
+
+struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *freed)
+{
+    bool small = pool->zeros == POOL_ZEROS_ALL || (!pool->small_live && !pool->tainted);
+    bool large = freed && pool_is_deferred(freed) && !may_defer(pool, freed);
+    struct pool_block *batch = large ? collect_bin(pool, POOL_DEFERRED_BIN, freed) : freed;
+    for (unsigned bin = 0; small && pool->small_dirty; bin++)
+        batch = collect_bin(pool, bin, batch);
     for (struct pool_block *block = batch; block; block = block->next)
-        block->to_clear = block->dirty && (small_too || !pool_is_small(block));
+        block->to_clear = block->dirty && (pool_is_small(block) ? small : large);
     return batch;
 }
 
@@ -298,7 +338,8 @@ static struct pool_block *least_worth_keeping(const struct pool *pool)
     double worst_waste = 0;
     for (unsigned bin = 0; bin < POOL_BINS; bin++) {
         struct pool_block *last = pool->bins[bin] ? pool->bins[bin]->prev : NULL;
-        double waste = last ? (double)last->capacity * (pool->puts - last->put_number) : 0;
+        double waste =
+            last ? (double)last->capacity * ((uint32_t)pool->puts - last->put_number) : 0;
         if (waste > worst_waste) {
             worst = last;
             worst_waste = waste;

@@ -20,7 +20,8 @@ enum {
     POOL_PAGE = 2 << 20,
 
     POOL_SMALL_BINS = 73,
-    POOL_BINS = POOL_SMALL_BINS + 200,
+    POOL_DEFERRED_BIN = POOL_SMALL_BINS + 200, /* large blocks that are still to be cleared */
+    POOL_BINS,
 };
 #define POOL_MAX_SIZE ((size_t)1 << 44)
 #define POOL_AUTO_LIMIT SIZE_MAX
@@ -70,7 +71,10 @@ struct pool {
     enum pool_zeros zeros;
     size_t guard; /* bytes that a block must have beyond the request */
     size_t small_blocks, small_live, small_dirty;
-    uint32_t puts;
+    size_t deferred_blocks, deferred_bytes;
+    uint64_t puts;
+    uint64_t misses_paid_at; /* the count of puts that will have made up for the misses */
+    bool defers;             /* set by a caller that clears a batch for the price of one block */
     bool tainted; /* a dirty small block went back to a page that our cache keeps alive */
     struct pool_page *pages;
     struct pool_block *by_age; /* cached blocks, oldest first */
@@ -118,9 +122,9 @@ bool pool_wants(const struct pool_block *block);
 void pool_claim(struct pool_block *block);
 void pool_revive(struct pool_block *block);
 
-/* Chains onto `batch` the cached blocks that have to be cleared now, and marks those of the
- * whole batch that do. Call it after pool_claim, and after pool_put until it returns NULL. */
-struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *batch);
+/* Chains before `freed` the cached blocks that have to be cleared now, and marks those of the whole
+ * batch that do. Call it after pool_claim, and with NULL after pool_put until it returns NULL. */
+struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *freed);
 
 void pool_put(struct pool_block *block, uint16_t now);
 

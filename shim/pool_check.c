@@ -13,21 +13,25 @@ struct recount {
 
 static const char *check_bins(const struct pool *pool, size_t reusable)
 {
-    size_t listed = 0, dirty = 0;
+    size_t listed = 0, dirty = 0, deferred = 0, deferred_bytes = 0;
     for (unsigned bin = 0; bin < POOL_BINS; bin++) {
         bool clean_seen = false;
         const struct pool_block *block;
         DL_FOREACH (pool->bins[bin], block) {
             REQUIRE(++listed <= reusable);
             REQUIRE(block->state == POOL_CACHED && block->reusable && block->pool == pool);
-            REQUIRE(pool_bin(block->capacity) == bin);
-            REQUIRE(!block->dirty || (pool_is_small(block) && !clean_seen));
+            REQUIRE(pool_bin_of(block) == bin);
+            REQUIRE(!block->dirty || !clean_seen);
             clean_seen = !block->dirty;
-            dirty += block->dirty != 0;
+            dirty += block->dirty && pool_is_small(block);
+            deferred += pool_is_deferred(block);
+            deferred_bytes += pool_is_deferred(block) ? block->capacity : 0;
         }
     }
     REQUIRE(listed == reusable);
     REQUIRE(dirty == pool->small_dirty);
+    REQUIRE(deferred == pool->deferred_blocks && deferred_bytes == pool->deferred_bytes);
+    REQUIRE(pool->defers || !deferred);
     return NULL;
 }
 

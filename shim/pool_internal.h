@@ -30,3 +30,14 @@ static inline unsigned pool_bin(size_t capacity)
     unsigned shift = pool_class_shift(units);
     return (small ? 0 : POOL_SMALL_BINS) + 8 * shift + (unsigned)(units >> shift);
 }
+
+static inline bool pool_is_deferred(const struct pool_block *block)
+{
+    return block->dirty && !pool_is_small(block);
+}
+
+/* Where a cached, reusable block is listed. */
+static inline unsigned pool_bin_of(const struct pool_block *block)
+{
+    return pool_is_deferred(block) ? POOL_DEFERRED_BIN : pool_bin(block->capacity);
+}

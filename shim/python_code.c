@@ -170,8 +170,7 @@ static void forget_all(void)
 {
     for (size_t i = 0; i < answers.size; i++)
         free(answers.slots[i].item);
-    free(answers.slots);
-    answers = (struct index){0};
+    index_clear(&answers);
     kept_bytes = 0;
 }
 

@@ -10,6 +10,9 @@
 
 #define WORDS kernel, a, b, c, d, e, f, g, h, i, j
 
+/* The slow way waits at the gate, and empties the cache for a call that lacks memory. */
+#define GO_SLOWLY CUDA_ERROR_OUT_OF_MEMORY
+
 /* A copy of the frame will do: the unwinder finds the caller by its return address. */
 SLOW static int launch_slowly(ENTRY_LAUNCH_WORDS, enum row row, uintptr_t caller)
 {
@@ -32,30 +35,32 @@ __attribute__((always_inline)) static inline int launch(ENTRY_LAUNCH_WORDS, enum
     struct thread *thread = gate_self;
     if (SELDOM(!thread) || SELDOM(call_inside) || SELDOM(!session_quick))
         return SLOWLY;
-    struct capture_kernel *counter = kernels_cached(thread->kernels, kernel);
+    struct capture_kernel *counter = kernels_cached(&thread->kernels, kernel);
     int (*next)(ENTRY_LAUNCH_WORDS) = driver_next[row];
     if (SELDOM(!counter) || SELDOM(!next) || SELDOM(order.captures))
         return SLOWLY;
+    __builtin_prefetch(&counter->launches, 1);
 
     call_inside = true;
-    gate_enter(thread);
-    int result = next(WORDS);
+    int result = gate_try(thread) ? next(WORDS) : GO_SLOWLY;
     gate_leave(thread);
     order_note_work();
-    if (SELDOM(result))
-        context_note_result(result);
-    else
+    if (!SELDOM(result)) {
         kernels_count(counter);
+        call_inside = false;
+        return CUDA_SUCCESS;
+    }
+    context_note_result(result);
     call_inside = false;
-    return SELDOM(result == CUDA_ERROR_OUT_OF_MEMORY) ? SLOWLY : result;
+    return result == GO_SLOWLY ? SLOWLY : result;
 }
 
-__attribute__((flatten)) int quick_cuLaunchKernel(ENTRY_LAUNCH_WORDS)
-{
-    return launch(WORDS, ROW_cuLaunchKernel);
-}
-
-__attribute__((flatten)) int quick_cuLaunchKernel_ptsz(ENTRY_LAUNCH_WORDS)
-{
-    return launch(WORDS, ROW_cuLaunchKernel_ptsz);
-}
+#define QUICK(name)                                                                  \
+    __attribute__((flatten, aligned(64))) int quick_##name(ENTRY_LAUNCH_WORDS)       \
+    {                                                                                \
+        return launch(WORDS, ROW_##name);                                            \
+    }                                                                                \
+    __attribute__((alias("quick_" #name), visibility("default"))) int export_##name( \
+        ENTRY_LAUNCH_WORDS) __asm__(#name);
+QUICK(cuLaunchKernel)
+QUICK(cuLaunchKernel_ptsz)

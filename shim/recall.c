@@ -140,8 +140,7 @@ void recall_forget(void)
     assert(books_held());
     for (size_t i = 0; i < tree.forks.size; i++)
         free(tree.forks.slots[i].item);
-    free(tree.forks.slots);
-    tree.forks = (struct index){0};
+    index_clear(&tree.forks);
     tree.root = NULL;
     tree.bytes = 0;
 }

@@ -102,7 +102,7 @@ static struct capture_shortage *write_record(struct census *census)
             record->holders[record->holder_count++] = *holder;
         free(holder);
     }
-    free(census->holders.slots);
+    index_clear(&census->holders);
     if (record)
         capture_commit(record);
     return record;

@@ -2,6 +2,7 @@
 
 #include "books.h"
 #include "capture.h"
+#include "clear.h"
 #include "ground.h"
 #include "order.h"
 #include "say.h"
@@ -63,7 +64,7 @@ void hunt_give_way(void)
 static void poison_on_host(unsigned char *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        bytes[i] = (unsigned char)(ORDER_POISON >> i % 2 * 8);
+        bytes[i] = (unsigned char)(CLEAR_POISON >> i % 2 * 8);
 }
 
 /* Returns whether its padding is poison. A cache hit already is all poison if anything asks so. */
@@ -83,7 +84,7 @@ static bool fill(const struct call *call, const struct block *block)
     if (kind == CAPTURE_ASYNC) {
         CUstream stream = call_stream(call, call_pointer(call, call_index(call)));
         if (poison || zero)
-            order_submit_fill(stream, memory->address, memory->size, poison);
+            clear_fill(stream, memory->address, memory->size, poison);
         return false;
     }
     bool guarded = guards() && extent > memory->size, managed = kind == CAPTURE_MANAGED;

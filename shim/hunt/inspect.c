@@ -3,6 +3,7 @@
 #include "ground.h"
 
 #include "books.h"
+#include "clear.h"
 #include "order.h"
 #include "stopwatch.h"
 
@@ -164,7 +165,7 @@ static bool read_back(const struct hunt_ground *ground, void *chunk, uint64_t ad
 static size_t poison_length(const unsigned char *bytes, size_t size, uint64_t offset)
 {
     size_t i = 0;
-    while (i < size && bytes[i] == (unsigned char)(ORDER_POISON >> (offset + i) % 2 * 8)) {
+    while (i < size && bytes[i] == (unsigned char)(CLEAR_POISON >> (offset + i) % 2 * 8)) {
         if (++i == 2 && !memcmp(bytes, bytes + 2, size - 2))
             return size;
     }
@@ -186,10 +187,10 @@ static bool sweep_by_copies(const struct hunt_ground *ground, struct sweep *swee
     uint64_t from = sweep->poisons_all ? 0 : sweep->first_wrong;
     if (from == ALL_WELL)
         return true;
-    if (from % 2 && DRIVER(cuMemsetD8Async)(sweep->address + from++, (uint8_t)(ORDER_POISON >> 8),
+    if (from % 2 && DRIVER(cuMemsetD8Async)(sweep->address + from++, (uint8_t)(CLEAR_POISON >> 8),
                                             1, ground->stream))
         return false;
-    return !order_submit_fill(ground->stream, sweep->address + from, sweep->end - from, true) &&
+    return !clear_fill(ground->stream, sweep->address + from, sweep->end - from, true) &&
            finish(ground);
 }
 

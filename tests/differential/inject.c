@@ -65,10 +65,17 @@ static void workload(void)
     RETRIED(cuMemFree(all));
 }
 
-static int run_failing(long number, CUresult code)
+struct trial {
+    CUresult code;
+    int earlier_frees;
+};
+
+static int run_failing(long number, struct trial trial)
 {
     kit_start();
-    sim.failure = code;
+    for (int i = 0; i < trial.earlier_frees; i++)
+        OK(cuMemFree(allocate(2 * MIB)));
+    sim.failure = trial.code;
     sim.calls_to_failure = number;
     workload();
     sim.calls_to_failure = 0;
@@ -84,7 +91,7 @@ static int run_failing(long number, CUresult code)
     return 0;
 }
 
-static int in_child(long number, CUresult code, char name[64])
+static int in_child(long number, struct trial trial, char name[64])
 {
     int channel[2], status;
     EXPECT(pipe(channel) == 0);
@@ -92,7 +99,7 @@ static int in_child(long number, CUresult code, char name[64])
     if (!child) {
         dup2(channel[1], STDOUT_FILENO);
         alarm(20);
-        exit(run_failing(number, code));
+        exit(run_failing(number, trial));
     }
     close(channel[1]);
     EXPECT(waitpid(child, &status, 0) == child);
@@ -105,23 +112,43 @@ static int in_child(long number, CUresult code, char name[64])
 int main(void)
 {
     static const char *const own_calls[] = {
-        "cuCtxGetId\n",      "cuCtxGetCurrent\n",   "cuCtxGetFlags\n",
-        "cuStreamCreate\n",  "cuEventCreate\n",     "cuCtxRecordEvent\n",
-        "cuCtxWaitEvent\n",  "cuStreamWaitEvent\n", "cuMemsetD32Async\n",
-        "cuEventRecord\n",   "cuEventQuery\n",      "cuEventSynchronize\n",
-        "cuMemGetInfo_v2\n", "cuMemFree_v2\n",      "cuMemFreeHost\n",
-        "cuMemAlloc_v2\n",   "cuFuncGetName\n",     "cuThreadExchangeStreamCaptureMode\n"};
-    static const CUresult codes[] = {CUDA_ERROR_UNKNOWN, CUDA_ERROR_OUT_OF_MEMORY};
+        "cuCtxGetId\n",
+        "cuCtxGetCurrent\n",
+        "cuCtxGetFlags\n",
+        "cuStreamCreate\n",
+        "cuEventCreate\n",
+        "cuCtxRecordEvent\n",
+        "cuCtxWaitEvent\n",
+        "cuStreamWaitEvent\n",
+        "cuMemsetD32Async\n",
+        "cuEventRecord\n",
+        "cuEventQuery\n",
+        "cuEventSynchronize\n",
+        "cuMemGetInfo_v2\n",
+        "cuMemFree_v2\n",
+        "cuMemFreeHost\n",
+        "cuMemAlloc_v2\n",
+        "cuFuncGetName\n",
+        "cuThreadExchangeStreamCaptureMode\n",
+#if HAS_CLEAR_KERNEL
+        "cuModuleLoadData\n",
+        "cuModuleGetFunction\n",
+#endif
+    };
+    /* In the last, the library loads its clearing kernel halfway through. */
+    static const struct trial trials[] = {
+        {CUDA_ERROR_UNKNOWN, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 56}};
     bool hit[LENGTH(own_calls)] = {false};
     int failures = 0;
     EXPECT(is_simulated() && is_shimmed());
-    for (size_t i = 0; i < LENGTH(codes); i++) {
+    for (size_t i = 0; i < LENGTH(trials); i++) {
         char name[64];
         int status;
-        for (long number = 1; (status = in_child(number, codes[i], name)) != NOT_REACHED;
+        for (long number = 1; (status = in_child(number, trials[i], name)) != NOT_REACHED;
              number++) {
             if (status)
-                fprintf(stderr, "with call %ld failing with %d: %s\n", number, codes[i], name);
+                fprintf(stderr, "with call %ld failing with %d: %s\n", number, trials[i].code,
+                        name);
             failures += status != 0;
             for (size_t j = 0; j < LENGTH(own_calls); j++)
                 hit[j] |= !strcmp(own_calls[j], name);

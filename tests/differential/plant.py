@@ -7,7 +7,7 @@ from pathlib import Path
 BUGS = {
     "no-barrier": ("result = DRIVER(cuCtxWaitEvent)(context->handle, context->fence.event);", "{}"),
     "no-owed-wait": ("context->fence.owed++;", "{}"),
-    "no-clearing": ("block->address, block->dirty,", "block->address, 1,"),
+    "no-clearing": ("block->address, block->dirty)", "block->address, 1)"),
     "always-private": ("must_wait || exposed ||", "must_wait ||"),
 }
 

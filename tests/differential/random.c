@@ -8,6 +8,7 @@ enum {
     /* Privacy ends for good, so in a batch the programs that may end it come last. */
     BATCH = 10,
     PRIVATE_IN_BATCH = 8,
+    LONG_RUN_PERIOD = 4, /* in batches */
 };
 
 static void *run_lane(void *lane)
@@ -47,7 +48,10 @@ int main(int argc, char **argv)
     unsigned first = (unsigned)strtoul(argv[1], NULL, 10);
     unsigned count = (unsigned)strtoul(argv[2], NULL, 10);
     kit_start();
-    for (unsigned seed = first; seed < first + count; seed++)
+    for (unsigned seed = first; seed < first + count; seed++) {
+        if (seed / BATCH % LONG_RUN_PERIOD == LONG_RUN_PERIOD - 1)
+            reach_steady_state(2 * MIB);
         run_program(seed);
+    }
     return 0;
 }

@@ -14,7 +14,6 @@ test('hunt', find_program('hunt.py'), args: ['--build', meson.project_build_root
   suite: 'gpu', is_parallel: false, timeout: 300)
 
 gpu_programs = []
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
 if not nvcc.found()
   subdir_done()
 endif

@@ -61,6 +61,26 @@ uint32_t word_at(CUdeviceptr address)
     return word;
 }
 
+unsigned reach_steady_state(size_t size)
+{
+    enum {
+        FREES = 2500,
+        MOST = 64,
+    };
+    CUdeviceptr seen[MOST];
+    unsigned count = 0;
+    for (int i = 0; i < (is_shimmed() ? FREES : 1); i++) {
+        CUdeviceptr block = allocate(size);
+        unsigned at = 0;
+        while (at < count && seen[at] != block)
+            at++;
+        if (at == count && count < MOST)
+            seen[count++] = block;
+        OK(cuMemFree(block));
+    }
+    return count;
+}
+
 struct errand {
     void (*function)(void *);
     void *argument;

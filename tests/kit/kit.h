@@ -35,6 +35,10 @@ CUevent new_event(void);
 /* By a blocking copy, which follows no work on non-blocking streams. */
 uint32_t word_at(CUdeviceptr address);
 
+/* Frees so many blocks of that size, one after the other, that the library starts to clear them in
+ * batches. Returns how many different ones it was given. */
+unsigned reach_steady_state(size_t size);
+
 /* Runs a function to its end on a new thread, where `context` is current. */
 void on_another_thread(void (*function)(void *), void *argument);
 

@@ -1,5 +1,6 @@
-/* No PTX runs here: every module holds C twins of the kernels in tests/kit/kernels.c and
- * examples/driver.c. */
+/* No PTX runs here: every module holds C twins of the kernels in tests/kit/kernels.c,
+ * examples/driver.c and shim/clear.ptx. */
+#include "clear.h"
 #include "model.h"
 
 #include <stdio.h>
@@ -93,8 +94,28 @@ static struct task bind_say(void **arguments)
     return (struct task){.run = run_say};
 }
 
-static struct CUfunc_st kernels[] = {
-    {"scale", bind_scale}, {"mix", bind_mix}, {"await", bind_await}, {"say", bind_say}};
+static CUresult run_clear(const struct task *task)
+{
+    if (!memory_is_mapped(task->out, task->count) || (task->out | task->count) % 16)
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    memory_fill(task->out, 0, task->count);
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_clear(CUstream stream, const struct clear_span *spans, unsigned rows)
+{
+    if (rows > CLEAR_MOST_SPANS)
+        misuse("the clearing kernel has more rows than spans");
+    for (const struct clear_span *span = spans; span < spans + rows; span++)
+        TRY(stream_submit(stream, (struct task){run_clear, span->address, .count = span->size}));
+    return CUDA_SUCCESS;
+}
+
+static struct CUfunc_st kernels[] = {{"scale", bind_scale},
+                                     {"mix", bind_mix},
+                                     {"await", bind_await},
+                                     {"say", bind_say},
+                                     {CLEAR_KERNEL_NAME, NULL}};
 
 static CUresult take_hidden_need(void)
 {
@@ -107,6 +128,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER(HEALTHY);
     REQUIRE(image);
+    work_finish(work_mark_context(current()));
     *module = (CUmodule)kernels;
     return take_hidden_need();
 }
@@ -153,6 +175,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
 {
     ENTER(HEALTHY);
     REQUIRE(!sharedMemBytes && !extra);
+    if (f && !f->bind)
+        return submit_clear(hStream, kernelParams[0], gridDimY);
     return launch(__func__, f,
                   gridDimX && gridDimY && gridDimZ && blockDimX && blockDimY && blockDimZ, hStream,
                   kernelParams);

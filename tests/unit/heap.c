@@ -10,6 +10,7 @@ void heap_init(struct heap *heap, size_t device_bytes)
         .next_large = (uint64_t)1 << 50,
     };
     pool_init(&heap->pool, &heap->budget, POOL_ZEROS_LIKE_DRIVER);
+    heap->pool.defers = true;
 }
 
 void heap_destroy(struct heap *heap)

@@ -25,6 +25,6 @@ int main(void)
         count += present[number] ? 1 : -1;
         EXPECT_EQUAL(index.count, count);
     }
-    free(index.slots);
+    index_clear(&index);
     return 0;
 }

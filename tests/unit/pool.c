@@ -121,6 +121,58 @@ static void a_large_block_is_cleared_as_far_as_it_was_used(void)
     EXPECT_EQUAL(heap.cleared_bytes, 3 * MiB + 5);
 }
 
+/* Returns the most blocks that waited to be cleared. */
+static size_t churn(size_t size, int frees)
+{
+    size_t most = 0;
+    for (int i = 0; i < frees; i++) {
+        struct pool_block *block = take(size);
+        EXPECT(!block->dirty);
+        give(block);
+        most = most < heap.pool.deferred_blocks ? heap.pool.deferred_blocks : most;
+    }
+    return most;
+}
+
+static void deferring_is_earned_and_keeps_misses_near_two_percent(void)
+{
+    EXPECT_EQUAL(churn(2 * MiB, 50), 0);
+    for (int i = 0; i < 2000; i++) {
+        churn(2 * MiB, 1);
+        EXPECT(heap.misses <= 2 + heap.requests / 50);
+    }
+    EXPECT_EQUAL(churn(2 * MiB, 100), 31);
+    EXPECT_EQUAL(heap.misses, 32);
+}
+
+static void at_most_64_mib_wait_to_be_cleared(void)
+{
+    EXPECT_EQUAL(churn(16 * MiB, 1000), 4);
+    churn(66 * MiB, 1);
+    EXPECT_EQUAL(heap.pool.deferred_blocks, 0);
+}
+
+static void deferring_leaves_room_under_the_limits(void)
+{
+    heap.budget.cache_limit = 16 * MiB;
+    EXPECT_EQUAL(churn(4 * MiB, 1000), 2);
+    EXPECT_EQUAL(heap.evictions, 0);
+    heap.budget.held_limit = heap.budget.held;
+    churn(4 * MiB, 1);
+    EXPECT_EQUAL(churn(4 * MiB, 100), 0);
+}
+
+static void a_run_of_misses_stops_deferring(void)
+{
+    churn(2 * MiB, 10000);
+    struct pool_block *blocks[6];
+    for (int i = 0; i < 6; i++)
+        blocks[i] = take(100 * MiB);
+    EXPECT_EQUAL(churn(2 * MiB, 20), 0);
+    for (int i = 0; i < 6; i++)
+        give(blocks[i]);
+}
+
 static void small_blocks_are_cleared_with_the_last_one(void)
 {
     struct pool_block *keeper = take(100);
@@ -184,6 +236,7 @@ static void random_use_keeps_the_invariants(void)
             size_t size = 1 + next_random() % ((size_t)1 << next_random() % 31);
             *slot = take(size);
             EXPECT((*slot)->capacity >= size && (*slot)->capacity <= 8 * pool_footprint(size));
+            heap.pool.misses_paid_at *= step % 1000 < 500; /* or it would never defer */
             EXPECT(!(*slot)->dirty || (size <= MiB && small_live));
             for (int i = 0; i < SLOTS; i++)
                 EXPECT(&live[i] == slot || live[i] != *slot);
@@ -217,6 +270,10 @@ int main(void)
         a_large_idle_block_goes_before_a_small_older_one,
         only_old_blocks_expire,
         a_large_block_is_cleared_as_far_as_it_was_used,
+        deferring_is_earned_and_keeps_misses_near_two_percent,
+        at_most_64_mib_wait_to_be_cleared,
+        deferring_leaves_room_under_the_limits,
+        a_run_of_misses_stops_deferring,
         small_blocks_are_cleared_with_the_last_one,
         a_dirty_eviction_later_unmaps_the_pages,
         only_whole_pages_count_as_free,

@@ -1,0 +1,61 @@
+#include "clear.h"
+
+enum {
+    STORE_SIZE = 16,
+    THREADS = 256,
+    STORES_PER_THREAD = 4,
+    MOST_BLOCKS_PER_SPAN = 1024,
+};
+
+CUfunction clear_load(void)
+{
+    CUmodule module;
+    CUfunction kernel;
+    if (!clear_image_size || DRIVER(cuModuleLoadData)(&module, clear_image) ||
+        DRIVER(cuModuleGetFunction)(&kernel, module, CLEAR_KERNEL_NAME))
+        return NULL;
+    return kernel;
+}
+
+CUresult clear_fill(CUstream stream, uint64_t address, size_t size, bool poison)
+{
+    /* By words takes the host 0.3 us less. */
+    if ((address | size) % 4 == 0)
+        return DRIVER(cuMemsetD32Async)(address, poison ? (uint32_t)CLEAR_POISON : 0, size / 4,
+                                        stream);
+    if (!poison)
+        return DRIVER(cuMemsetD8Async)(address, 0, size, stream);
+    CUresult result = CUDA_SUCCESS;
+    if (size > 1)
+        result = DRIVER(cuMemsetD16Async)(address, (uint16_t)CLEAR_POISON, size / 2, stream);
+    if (size % 2 && !result)
+        result = DRIVER(cuMemsetD8Async)(address + size - 1, (uint8_t)CLEAR_POISON, 1, stream);
+    return result;
+}
+
+CUresult clear_add(struct clearing *clearing, uint64_t address, size_t size)
+{
+    if (!clearing->kernel || clearing->poison)
+        return clear_fill(clearing->stream, address, size, clearing->poison);
+    size_t rounded = (size + STORE_SIZE - 1) / STORE_SIZE * STORE_SIZE;
+    clearing->spans[clearing->count++] = (struct clear_span){address, rounded};
+    return clearing->count == CLEAR_MOST_SPANS ? clear_submit(clearing) : CUDA_SUCCESS;
+}
+
+CUresult clear_submit(struct clearing *clearing)
+{
+    const struct clear_span *spans = clearing->spans;
+    unsigned count = clearing->count;
+    clearing->count = 0;
+    if (count < 2)
+        return count ? clear_fill(clearing->stream, spans->address, spans->size, false)
+                     : CUDA_SUCCESS;
+
+    uint64_t longest = 0;
+    for (unsigned i = 0; i < count; i++)
+        longest = spans[i].size > longest ? spans[i].size : longest;
+    uint64_t blocks = (longest - 1) / (STORE_SIZE * THREADS * STORES_PER_THREAD) + 1;
+    blocks = blocks < MOST_BLOCKS_PER_SPAN ? blocks : MOST_BLOCKS_PER_SPAN;
+    return DRIVER(cuLaunchKernel)(clearing->kernel, (unsigned)blocks, count, 1, THREADS, 1, 1, 0,
+                                  clearing->stream, (void *[]){clearing->spans}, NULL);
+}

@@ -1,0 +1,42 @@
+/* Fills blocks with zeros or poison, by work on a stream. What that work follows is up to the
+ * caller. */
+#pragma once
+
+#include "driver.h"
+
+#include <stddef.h>
+
+/* Each half-word of it is a NaN as a half and as a bfloat16, and so makes one of a float or a
+ * double too. As an integer or an address it is far out of any range. */
+#define CLEAR_POISON UINT64_C(0x7ffb7ffb7ffb7ffb)
+
+#define CLEAR_KERNEL_NAME "gpushim_clear"
+
+enum {
+    CLEAR_MOST_SPANS = 32, /* as in clear.ptx */
+};
+
+/* clear.ptx, compiled. Empty in a build without nvcc. */
+extern const unsigned char clear_image[];
+extern const size_t clear_image_size;
+
+/* Loads the kernel into the current context, which waits for all of its work. NULL if it cannot. */
+CUfunction clear_load(void);
+
+/* For poison, `address` is even. */
+CUresult clear_fill(CUstream stream, uint64_t address, size_t size, bool poison);
+
+/* Gathers blocks for one launch, which costs the host what a memset of one of them would. */
+struct clearing {
+    CUstream stream;
+    CUfunction kernel; /* may be NULL */
+    bool poison;
+    unsigned count;
+    struct clear_span {
+        uint64_t address, size;
+    } spans[CLEAR_MOST_SPANS];
+};
+
+/* The block starts at a multiple of 16, and may be filled up to the next one after `size`. */
+CUresult clear_add(struct clearing *clearing, uint64_t address, size_t size);
+CUresult clear_submit(struct clearing *clearing);

@@ -1,0 +1,139 @@
+/* In a long run the library loads a kernel, and clears many freed blocks with one launch. */
+#include "behaviour.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    LOADING_FREE = 64, /* counting those that clear a block */
+};
+
+static void start_batches(void)
+{
+    unsigned blocks = reach_steady_state(LARGE);
+    if (is_shimmed() && HAS_CLEAR_KERNEL)
+        EXPECT(blocks > 8);
+}
+
+static void expect_every_word(CUdeviceptr block, size_t size, uint32_t word)
+{
+    uint32_t *words = malloc(size);
+    EXPECT(words);
+    OK(cuMemcpyDtoH(words, block, size));
+    EXPECT_EQUAL(*words, word);
+    EXPECT(!memcmp(words, words + 1, size - sizeof word));
+    free(words);
+}
+
+static CUdeviceptr allocate_zeros_and_dirty(size_t size, uint32_t word)
+{
+    CUdeviceptr block = allocate(size);
+    expect_every_word(block, size, 0);
+    OK(cuMemsetD32Async(block, word, size / sizeof word, stream_a));
+    return block;
+}
+
+static void churn_large(void)
+{
+    /* The last is more than may wait, and takes the others with it. */
+    static const size_t sizes[] = {2 * MIB, 2 * MIB + 4, LARGE + 28, 4 * MIB, 65 * MIB + 12};
+    CUdeviceptr bystander = allocate_zeros_and_dirty(4 * MIB, 7);
+    for (unsigned i = 1; i <= 60; i++)
+        OK(cuMemFree(allocate_zeros_and_dirty(sizes[i % 25 ? i % 4 : 4], i)));
+    expect_every_word(bystander, 4 * MIB, 7);
+    OK(cuMemFree(bystander));
+}
+
+TEST(large_blocks_that_waited_to_be_cleared_read_zero)
+{
+    start_batches();
+    churn_large();
+}
+
+TEST(more_small_blocks_than_one_launch_takes_read_zero)
+{
+    CUdeviceptr blocks[65];
+    start_batches();
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < LENGTH(blocks); i++)
+            blocks[i] = allocate_zeros_and_dirty(4 + 1004 * i, 1);
+        for (size_t i = 0; i < LENGTH(blocks); i++)
+            OK(cuMemFree(blocks[i]));
+    }
+}
+
+TEST(a_batch_is_cleared_after_the_work_that_uses_its_blocks)
+{
+    start_batches();
+    CUdeviceptr sum = allocate(LARGE);
+    start_batches();
+    for (int i = 0; i < 40; i++) {
+        CUdeviceptr block = allocate(LARGE);
+        CUstream stream = i % 2 ? stream_a : stream_b;
+        OK(mix(stream, block, block, 4, 1, 500));
+        OK(mix(stream, sum + 4 * (size_t)i, block, 4, 0, 0));
+        OK(cuMemFree(block));
+    }
+    expect_every_word(sum, 40 * 4, 3);
+}
+
+TEST(the_kernel_is_loaded_again_after_a_reset)
+{
+    start_batches();
+    OK(cuDevicePrimaryCtxReset(0));
+    kit_start();
+    OK(cuMemFree(allocate_zeros_and_dirty(LARGE, 1)));
+    start_batches();
+    churn_large();
+}
+
+TEST(the_kernel_is_not_among_the_programs, .shimmed = true)
+{
+    start_batches();
+    expect_report("launches == 0 and kernels == {} and waited_frees == 0");
+}
+
+TEST(blocks_that_wait_to_be_cleared_give_way, .simulated = true)
+{
+    start_batches();
+    allocate(1024 * MIB);
+}
+
+TEST(without_the_kernel_no_block_waits, .simulated = true, .shimmed = true)
+{
+    sim.hidden_need = 2048 * MIB;
+    EXPECT_EQUAL(reach_steady_state(LARGE), 1);
+    sim.hidden_need = 0;
+    churn_large();
+}
+
+TEST(poison_does_not_wait, .shimmed = true, .environment = "GPUSHIM_FILL=poison")
+{
+    EXPECT_EQUAL(reach_steady_state(LARGE), 1);
+}
+
+static void *launch_then_release(void *data)
+{
+    atomic_uint *flags = data;
+    OK(cuCtxSetCurrent(context));
+    sleep_ms(50);
+    OK(await(stream_b, (uintptr_t)&flags[1]));
+    flags[0] = 1;
+    return NULL;
+}
+
+TEST(loading_the_kernel_does_not_wait_for_work_launched_during_the_free, .simulated = true,
+     .shimmed = true)
+{
+    atomic_uint *flags;
+    pthread_t launcher;
+    OK(cuMemAllocHost((void **)&flags, 2 * sizeof *flags));
+    for (int i = 1; i < LOADING_FREE; i++)
+        warm(LARGE);
+    OK(await(stream_a, (uintptr_t)&flags[0]));
+    EXPECT(pthread_create(&launcher, NULL, launch_then_release, flags) == 0);
+    warm(LARGE);
+    flags[1] = 1;
+    pthread_join(launcher, NULL);
+    start_batches();
+}
