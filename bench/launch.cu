@@ -2,6 +2,7 @@
 #include "worker.cuh"
 
 #include <algorithm>
+#include <alloca.h>
 #include <cstring>
 #include <cuda.h>
 #include <dlfcn.h>
@@ -63,6 +64,19 @@ static __attribute__((noinline)) double submit(Launch launch, CUfunction kernel)
     return (now() - start) / batch;
 }
 
+// The driver's speed depends on where its frames lie, by as much as the hook costs. The hook moves
+// them, so each difference is taken at another depth.
+static __attribute__((noinline)) double difference_at(size_t depth, Launch hooked, Launch direct,
+                                                      CUfunction kernel)
+{
+    *static_cast<volatile char *>(alloca(depth + 1)) = 0;
+    double with = submit(hooked, kernel);
+    double without = submit(direct, kernel);
+    without += submit(direct, kernel);
+    with += submit(hooked, kernel);
+    return (with - without) / 2;
+}
+
 // Launches vary by far more than the hook costs, so take the median of many close differences.
 // Without the shim both addresses are the driver's, and the answer shows the method's error.
 static double hook()
@@ -74,14 +88,9 @@ static double hook()
     CUfunction kernel;
     CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<void *>(tally)));
 
-    std::vector<double> differences(500);
-    for (double &difference : differences) {
-        double with = submit(hooked, kernel);
-        double without = submit(direct, kernel);
-        without += submit(direct, kernel);
-        with += submit(hooked, kernel);
-        difference = (with - without) / 2;
-    }
+    std::vector<double> differences(512);
+    for (size_t i = 0; i < differences.size(); i++)
+        differences[i] = difference_at(i * 16 % 4096, hooked, direct, kernel);
     check_tally();
     std::sort(differences.begin(), differences.end());
     return differences[differences.size() / 2];

@@ -26,9 +26,9 @@ enum {
 
     MOST_DEFERRED_BLOCKS = 31,
     MOST_DEFERRED_BYTES = 64 << 20,
-    PUTS_PER_DEFERRED = 4,
-    PUTS_PER_MISS = 50,
-    MOST_PUTS_SAVED = MOST_DEFERRED_BLOCKS * PUTS_PER_DEFERRED + 2 * PUTS_PER_MISS,
+    FREES_PER_DEFERRED = 4,
+    FREES_PER_MISS = 50,
+    MOST_FREES_SAVED = MOST_DEFERRED_BLOCKS * FREES_PER_DEFERRED + 2 * FREES_PER_MISS,
 };
 
 struct pool_budget pool_budget_for(size_t total)
@@ -105,7 +105,7 @@ static void enter_cache(struct pool_block *block, uint16_t now)
     struct pool *pool = block->pool;
     block->state = POOL_CACHED;
     block->cached_at = now;
-    block->put_number = (uint32_t)pool->puts++;
+    block->put_number = pool->puts++;
     pool->budget->cached += block->capacity;
     if (pool_is_small(block))
         count_in_page(block, 0, +1);
@@ -223,9 +223,9 @@ bool pool_add(struct pool *pool, struct pool_block *block)
         count_in_page(block, +1, 0);
     }
     pool->budget->held += block->capacity;
-    if (pool->misses_paid_at + MOST_PUTS_SAVED < pool->puts)
-        pool->misses_paid_at = pool->puts - MOST_PUTS_SAVED;
-    pool->misses_paid_at += PUTS_PER_MISS;
+    if (pool->misses_paid_at + MOST_FREES_SAVED < pool->frees)
+        pool->misses_paid_at = pool->frees - MOST_FREES_SAVED;
+    pool->misses_paid_at += FREES_PER_MISS;
     enter_live(block);
     return true;
 }
@@ -263,6 +263,7 @@ bool pool_wants(const struct pool_block *block)
 void pool_claim(struct pool_block *block)
 {
     assert(block->state == POOL_LIVE);
+    block->pool->frees++;
     leave_live(block);
     enter_limbo(block, NULL);
 }
@@ -279,7 +280,7 @@ static bool may_defer(const struct pool *pool, const struct pool_block *block)
     const struct pool_budget *budget = pool->budget;
     size_t blocks = pool->deferred_blocks + 1, bytes = pool->deferred_bytes + block->capacity;
     return pool->defers && blocks <= MOST_DEFERRED_BLOCKS && bytes <= MOST_DEFERRED_BYTES &&
-           pool->misses_paid_at + blocks * PUTS_PER_DEFERRED <= pool->puts &&
+           pool->misses_paid_at + blocks * FREES_PER_DEFERRED <= pool->frees &&
            bytes <= budget->cache_limit / 2 && budget->held + bytes <= budget->held_limit;
 }
 
@@ -338,8 +339,7 @@ static struct pool_block *least_worth_keeping(const struct pool *pool)
     double worst_waste = 0;
     for (unsigned bin = 0; bin < POOL_BINS; bin++) {
         struct pool_block *last = pool->bins[bin] ? pool->bins[bin]->prev : NULL;
-        double waste =
-            last ? (double)last->capacity * ((uint32_t)pool->puts - last->put_number) : 0;
+        double waste = last ? (double)last->capacity * (pool->puts - last->put_number) : 0;
         if (waste > worst_waste) {
             worst = last;
             worst_waste = waste;

@@ -72,9 +72,10 @@ struct pool {
     size_t guard; /* bytes that a block must have beyond the request */
     size_t small_blocks, small_live, small_dirty;
     size_t deferred_blocks, deferred_bytes;
-    uint64_t puts;
-    uint64_t misses_paid_at; /* the count of puts that will have made up for the misses */
-    bool defers;             /* set by a caller that clears a batch for the price of one block */
+    uint64_t frees;
+    uint64_t misses_paid_at; /* the count of frees that will have made up for the misses */
+    uint32_t puts;
+    bool defers;  /* set by a caller that clears a batch for the price of one block */
     bool tainted; /* a dirty small block went back to a page that our cache keeps alive */
     struct pool_page *pages;
     struct pool_block *by_age; /* cached blocks, oldest first */
