@@ -53,28 +53,31 @@ static Launch drivers_own_launch()
     return nullptr;
 }
 
-// Host time for one launch. The batch is too short to fill the queue, where a wait would hide it.
+// Host time for one launch.
 static __attribute__((noinline)) double submit(Launch launch, CUfunction kernel)
 {
-    constexpr int batch = 64;
-    CHECK(cudaDeviceSynchronize());
+    constexpr int batch = 8;
     double start = now();
     for (int i = 0; i < batch; i++, kernels_launched++)
         CHECK(launch(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
     return (now() - start) / batch;
 }
 
-// The driver's speed depends on where its frames lie, by as much as the hook costs. The hook moves
-// them, so each difference is taken at another depth.
-static __attribute__((noinline)) double difference_at(size_t depth, Launch hooked, Launch direct,
+// The driver's speed depends on where its frames lie, and the hook moves them, so each difference
+// is taken at another depth.
+static __attribute__((noinline)) double difference_at(size_t depth, Launch one, Launch other,
                                                       CUfunction kernel)
 {
     *static_cast<volatile char *>(alloca(depth + 1)) = 0;
-    double with = submit(hooked, kernel);
-    double without = submit(direct, kernel);
-    without += submit(direct, kernel);
-    with += submit(hooked, kernel);
-    return (with - without) / 2;
+    // A full queue would hide the cost in a wait, and the first launch after a sync is slow.
+    CHECK(cudaDeviceSynchronize());
+    submit(one, kernel);
+    submit(other, kernel);
+    double difference = submit(one, kernel);
+    difference -= submit(other, kernel);
+    difference -= submit(other, kernel);
+    difference += submit(one, kernel);
+    return difference / 2;
 }
 
 // Launches vary by far more than the hook costs, so take the median of many close differences.
@@ -88,9 +91,11 @@ static double hook()
     CUfunction kernel;
     CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<void *>(tally)));
 
-    std::vector<double> differences(512);
-    for (size_t i = 0; i < differences.size(); i++)
-        differences[i] = difference_at(i * 16 % 4096, hooked, direct, kernel);
+    std::vector<double> differences(2048);
+    for (size_t i = 0; i < differences.size(); i += 2) {
+        differences[i] = difference_at(i * 8 % 4096, hooked, direct, kernel);
+        differences[i + 1] = -difference_at(i * 8 % 4096, direct, hooked, kernel);
+    }
     check_tally();
     std::sort(differences.begin(), differences.end());
     return differences[differences.size() / 2];

@@ -150,7 +150,7 @@ BENCHMARKS = [
         rows(("bench/launch",), "hook", BARE, DEFAULT, FAST),
         [Target("default", 20e-9), Target("fast", 20e-9)],
         family="launch",
-        rounds=2,
+        rounds=4,
         copies=4,
     ),
     full_device(BARE),
@@ -184,7 +184,7 @@ BENCHMARKS = [
         rows(("torch",), "layer", BARE, DEFAULT),
         [NO_LOSS],
         rounds=8,
-        copies=4,
+        copies=8,
     ),
     Benchmark(
         "torch-report",
@@ -199,6 +199,8 @@ BENCHMARKS = [
         + rows(("cupy", "async"), "expression", ASYNC)
         + rows(("cupy", "own"), "expression", OWN_CACHE),
         [speed_up(5), BESIDE_ASYNC],
+        rounds=3,
+        copies=3,
     ),
     *(
         hunt(name, ("bench/programs",), name)

@@ -9,6 +9,7 @@
 #include "ledger.h"
 #include "order.h"
 #include "say.h"
+#include "settings.h"
 #include "timeline.h"
 
 #include <assert.h>
@@ -19,7 +20,7 @@
 enum {
     MAX_IDLE_TICKS = 10 * JANITOR_TICKS_PER_SECOND,
     RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
-    CLEARINGS_WORTH_A_LOAD = 64,
+    CLEARINGS_WORTH_A_LOAD = 512, /* in a shorter run, batches would not earn their misses */
 };
 
 static uint16_t ticks;
@@ -223,7 +224,9 @@ void cache_check_room(struct context *context)
 /* Each try waits for the GPU, so they get rarer. */
 bool cache_note_clearing(struct context *context, const struct pool *pool)
 {
-    if (pool->defers || pool->zeros != POOL_ZEROS_LIKE_DRIVER || !clear_image_size)
+    /* Nsight Compute picks and replays kernels by their number, which ours would shift. */
+    if (pool->defers || pool->zeros != POOL_ZEROS_LIKE_DRIVER || !clear_image_size ||
+        settings.under_ncu)
         return false;
     uint64_t count = ++context->clearings;
     return count >= CLEARINGS_WORTH_A_LOAD && !(count & (count - 1));

@@ -33,7 +33,7 @@
 #define POLL_INTERVAL (50 * MICROSECOND)
 #define REASON_SIZE sizeof(((struct capture_header *)0)->wait_reason)
 
-struct order_state order;
+READ_BY_LAUNCH struct order_state order;
 THREAD_LOCAL bool order_exits_here;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -163,8 +163,9 @@ __attribute__((noinline)) enum order_outcome
 order_free(struct context *context, uint64_t id, const struct pool_block *batch, bool must_wait)
 {
     /* The id shows a reset that went round the hooks, and took our event with it. */
-    struct visit visit;
-    if (context_id(context->handle) != id || !context_enter(context->handle, &visit))
+    struct visit visit = {0};
+    if (context_id(NULL) != id &&
+        (context_id(context->handle) != id || !context_enter(context->handle, &visit)))
         return ORDER_REFUSED;
 
     pthread_mutex_lock(&lock);

@@ -63,6 +63,7 @@ void settings_load(void)
     read_options(options);
     settings.pool_chosen = getenv("GPUSHIM_POOL") != NULL;
     settings.under_sanitizer = getenv("NV_SANITIZER_INJECTION_PORT_BASE") != NULL;
+    settings.under_ncu = getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != NULL;
     settings.rank = launcher_rank();
 
     if (!getcwd(settings.directory, sizeof settings.directory))

@@ -8,6 +8,7 @@ struct settings {
     struct options options; /* with absolute paths */
     bool pool_chosen;       /* GPUSHIM_POOL was set */
     bool under_sanitizer;   /* compute-sanitizer started the process */
+    bool under_ncu;         /* Nsight Compute did */
     int rank;
     char directory[PATH_MAX];
     char problems[1024]; /* lines about bad variables, held back until CUDA is used */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    LOADING_FREE = 64, /* counting those that clear a block */
+    LOADING_FREE = 512, /* counting those that clear a block */
 };
 
 static void start_batches(void)
@@ -108,6 +108,12 @@ TEST(without_the_kernel_no_block_waits, .simulated = true, .shimmed = true)
 }
 
 TEST(poison_does_not_wait, .shimmed = true, .environment = "GPUSHIM_FILL=poison")
+{
+    EXPECT_EQUAL(reach_steady_state(LARGE), 1);
+}
+
+TEST(nsight_compute_sees_no_kernel_of_ours, .shimmed = true,
+     .environment = "NV_COMPUTE_PROFILER_PERFWORKS_DIR=.")
 {
     EXPECT_EQUAL(reach_steady_state(LARGE), 1);
 }

@@ -137,7 +137,7 @@ int main(void)
     };
     /* In the last, the library loads its clearing kernel halfway through. */
     static const struct trial trials[] = {
-        {CUDA_ERROR_UNKNOWN, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 56}};
+        {CUDA_ERROR_UNKNOWN, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 504}};
     bool hit[LENGTH(own_calls)] = {false};
     int failures = 0;
     EXPECT(is_simulated() && is_shimmed());

@@ -25,11 +25,16 @@ def torch_trainer():
     return step
 
 
-def torch_train():
+def torch_train(steps=20):
     step = torch_trainer()
-    losses = [step() for _ in range(20)]
+    losses = [step() for _ in range(steps)]
     print([loss.item() for loss in losses])
     assert losses[-1] < losses[0]
+
+
+def torch_train_long():
+    """Long enough for freed blocks to be cleared in batches."""
+    torch_train(400)
 
 
 def torch_profile():

@@ -84,6 +84,7 @@ CASES = [
     Case("jax", ["jax", "jax_loop"], JAX, cupti=True),
     torch_case("torch-cached"),
     torch_case("torch-uncached", environment=UNCACHED, hits=True),
+    torch_case("torch-long", "torch_train_long", environment=UNCACHED, hits=True),
     torch_case("torch-async", allocator="backend:cudaMallocAsync", kind="async"),
     torch_case("torch-expandable", allocator="expandable_segments:True", kind="vmm"),
     torch_case("torch-graph", "torch_graph", wait="wait"),

@@ -57,7 +57,7 @@ static unsigned setting(const char *name, unsigned otherwise)
     return text ? (unsigned)strtoul(text, NULL, 10) : otherwise;
 }
 
-static void add(enum cupti_kind kind, uint64_t ns, uintptr_t stream)
+static void add(enum cupti_kind kind, uint64_t ns, uintptr_t stream, const char *name)
 {
     size_t most_records;
     if (!(mock.kinds & 1U << kind))
@@ -76,18 +76,28 @@ static void add(enum cupti_kind kind, uint64_t ns, uintptr_t stream)
                    .end_ns = 5 + ns,
                    .context = CONTEXT_NUMBER,
                    .stream = (uint32_t)stream},
-        .name = "_ZN4demo3mixIiEEvPT_",
+        .name = name,
     };
+}
+
+static void add_kernel(CUfunction kernel, uint32_t **parameters)
+{
+    const char *name;
+    require(cuFuncGetName(&name, kernel) == CUDA_SUCCESS, "a kernel has no name");
+    if (!strcmp(name, "mix"))
+        add(CUPTI_KERNEL, UINT64_C(1000) * *parameters[DELAY_ARGUMENT], 0, "_ZN4demo3mixIiEEvPT_");
+    else
+        add(CUPTI_KERNEL, 1000, 0, name);
 }
 
 static void follow(const char *name, const uintptr_t *arguments)
 {
     if (!strcmp(name, "cuLaunchKernel"))
-        add(CUPTI_KERNEL, UINT64_C(1000) * *((uint32_t **)arguments[9])[DELAY_ARGUMENT], 0);
+        add_kernel((CUfunction)arguments[0], (uint32_t **)arguments[9]);
     else if (strstr(name, "Memset"))
-        add(CUPTI_MEMSET, 1000, arguments[3]);
+        add(CUPTI_MEMSET, 1000, arguments[3], NULL);
     else if (!strcmp(name, "cuMemcpyDtoH_v2"))
-        add(CUPTI_COPY, 2000, 0);
+        add(CUPTI_COPY, 2000, 0, NULL);
     else if (!strcmp(name, "cuDevicePrimaryCtxReset_v2"))
         mock.count = mock.finished = 0;
     if (strstr(name, "Synchronize") || strstr(name, "Memcpy"))

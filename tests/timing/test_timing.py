@@ -91,6 +91,17 @@ class Tables(TimingTest):
         wanted |= {"cuDeviceGetCount": 2, "cuCtxRecordEvent": 0, "cuEventSynchronize": 0}
         self.assertEqual({name: host.get(name, 0) for name in wanted}, wanted)
 
+    def test_the_clearing_kernel_is_not_the_programs(self):
+        # The mock has room for the last steps' records only after a flush.
+        steps = f"start launch {'churn ' * 50} sync wait {'churn ' * 12}"
+        process = self.launch(steps, stdin=subprocess.PIPE)
+        process.stdout.readline()
+        self.await_kernels(3)
+        self.finish(process)
+        timings = self.timings()
+        self.assertEqual(set(calls(timings["gpu"])), {MIX, "(memset)", CLEARING})
+        self.assertEqual(calls(timings["host"])["cuLaunchKernel"], 3)
+
     def test_nothing_is_loaded_or_shown_with_the_option_off(self):
         process = self.launch("start launch wait", stdin=subprocess.PIPE, GPUSHIM_KERNEL_TIME="")
         process.stdout.readline()
