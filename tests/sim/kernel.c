@@ -8,7 +8,7 @@
 
 struct CUfunc_st {
     const char *name;
-    struct task (*bind)(void **arguments);
+    struct task (*bind)(void **arguments); /* NULL for the library's kernel */
 };
 
 static uint64_t pointer_at(void **arguments, int index)
@@ -102,8 +102,25 @@ static CUresult run_clear(const struct task *task)
     return CUDA_SUCCESS;
 }
 
-static CUresult submit_clear(CUstream stream, const struct clear_span *spans, unsigned rows)
+/* Each load gives a handle of its own, which ends with its context. */
+static struct clearer {
+    struct CUfunc_st function;
+    struct owner owner;
+} clearers[256];
+
+static CUfunction load_clearer(void)
 {
+    static unsigned loads;
+    struct clearer *clearer = &clearers[loads++ % (sizeof clearers / sizeof *clearers)];
+    *clearer = (struct clearer){{CLEAR_KERNEL_NAME, NULL}, owner_now()};
+    return &clearer->function;
+}
+
+static CUresult submit_clear(CUfunction kernel, CUstream stream, const struct clear_span *spans,
+                             unsigned rows)
+{
+    if (owner_context(((struct clearer *)kernel)->owner) != current())
+        misuse("the clearing kernel is another context's");
     if (rows > CLEAR_MOST_SPANS)
         misuse("the clearing kernel has more rows than spans");
     for (const struct clear_span *span = spans; span < spans + rows; span++)
@@ -111,11 +128,8 @@ static CUresult submit_clear(CUstream stream, const struct clear_span *spans, un
     return CUDA_SUCCESS;
 }
 
-static struct CUfunc_st kernels[] = {{"scale", bind_scale},
-                                     {"mix", bind_mix},
-                                     {"await", bind_await},
-                                     {"say", bind_say},
-                                     {CLEAR_KERNEL_NAME, NULL}};
+static struct CUfunc_st kernels[] = {
+    {"scale", bind_scale}, {"mix", bind_mix}, {"await", bind_await}, {"say", bind_say}};
 
 static CUresult take_hidden_need(void)
 {
@@ -144,6 +158,10 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     ENTER(HEALTHY);
     REQUIRE(hmod == (CUmodule)kernels);
+    if (!strcmp(name, CLEAR_KERNEL_NAME)) {
+        *hfunc = load_clearer();
+        return CUDA_SUCCESS;
+    }
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++) {
         *hfunc = &kernels[i];
         if (!strcmp(kernels[i].name, name))
@@ -176,7 +194,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     ENTER(HEALTHY);
     REQUIRE(!sharedMemBytes && !extra);
     if (f && !f->bind)
-        return submit_clear(hStream, kernelParams[0], gridDimY);
+        return submit_clear(f, hStream, kernelParams[0], gridDimY);
     return launch(__func__, f,
                   gridDimX && gridDimY && gridDimZ && blockDimX && blockDimY && blockDimZ, hStream,
                   kernelParams);
