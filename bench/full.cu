@@ -9,10 +9,14 @@ static double free_time(size_t bytes)
     std::vector<double> times(5);
     for (double &seconds : times) {
         char *block, last = 0;
+        double began = now();
         CHECK(cudaMalloc(&block, bytes));
         CHECK(cudaMemset(block, 1, bytes));
         CHECK(cudaMemcpy(&last, block + bytes - 1, 1, cudaMemcpyDeviceToHost));
         require(last == 1, "the block to hold what was written");
+        // Caches go cold while the host waits, so it waits as long at every size.
+        while (now() - began < 0.005)
+            continue;
         // On an idle device the time is the free's own, whatever it would have waited for.
         CHECK(cudaDeviceSynchronize());
         double start = now();

@@ -91,7 +91,7 @@ static double hook()
     CUfunction kernel;
     CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<void *>(tally)));
 
-    std::vector<double> differences(2048);
+    std::vector<double> differences(1024);
     for (size_t i = 0; i < differences.size(); i += 2) {
         differences[i] = difference_at(i * 8 % 4096, hooked, direct, kernel);
         differences[i + 1] = -difference_at(i * 8 % 4096, direct, hooked, kernel);

@@ -12,8 +12,8 @@
 #define TURN (20 * MILLISECOND)
 
 THREAD_LOCAL struct thread *gate_self;
-READ_BY_LAUNCH atomic_bool gate_closed;
-READ_BY_LAUNCH atomic_bool gate_fences_all;
+_Alignas(64) atomic_bool gate_closed;
+atomic_bool gate_fences_all;
 
 /* Records are reused and never freed, so the list can be read without a lock. */
 static struct thread *_Atomic threads;

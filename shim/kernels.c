@@ -17,7 +17,7 @@ struct library_handle {
 };
 
 static struct library_handle *library_handles;
-READ_BY_LAUNCH static atomic_uint epoch = 1; /* odd, so never that of an empty cache */
+static atomic_uint epoch = 1; /* odd, so never that of an empty cache */
 
 struct capture_kernel *kernels_cached(const struct kernel_cache *cache, uintptr_t handle)
 {

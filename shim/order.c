@@ -33,7 +33,7 @@
 #define POLL_INTERVAL (50 * MICROSECOND)
 #define REASON_SIZE sizeof(((struct capture_header *)0)->wait_reason)
 
-READ_BY_LAUNCH struct order_state order;
+struct order_state order;
 THREAD_LOCAL bool order_exits_here;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -24,7 +24,7 @@ enum {
 };
 
 _Atomic enum session_state session_state;
-READ_BY_LAUNCH atomic_bool session_quick;
+atomic_bool session_quick;
 atomic_uint session_forks;
 
 void session_allow_quick(void)
