@@ -229,7 +229,8 @@ bool cache_note_clearing(struct context *context, const struct pool *pool)
         settings.under_ncu)
         return false;
     uint64_t count = ++context->clearings;
-    return count >= CLEARINGS_WORTH_A_LOAD && !(count & (count - 1));
+    bool has_room = pool->budget->held + POOL_PAGE <= pool->budget->held_limit;
+    return count >= CLEARINGS_WORTH_A_LOAD && !(count & (count - 1)) && has_room;
 }
 
 /* Loading a module waits for the context as a real free does, and so takes the same care. */

@@ -6,16 +6,19 @@ The image holds no PTX: the driver would take 100 ms to compile it, with every l
 usage: clear_image.py PTX [NVCC]
 """
 
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+PTX_TARGET = 50
+
 
 def compile_for_all(ptx: str, nvcc: str) -> bytes:
-    gpus = subprocess.check_output([nvcc, "--list-gpu-code"], text=True).split()
-    oldest = min(int(gpu.removeprefix("sm_")) for gpu in gpus)
-    targets = [f"-gencode=arch=compute_{oldest},code={gpu}" for gpu in gpus]
+    listing = subprocess.check_output([nvcc, "--list-gpu-code"], text=True)
+    gpus = [gpu for gpu in map(int, re.findall(r"sm_(\d+)\b", listing)) if gpu >= PTX_TARGET]
+    targets = [f"-gencode=arch=compute_{min(gpus)},code=sm_{gpu}" for gpu in gpus]
     with tempfile.TemporaryDirectory() as directory:
         image = Path(directory, "image.fatbin")
         subprocess.check_call([nvcc, "--fatbin", "-w", *targets, ptx, "-o", image])

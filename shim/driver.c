@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include "hints.h"
 #include "image.h"
 #include "loader.h"
 
@@ -72,12 +73,30 @@ static void note_extent(const struct dl_phdr_info *module)
     end = module->dlpi_addr + size;
 }
 
+/* Nsight Compute's dlopen gives its own library out for the driver. It finds that by an entry
+ * point's address, and so gives ours, which lacks most of them. */
+static void *open_driver(void)
+{
+    void *handle = loader_dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!loader_is_ours(handle))
+        return handle;
+    Dl_info meant;
+    return dladdr(loader_dlsym(RTLD_NEXT, "cuInit"), &meant)
+               ? loader_dlopen(meant.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+               : NULL;
+}
+
 bool driver_bind(void)
 {
     if (atomic_load_explicit(&library, memory_order_acquire))
         return true;
-    /* The handle is never closed, so the addresses stay valid. */
-    void *handle = loader_dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    /* Another preload's dlopen may look up an entry point, and so lead back here. */
+    static THREAD_LOCAL bool opening;
+    if (opening)
+        return false;
+    opening = true;
+    void *handle = open_driver(); /* never closed, so the addresses stay valid */
+    opening = false;
     struct link_map *map;
     struct dl_phdr_info module;
     bool found = handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 &&
@@ -89,6 +108,11 @@ bool driver_bind(void)
     }
     dlerror();
     return found;
+}
+
+void *driver_meant_by(void *handle)
+{
+    return loader_is_ours(handle) && driver_bind() ? library : NULL;
 }
 
 void *driver_own(enum row row)

@@ -51,6 +51,9 @@ extern void *_Atomic driver_next[ROWS];
  * loader until it has succeeded once. */
 bool driver_bind(void);
 
+/* The driver's handle, if `handle` is the library's own, which dlopen may have given for it. */
+void *driver_meant_by(void *handle);
+
 /* These need the driver bound. */
 void *driver_own(enum row row);
 void *driver_export(const char *name);

@@ -21,9 +21,6 @@ struct thread {
     struct thread *next;
 };
 
-/* The library is preloaded, so its thread-local variables can be the fast kind. */
-#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 extern THREAD_LOCAL struct thread *gate_self;
 extern atomic_bool gate_closed;
 
@@ -43,23 +40,21 @@ static inline struct thread *gate_thread(void)
 
 void gate_wait(struct thread *thread);
 
-static inline void gate_enter(struct thread *thread)
+/* After false too, the thread has to leave. */
+static inline bool gate_try(struct thread *thread)
 {
     if (SELDOM(!atomic_load_explicit(&gate_fences_all, memory_order_relaxed)))
         atomic_store(&thread->submitting, true);
     else
         atomic_store_explicit(&thread->submitting, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (atomic_load(&gate_closed))
-        gate_wait(thread);
+    return !SELDOM(atomic_load(&gate_closed));
 }
 
-/* gate_enter with no slow way of its own. After false too, the thread leaves. */
-static inline bool gate_try(struct thread *thread)
+static inline void gate_enter(struct thread *thread)
 {
-    atomic_store_explicit(&thread->submitting, true, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
-    return !SELDOM(gate_closed) && !SELDOM(!gate_fences_all);
+    if (!gate_try(thread))
+        gate_wait(thread);
 }
 
 static inline void gate_leave(struct thread *thread)

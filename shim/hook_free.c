@@ -50,7 +50,7 @@ static inline void trim_and_unlock(struct context *context, const struct pool *p
     if (!due || order.exiting)
         return;
     stopwatch_start();
-    order_pay();
+    order_pay_for(context);
     bool trimmed = cache_trim(context);
     books_lock();
     context->overfull = !trimmed;
@@ -161,7 +161,7 @@ static inline CUresult give_to_cache(const struct call *call, enum style style, 
     bool load = clears && cache_note_clearing(context, pool);
     finish_caching(context, pool);
     if (SELDOM(load) && !order.exiting) {
-        order_pay();
+        order_pay_for(context);
         cache_start_deferring(context);
     }
     return CUDA_SUCCESS;

@@ -71,6 +71,16 @@ int loader_dlclose(void *handle)
     return ((int (*)(void *))next(&found, "dlclose"))(handle);
 }
 
+bool loader_is_ours(const void *handle)
+{
+    static void *_Atomic ours;
+    Dl_info info;
+    void *map;
+    if (!ours && dladdr1(&ours, &info, &map, RTLD_DL_LINKMAP))
+        ours = map;
+    return handle && handle == ours;
+}
+
 /* Both sides give up in the end: either may already hold the lock that the other waits for. */
 static void wait_for_none(const atomic_int *count)
 {

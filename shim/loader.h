@@ -10,6 +10,9 @@ void *loader_dlsym(void *handle, const char *name);
 void *loader_dlopen(const char *path, int flags);
 int loader_dlclose(void *handle);
 
+/* Whether a handle from dlopen is this library's. */
+bool loader_is_ours(const void *handle);
+
 /* The C library's dlsym itself, whoever hooks it. */
 void *loader_libc_dlsym(void);
 

@@ -117,6 +117,11 @@ static struct detour lookup_in_scope(void *handle, const char *name, enum row ro
 static struct detour lookup_entry(void *handle, const char *name, void *caller)
 {
     enum row row = driver_row_named(name);
+    void *driver = driver_meant_by(handle);
+    if (driver) {
+        void *address = loader_dlsym(driver, name);
+        return (struct detour){.result = address ? replacement(address, row, name) : NULL};
+    }
     if (row >= HOOKED_ROWS && row != NO_ROW)
         return (struct detour){.jump = loader_next_dlsym()};
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)

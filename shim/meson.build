@@ -9,10 +9,11 @@ pool_sources = files('pool.c', 'pool_check.c')
 order_source = files('order.c')
 
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
-has_nvcc = nvcc.found() and run_command(nvcc, '--list-gpu-code', check: false).returncode() == 0
-summary('kernel that clears blocks in batches (needs nvcc)', has_nvcc, bool_yn: true)
-clear_image = custom_target(input: 'clear.ptx', output: 'clear_image.c', capture: true,
-  command: [find_program('clear_image.py'), '@INPUT@', has_nvcc ? nvcc : []])
+clear_command = [find_program('clear_image.py'), files('clear.ptx')]
+has_clear_kernel = nvcc.found() and run_command(clear_command, nvcc, check: false).returncode() == 0
+summary('clearing in batches (needs a working nvcc)', has_clear_kernel, bool_yn: true)
+clear_image = custom_target(output: 'clear_image.c', capture: true,
+  command: [clear_command, has_clear_kernel ? nvcc : []])
 
 # Each group depends only on later ones.
 shim_other_sources = [

@@ -208,8 +208,9 @@ bool order_fill(struct context *context, uint64_t address, size_t size, bool poi
     return !context_note_result(result) && (!waits || !await_event(event));
 }
 
-static void pay_for(struct fence *fence)
+void order_pay_for(struct context *context)
 {
+    struct fence *fence = &context->fence;
     fence->payers++;
     uint64_t owed = fence->owed;
     if (owed > fence->paid) {
@@ -226,7 +227,7 @@ __attribute__((noinline)) void order_pay(void)
 {
     FOR_EACH_CONTEXT (context) {
         if (context->fence.owed > context->fence.paid)
-            pay_for(&context->fence);
+            order_pay_for(context);
     }
 }
 

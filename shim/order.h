@@ -65,6 +65,7 @@ bool order_fill(struct context *context, uint64_t address, size_t size, bool poi
 
 /* Waits for what earlier frees would have waited for. */
 void order_pay(void);
+void order_pay_for(struct context *context);
 
 /* The same, and no thread touches the library's events afterwards unless it frees again. */
 void order_before_context_end(void);

@@ -128,6 +128,33 @@ static void *launch_then_release(void *data)
     return NULL;
 }
 
+static void *launch_and_free(void *flag)
+{
+    OK(cuCtxSetCurrent(context));
+    CUdeviceptr block = allocate(LARGE);
+    OK(await(stream_a, (uintptr_t)flag));
+    OK(cuMemFree(block));
+    return NULL;
+}
+
+TEST(a_free_that_loads_or_evicts_waits_for_no_other_context, .variants = 2, .simulated = true,
+     .shimmed = true, .environment = "GPUSHIM_WAIT=never GPUSHIM_CACHE_LIMIT=6M")
+{
+    atomic_uint *flag;
+    CUcontext second;
+    pthread_t other;
+    OK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_PORTABLE));
+    OK(cuDevicePrimaryCtxRetain(&second, 1));
+    OK(cuCtxSetCurrent(second));
+    for (int i = 1; i < LOADING_FREE - (int)variant; i++)
+        warm(LARGE);
+    CUdeviceptr block = allocate(variant ? 6 * MIB : LARGE);
+    EXPECT(pthread_create(&other, NULL, launch_and_free, flag) == 0);
+    pthread_join(other, NULL);
+    OK(cuMemFree(block));
+    *flag = 1;
+}
+
 TEST(loading_the_kernel_does_not_wait_for_work_launched_during_the_free, .simulated = true,
      .shimmed = true)
 {

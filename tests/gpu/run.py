@@ -40,6 +40,7 @@ class Case:
     wait: str = ""
     hits: bool = False  # the cache must serve most allocations
     says: str = ""  # a pattern for the shim's stderr
+    ncu: bool = False  # both runs are under Nsight Compute, and must show it the same kernels
     alone: bool = False  # it needs the whole device
 
 
@@ -91,6 +92,7 @@ CASES = [
     # CUPTI takes one subscriber, and the profiler is it.
     torch_case("torch-profiler", "torch_profile", environment=UNCACHED, cupti=False, hits=True),
     Case("cupy", ["cupy", "cupy_without_pool"], cupti=True, hits=True),
+    Case("ncu-cupy", ["cupy", "cupy_without_pool"], ncu=True, hits=True),
     Case("cublas", ["examples/cublas"], cupti=True, hits=True),
     Case(
         "thrust",
@@ -107,6 +109,8 @@ CASES = [
     replace(RUNTIME, name="runtime-shared", command=["examples/runtime-shared"], cupti=True),
     replace(DRIVER, name="sanitizer-driver", sanitizer="beside", hits=False),
     replace(RUNTIME, name="sanitizer-runtime", sanitizer="beside", hits=False),
+    replace(DRIVER, name="ncu-driver", sanitizer="", ncu=True),
+    replace(RUNTIME, name="ncu-runtime", sanitizer="", ncu=True),
     Case(
         "async",
         ["tests/gpu/async"],
@@ -248,17 +252,32 @@ class Trial:
             raise Skip("compute-sanitizer does not support this device")
         return log
 
+    def profiled(self, command, label):
+        ncu = gpu_host.toolkit_program("ncu")
+        if not ncu:
+            raise Skip("ncu is not installed")
+        flags = ["--clock-control", "none", "--metrics", "launch__grid_size", "--launch-count", "4"]
+        return [ncu, "--log-file", f"{self.directory}/{label}.ncu", *flags, *command]
+
+    def profiled_kernels(self, label):
+        log = (self.directory / f"{label}.ncu").read_text(errors="replace")
+        return re.findall(r'Profiling "([^"]*)"', log)
+
     def run(self):
         case, directory = self.case, self.directory
         bare = shimmed = self.command()
         if case.sanitizer == "beside":
             bare, shimmed = self.sanitized(bare, "bare"), self.sanitized(shimmed, "shim")
+        if case.ncu:
+            bare, shimmed = self.profiled(bare, "bare"), self.profiled(shimmed, "shim")
         counter = {}
         if case.cupti:
             counter["CUDA_INJECTION64_PATH"] = self.built("tests/gpu/libcounter.so")
             counter["COUNTER_LOG"] = str(directory / "cupti.log")
 
         bare_output, bare_errors = self.execute("bare", bare, **counter)
+        if case.ncu and not self.profiled_kernels("bare"):
+            raise Skip("ncu cannot profile on this host")
         output, exit_report = self.execute(
             "shim",
             shimmed,
@@ -271,6 +290,9 @@ class Trial:
             self.problems.append(f"stderr lacks {case.says}{tail(exit_report, 40)}")
         if case.sanitizer == "beside" and "SUMMARY: 0 errors" not in self.sanitizer_log("shim"):
             self.problems.append(f"compute-sanitizer objects{tail(self.sanitizer_log('shim'), 20)}")
+        if case.ncu:
+            kernels = self.profiled_kernels("shim")
+            self.expect("profiled kernels", kernels, "without", self.profiled_kernels("bare"))
 
         report = self.build.json_report(directory / "captures")
         (directory / "report.json").write_text(json.dumps(report))

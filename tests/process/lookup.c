@@ -149,6 +149,13 @@ SCENARIO(runtime)
     work();
 }
 
+/* NAME...: each is found by the driver's handle. */
+SCENARIO(by_handle)
+{
+    for (char **name = arguments; *name; name++)
+        EXPECT(dlsym(load("libcuda.so.1", RTLD_NOW), *name));
+}
+
 SCENARIO(global_driver)
 {
     load("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);

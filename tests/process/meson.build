@@ -39,6 +39,9 @@ foreach name, defines : {'forward': [], 'forward-some': ['-DPARTIAL']}
     link_args: ['-Wl,-soname,libcuda.so.1,--no-as-needed', sim_back.full_path()],
     link_depends: sim_back)
 endforeach
+process_parts += shared_module('redirect', 'forward.c', 'redirect.c', dependencies: dl,
+  include_directories: shim_include, override_options: ['optimization=0', 'debug=false'],
+  link_args: ['-Wl,--no-as-needed', sim_back.full_path()], link_depends: sim_back)
 
 process_parts += [
   shared_library('neighbour', 'neighbour.c', kwargs: process_settings,

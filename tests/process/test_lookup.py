@@ -99,6 +99,14 @@ class Routes(ProcessTest):
             with self.subTest(name):
                 self.assert_totals(self.record(*RUNTIME, driver=self.forwarder(name)), **WORK)
 
+    def test_a_preload_that_gives_our_handle_out_for_the_driver(self):
+        redirect = library("redirect")
+        setting = {"preload": (SHIM, redirect), "driver": f"{SIM}:{redirect.parent}"}
+        self.assert_totals(self.record(*RUNTIME, **setting), **WORK)
+        self.shimmed(LOOKUP, "by_handle", "cuDeviceGetCount", "cuMemAlloc_v2", **setting)
+        report = self.record(LIFE, "leaks", 0, **setting)
+        self.assert_totals(report, allocations=4, frees=3, cache_hits=2, leaked_blocks=1)
+
     def test_a_moved_and_renamed_library_works(self):
         moved = self.place(SHIM, "elsewhere/libother.so")
         self.place(UNWINDER, "elsewhere")
