@@ -25,16 +25,18 @@ def torch_trainer():
     return step
 
 
-def torch_train(steps=20):
+def torch_train():
     step = torch_trainer()
-    losses = [step() for _ in range(steps)]
+    losses = [step() for _ in range(20)]
     print([loss.item() for loss in losses])
     assert losses[-1] < losses[0]
 
 
 def torch_train_long():
-    """Long enough for freed blocks to be cleared in batches."""
-    torch_train(400)
+    """Long enough for freed blocks to be cleared in batches. It keeps no tensor, as each would be a
+    miss, and misses hold batches off."""
+    step = torch_trainer()
+    print([float(step().cpu()) for _ in range(600)])
 
 
 def torch_profile():
