@@ -66,6 +66,7 @@ def measure(benchmark: Benchmark, crew: Crew, rounds: int) -> Result:
         for row in rows[:: -1 if turn // benchmark.copies % 2 else 1]:
             if row.label in result.failures:
                 continue
+            time.sleep(benchmark.rest)
             try:
                 sample = workers[row.label][turn % benchmark.copies].measure(row.request)
                 expected = expected or sample.result

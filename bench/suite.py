@@ -42,6 +42,7 @@ class Benchmark:
     family: str = ""  # neighbours of one family keep their workers
     rounds: int = 1  # times --rounds
     copies: int = 1  # of each worker, used in turn: one process's layout can be worth 1%
+    rest: float = 0  # seconds before each turn
 
 
 BARE = Mode("bare", shim=False)
@@ -127,7 +128,8 @@ def hunt(name: str, command: tuple[str, ...], request: str, variables: Variables
 
 BENCHMARKS = [
     program("chain", 8),
-    program("large", 1.4),
+    # The driver goes on scrubbing what the bare run freed, which would slow the next mode down.
+    replace(program("large", 1.4), rest=0.1),
     program("normalize", 1.6),
     program("sort", 1.9),
     Benchmark(
@@ -142,7 +144,7 @@ BENCHMARKS = [
         [NO_LOSS],
         family="launch",
         rounds=15,
-        copies=4,
+        copies=8,
     ),
     Benchmark(
         "hook",

@@ -198,8 +198,5 @@ int call_dispatch(unsigned row, struct frame *frame)
         return dispatch_alloc(row, frame);
     if (row == ROW_cuMemFree_v2)
         return dispatch_free(row, frame);
-    /* Frameworks ask this many times for each launch. */
-    if (row == ROW_cuCtxGetCurrent && !order_exits_here && DRIVER(cuCtxGetCurrent))
-        return DRIVER(cuCtxGetCurrent)((CUcontext *)frame->registers[0]);
     return dispatch_any(row, frame);
 }

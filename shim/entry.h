@@ -16,6 +16,11 @@ extern const char entry_hooks[], entry_strangers[];
 
 FROM_ASSEMBLY int call_dispatch(unsigned row, struct frame *frame);
 
+/* The runtime asks for the current context in every call, so that stub is one jump: to the driver
+ * while the session runs, and otherwise to the usual stub, which is this. */
+extern const char entry_dispatch_context[];
+extern const void *_Atomic entry_context_target;
+
 /* The two commonest launches have these in place of a stub, with their 11 arguments. */
 #define ENTRY_LAUNCH_WORDS                                                             \
     uintptr_t kernel, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \

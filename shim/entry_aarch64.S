@@ -34,6 +34,11 @@
     .cfi_restore x30
 .endm
 
+.macro call_dispatch_for row
+    mov w9, #\row
+    b dispatch
+.endm
+
 .macro hook name
     .set has_stub, 1
     .balign ENTRY_HOOK_SIZE
@@ -45,8 +50,14 @@
 .if has_stub
     .globl \name
     function \name
-    mov w9, #row
-    b dispatch
+.ifc \name, cuCtxGetCurrent
+    .set context_row, row
+    adrp x16, entry_context_target
+    ldr x16, [x16, :lo12:entry_context_target]
+    br x16
+.else
+    call_dispatch_for row
+.endif
     end \name
 .else
     .skip ENTRY_HOOK_SIZE
@@ -62,6 +73,13 @@
 entry_hooks:
 #define ROW(identifier, name, handler, flags) hook name;
 #include "hooks.def"
+
+    .balign ENTRY_HOOK_SIZE
+    .globl entry_dispatch_context
+    .hidden entry_dispatch_context
+    function entry_dispatch_context
+    call_dispatch_for context_row
+    end entry_dispatch_context
 
     function dispatch
     open_frame 64

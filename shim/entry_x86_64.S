@@ -37,6 +37,12 @@
     mov %r9, 40(%rsp)
 .endm
 
+.macro call_dispatch_for row
+    open_frame 48
+    mov $\row, %eax /* UCX can move this too, but not its form for %r11d */
+    jmp dispatch
+.endm
+
 .macro hook name
     .set has_stub, 1
     .balign ENTRY_HOOK_SIZE
@@ -48,9 +54,12 @@
 .if has_stub
     .globl \name
     function \name
-    open_frame 48
-    mov $row, %eax /* UCX can move this too, but not its form for %r11d */
-    jmp dispatch
+.ifc \name, cuCtxGetCurrent
+    .set context_row, row
+    jmp *entry_context_target(%rip)
+.else
+    call_dispatch_for row
+.endif
     end \name
 .else
     .skip ENTRY_HOOK_SIZE
@@ -66,6 +75,13 @@
 entry_hooks:
 #define ROW(identifier, name, handler, flags) hook name;
 #include "hooks.def"
+
+    .balign ENTRY_HOOK_SIZE
+    .globl entry_dispatch_context
+    .hidden entry_dispatch_context
+    function entry_dispatch_context
+    call_dispatch_for context_row
+    end entry_dispatch_context
 
     .type dispatch, @function
 dispatch:

@@ -3,6 +3,7 @@
 #include "books.h"
 #include "capture.h"
 #include "clock.h"
+#include "entry.h"
 #include "exit_report.h"
 #include "handlers.h"
 #include "hunt/hunt.h"
@@ -26,6 +27,7 @@ enum {
 _Atomic enum session_state session_state;
 atomic_bool session_quick;
 atomic_uint session_forks;
+FROM_ASSEMBLY const void *_Atomic entry_context_target = entry_dispatch_context;
 
 void session_allow_quick(void)
 {
@@ -43,6 +45,8 @@ static void open_capture(int driver_version, unsigned notes)
         capture_open(settings.options.output, settings.rank);
         timeline_open();
         exit_report_prepare();
+        if (!order.exiting && DRIVER(cuCtxGetCurrent))
+            entry_context_target = (const void *)DRIVER(cuCtxGetCurrent);
         bool timed = timing_open();
         session_state = SESSION_RUNNING;
         if (!timed)
@@ -105,6 +109,7 @@ static void before_teardown(void)
         order.exiting = true;
         return;
     }
+    entry_context_target = entry_dispatch_context; /* for hook_late.c */
     call_inside = true;
     order_exit();
     call_inside = false;
