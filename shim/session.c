@@ -34,6 +34,14 @@ void session_allow_quick(void)
     session_quick = session_state == SESSION_RUNNING && !hunt_is_on();
 }
 
+/* Not to a later preload, which may call the stub back. */
+static void shorten_context_stub(void)
+{
+    const void *own = driver_own(ROW_cuCtxGetCurrent);
+    if (own && own == driver_next[ROW_cuCtxGetCurrent] && !order.exiting)
+        entry_context_target = own;
+}
+
 static void open_capture(int driver_version, unsigned notes)
 {
     books_lock();
@@ -45,8 +53,7 @@ static void open_capture(int driver_version, unsigned notes)
         capture_open(settings.options.output, settings.rank);
         timeline_open();
         exit_report_prepare();
-        if (!order.exiting && DRIVER(cuCtxGetCurrent))
-            entry_context_target = (const void *)DRIVER(cuCtxGetCurrent);
+        shorten_context_stub();
         bool timed = timing_open();
         session_state = SESSION_RUNNING;
         if (!timed)

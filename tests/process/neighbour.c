@@ -25,6 +25,15 @@ CUresult cuMemFree(CUdeviceptr dptr)
     return ((__typeof__(&cuMemFree))original("cuMemFree_v2"))(dptr);
 }
 
+CUresult cuCtxGetCurrent(CUcontext *pctx)
+{
+    static _Thread_local int depth;
+    EXPECT(++depth == 1);
+    CUresult result = ((__typeof__(&cuCtxGetCurrent))original("cuCtxGetCurrent"))(pctx);
+    depth--;
+    return result;
+}
+
 __attribute__((destructor)) static void tell(void)
 {
     if (allocations)
