@@ -1,4 +1,4 @@
-/* A map from 64-bit keys to pointers, for the two tables that every allocate-free pair consults. It
+/* A map from 64-bit keys to pointers, for the tables that every allocation or launch consults. It
  * is open-addressed: in a large table, each link of uthash's chains is a cache miss. */
 #pragma once
 

@@ -9,10 +9,10 @@ checked_settings = {
 checked_settings += {
   'link_whole': static_library('checked', shim_other_sources, kwargs: checked_settings),
   'link_args': shim_link_args,
+  'link_depends': custom_target('checked-unwind', input: private_unwind,
+    output: 'libgpushim-unwind.so', command: ['cp', '@INPUT@', '@OUTPUT@']),
 }
 libgpushim_checked = shared_library('gpushim-checked', order_source, kwargs: checked_settings)
-custom_target('checked-unwind', input: private_unwind, output: 'libgpushim-unwind.so',
-  command: ['cp', '@INPUT@', '@OUTPUT@'], build_by_default: true)
 
 model_heap = declare_dependency(sources: [files('heap.c'), pool_sources],
   include_directories: [shim_include, kit_include, include_directories('.')])
