@@ -109,7 +109,9 @@ TEST(without_the_kernel_no_block_waits, .simulated = true, .shimmed = true)
 
 TEST(poison_does_not_wait, .shimmed = true, .environment = "GPUSHIM_FILL=poison")
 {
-    EXPECT_EQUAL(reach_steady_state(LARGE), 1);
+    for (int i = 0; i < LOADING_FREE + 20; i++)
+        warm(MIB + 4);
+    expect_report("cache_hits == allocations - 1");
 }
 
 TEST(nsight_compute_sees_no_kernel_of_ours, .shimmed = true,

@@ -46,9 +46,9 @@ static void churn(size_t size)
     }
 }
 
-static void workload(void)
+static void workload(int rounds)
 {
-    for (int round = 0; round < 4; round++) {
+    for (int round = 0; round < rounds; round++) {
         void *pinned = NULL;
         if (round >= 2)
             RETRIED(cuMemAllocHost(&pinned, 2 * MIB));
@@ -67,7 +67,7 @@ static void workload(void)
 
 struct trial {
     CUresult code;
-    int earlier_frees;
+    int earlier_frees, rounds;
 };
 
 static int run_failing(long number, struct trial trial)
@@ -77,7 +77,7 @@ static int run_failing(long number, struct trial trial)
         OK(cuMemFree(allocate(2 * MIB)));
     sim.failure = trial.code;
     sim.calls_to_failure = number;
-    workload();
+    workload(trial.rounds);
     sim.calls_to_failure = 0;
     if (!sim.failed_call)
         return NOT_REACHED;
@@ -135,9 +135,10 @@ int main(void)
         "cuModuleGetFunction\n",
 #endif
     };
-    /* In the last, the library loads its clearing kernel halfway through. */
-    static const struct trial trials[] = {
-        {CUDA_ERROR_UNKNOWN, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 0}, {CUDA_ERROR_OUT_OF_MEMORY, 504}};
+    /* In the last, the library loads its clearing kernel on the way. */
+    static const struct trial trials[] = {{CUDA_ERROR_UNKNOWN, 0, 4},
+                                          {CUDA_ERROR_OUT_OF_MEMORY, 0, 4},
+                                          {CUDA_ERROR_OUT_OF_MEMORY, 511, 1}};
     bool hit[LENGTH(own_calls)] = {false};
     int failures = 0;
     EXPECT(is_simulated() && is_shimmed());
