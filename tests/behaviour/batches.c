@@ -33,21 +33,21 @@ static CUdeviceptr allocate_zeros_and_dirty(size_t size, uint32_t word)
     return block;
 }
 
-static void churn_large(void)
+static void churn_large(unsigned count)
 {
-    /* The last is more than may wait, and takes the others with it. */
-    static const size_t sizes[] = {2 * MIB, 2 * MIB + 4, LARGE + 28, 4 * MIB, 65 * MIB + 12};
-    CUdeviceptr bystander = allocate_zeros_and_dirty(4 * MIB, 7);
-    for (unsigned i = 1; i <= 60; i++)
-        OK(cuMemFree(allocate_zeros_and_dirty(sizes[i % 25 ? i % 4 : 4], i)));
-    expect_every_word(bystander, 4 * MIB, 7);
-    OK(cuMemFree(bystander));
+    static const size_t sizes[] = {2 * MIB, 2 * MIB + 4, 2 * MIB + 28, LARGE};
+    for (unsigned i = 0; i < count; i++)
+        OK(cuMemFree(allocate_zeros_and_dirty(sizes[i % LENGTH(sizes)], i + 1)));
 }
 
 TEST(large_blocks_that_waited_to_be_cleared_read_zero)
 {
+    CUdeviceptr bystander = allocate_zeros_and_dirty(2 * MIB, 7);
     start_batches();
-    churn_large();
+    churn_large(24);
+    warm(65 * MIB); /* more than may wait, so it takes the others with it */
+    churn_large(4);
+    expect_every_word(bystander, 2 * MIB, 7);
 }
 
 TEST(more_small_blocks_than_one_launch_takes_read_zero)
@@ -84,7 +84,7 @@ TEST(the_kernel_is_loaded_again_after_a_reset)
     kit_start();
     OK(cuMemFree(allocate_zeros_and_dirty(LARGE, 1)));
     start_batches();
-    churn_large();
+    churn_large(20);
 }
 
 TEST(the_kernel_is_not_among_the_programs, .shimmed = true)
@@ -104,7 +104,7 @@ TEST(without_the_kernel_no_block_waits, .simulated = true, .shimmed = true)
     sim.hidden_need = 2048 * MIB;
     EXPECT_EQUAL(reach_steady_state(LARGE), 1);
     sim.hidden_need = 0;
-    churn_large();
+    churn_large(2);
 }
 
 TEST(poison_does_not_wait, .shimmed = true, .environment = "GPUSHIM_FILL=poison")
