@@ -4,14 +4,13 @@
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from run import SKIPPED, Skip, conclude, gpu_host, tail, usual_parser
+from run import Skip, conclude, gpu_host, tail, usual_parser, workplace
 
 HERE = Path(__file__).resolve().parent
 LEAKED_ARRAY = 4 * 1_234_567  # in script.py
@@ -106,16 +105,11 @@ def main():
     parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=38, metavar="SECONDS")
     arguments = parser.parse_args()
-    for case in CASES:
-        if arguments.keep and (arguments.keep / f"gate-{case.name}").exists():
-            parser.error(f"{arguments.keep}/gate-{case.name} exists already")
-    if not gpu_host.gpu_name():
-        print("no GPU")
-        return SKIPPED
-
-    build = gpu_host.Build(arguments.build)
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(CASES)) as pool:
-        root = (arguments.keep or Path(scratch)).resolve()
+    names = [f"gate-{case.name}" for case in CASES]
+    with (
+        workplace(parser, arguments, names) as (build, root),
+        ThreadPoolExecutor(len(CASES)) as pool,
+    ):
 
         def run(case):
             return run_case(case, build, root / f"gate-{case.name}", arguments.timeout)

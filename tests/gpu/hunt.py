@@ -7,14 +7,13 @@ import re
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from run import SKIPPED, Skip, conclude, gpu_host, tail, usual_parser
+from run import Skip, conclude, gpu_host, tail, usual_parser, workplace
 
 HERE = Path(__file__).resolve().parent
 PLANTED, SCATTER = "tests/gpu/planted", "examples/scatter"
@@ -297,19 +296,14 @@ def main():
     cases = {name: case for name, case in all_cases().items() if name.startswith(prefixes)}
     if not cases:
         parser.error(f"no case starts like that; there are {', '.join(all_cases())}")
-    if arguments.keep and (arguments.keep / "hunt").exists():
-        parser.error(f"{arguments.keep}/hunt exists already")
     deadline = time.monotonic() + arguments.timeout
-    if not gpu_host.gpu_name():
-        print("no GPU")
-        return SKIPPED
-
-    build = gpu_host.Build(arguments.build)
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(WORKERS) as pool:
-        root = (arguments.keep or Path(scratch)).resolve() / "hunt"
+    with (
+        workplace(parser, arguments, ["hunt"]) as (build, root),
+        ThreadPoolExecutor(WORKERS) as pool,
+    ):
 
         def run(name):
-            return name, run_case(name, cases[name], Trial(build, root / name, deadline))
+            return name, run_case(name, cases[name], Trial(build, root / "hunt" / name, deadline))
 
         results = dict(pool.map(run, cases))
     print_table(results)

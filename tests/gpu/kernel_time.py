@@ -5,14 +5,13 @@ import ctypes
 import re
 import subprocess
 import sys
-import tempfile
 import time
 import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from run import SKIPPED, Skip, conclude, gpu_host, tail, usual_parser
+from run import Skip, conclude, gpu_host, tail, usual_parser, workplace
 
 HERE = Path(__file__).resolve().parent
 LAUNCHES, PAIRS = 20, 50  # in timed.cu
@@ -214,18 +213,14 @@ def main():
     parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=25, metavar="SECONDS")
     arguments = parser.parse_args()
-    if arguments.keep and (arguments.keep / "kernel-time").exists():
-        parser.error(f"{arguments.keep}/kernel-time exists already")
-    if not gpu_host.gpu_name():
-        print("no GPU")
-        return SKIPPED
-
-    build = gpu_host.Build(arguments.build)
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(TOGETHER)) as pool:
-        root = (arguments.keep or Path(scratch)).resolve() / "kernel-time"
+    with (
+        workplace(parser, arguments, ["kernel-time"]) as (build, root),
+        ThreadPoolExecutor(len(TOGETHER)) as pool,
+    ):
 
         def run(case):
-            return run_case(case, Trial(build, root / case.__name__, arguments.timeout))
+            directory = root / "kernel-time" / case.__name__
+            return run_case(case, Trial(build, directory, arguments.timeout))
 
         outcomes = Counter(map(run, ALONE))
         outcomes.update(pool.map(run, TOGETHER))

@@ -4,12 +4,11 @@
 import json
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from run import SKIPPED, conclude, gpu_host, tail, usual_parser
+from run import conclude, gpu_host, tail, usual_parser, workplace
 
 SCRIPT = Path(__file__).resolve().with_name("python_lines.py")
 # By its mark in the script: a line's function, its range, and a size that it allocates.
@@ -104,16 +103,8 @@ def main():
     parser = usual_parser(description=__doc__)
     parser.add_argument("--timeout", type=int, default=24, metavar="SECONDS")
     arguments = parser.parse_args()
-    for framework in EXPECTED:
-        if arguments.keep and (arguments.keep / f"python-{framework}").exists():
-            parser.error(f"{arguments.keep}/python-{framework} exists already")
-    if not gpu_host.gpu_name():
-        print("no GPU")
-        return SKIPPED
-
-    build = gpu_host.Build(arguments.build)
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
-        root = (arguments.keep or Path(scratch)).resolve()
+    names = [f"python-{framework}" for framework in EXPECTED]
+    with workplace(parser, arguments, names) as (build, root), ThreadPoolExecutor() as pool:
 
         def run(framework):
             return run_case(framework, build, root / f"python-{framework}", arguments.timeout)

@@ -371,6 +371,19 @@ def usual_parser(**help_texts):
     return parser
 
 
+@contextlib.contextmanager
+def workplace(parser, arguments, names):
+    """Gives the build, and a directory that has none of `names` yet. Exits without a GPU."""
+    for name in names:
+        if arguments.keep and (arguments.keep / name).exists():
+            parser.error(f"{arguments.keep / name} exists already")
+    if not gpu_host.gpu_name():
+        print("no GPU")
+        sys.exit(SKIPPED)
+    with tempfile.TemporaryDirectory() as scratch:
+        yield gpu_host.Build(arguments.build), (arguments.keep or Path(scratch)).resolve()
+
+
 def conclude(outcomes):
     """Prints the counts, and returns the exit status."""
     print(f"{outcomes['ok']} passed, {outcomes['FAIL']} failed, {outcomes['skip']} skipped")
@@ -398,24 +411,15 @@ def parse_arguments():
             parser.error(f"no case matches {pattern!r}")
     patterns = arguments.patterns or ["*"]
     arguments.cases = [c for c in CASES if any(fnmatch(c.name, p) for p in patterns)]
-    for case in arguments.cases:
-        if arguments.keep and (arguments.keep / case.name).exists():
-            parser.error(f"{arguments.keep / case.name} exists already")
-    return arguments
+    return parser, arguments
 
 
 def main():
-    arguments = parse_arguments()
-    if not gpu_host.gpu_name():
-        print("no GPU")
-        return SKIPPED
-
-    build = gpu_host.Build(arguments.build)
-    with contextlib.ExitStack() as stack:
-        directory = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    parser, arguments = parse_arguments()
+    with workplace(parser, arguments, [case.name for case in arguments.cases]) as (build, root):
 
         def run(case):
-            return run_case(case, build, directory.resolve(), arguments.timeout)
+            return run_case(case, build, root, arguments.timeout)
 
         with ThreadPoolExecutor(arguments.jobs) as pool:
             verdicts = Counter(pool.map(run, [c for c in arguments.cases if not c.alone]))
