@@ -20,7 +20,9 @@ static const char *check_bins(const struct pool *pool, size_t reusable)
         DL_FOREACH (pool->bins[bin], block) {
             REQUIRE(++listed <= reusable);
             REQUIRE(block->state == POOL_CACHED && block->reusable && block->pool == pool);
-            REQUIRE(pool_bin_of(block) == bin);
+            REQUIRE(bin == POOL_DEFERRED_BIN ? block->dirty && !pool_is_small(block)
+                                             : pool_bin(block->capacity) == bin);
+            REQUIRE(!block->dirty || pool_is_small(block) || bin == POOL_DEFERRED_BIN);
             REQUIRE(!block->dirty || !clean_seen);
             clean_seen = !block->dirty;
             dirty += block->dirty && pool_is_small(block);
