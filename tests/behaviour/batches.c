@@ -130,13 +130,11 @@ static void *launch_then_release(void *data)
     return NULL;
 }
 
-static void *launch_and_free(void *flag)
+static void launch_and_free(void *flag)
 {
-    OK(cuCtxSetCurrent(context));
     CUdeviceptr block = allocate(LARGE);
     OK(await(stream_a, (uintptr_t)flag));
     OK(cuMemFree(block));
-    return NULL;
 }
 
 TEST(a_free_that_loads_or_evicts_waits_for_no_other_context, .variants = 2, .simulated = true,
@@ -144,15 +142,13 @@ TEST(a_free_that_loads_or_evicts_waits_for_no_other_context, .variants = 2, .sim
 {
     atomic_uint *flag;
     CUcontext second;
-    pthread_t other;
     OK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_PORTABLE));
     OK(cuDevicePrimaryCtxRetain(&second, 1));
     OK(cuCtxSetCurrent(second));
     for (int i = 1; i < LOADING_FREE - (int)variant; i++)
         warm(LARGE);
     CUdeviceptr block = allocate(variant ? 6 * MIB : LARGE);
-    EXPECT(pthread_create(&other, NULL, launch_and_free, flag) == 0);
-    pthread_join(other, NULL);
+    on_another_thread(launch_and_free, flag);
     OK(cuMemFree(block));
     *flag = 1;
 }
