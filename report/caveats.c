@@ -106,15 +106,6 @@ static char *module_note(const struct model *model, const struct module *module)
     return NULL;
 }
 
-static bool is_noted(const struct model *model, const char *note)
-{
-    for (size_t i = 0; i < model->notes.count; i++) {
-        if (!strcmp(model->notes.items[i], note))
-            return true;
-    }
-    return false;
-}
-
 static void add_module_notes(struct model *model)
 {
     size_t count = 0;
@@ -122,7 +113,7 @@ static void add_module_notes(struct model *model)
     for (const struct module *module = model->modules; module; module = module->hh.next) {
         char *note = module_note(model, module);
         unnamed |= module->unnamed;
-        if (note && !is_noted(model, note) && count++ < MAX_MODULE_NOTES)
+        if (note && !strings_have(&model->notes, note) && count++ < MAX_MODULE_NOTES)
             PUSH(model->notes, note);
         else
             free(note);

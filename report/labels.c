@@ -5,6 +5,12 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+const char *label_process(struct page *page, const struct process *process)
+{
+    return process->rank >= 0 ? TEXT(page, "rank %d", process->rank)
+                              : TEXT(page, "pid %" PRIu32, process->pid);
+}
+
 const char *label_memory(struct page *page, const struct site *site)
 {
     const char *kind = site->kind == CAPTURE_DEVICE ? "" : kind_names[site->kind];

@@ -96,7 +96,7 @@ static bool take(struct model *model, struct target *target, int fd, uint64_t st
         struct timespec now;
         struct capture_header *header = capture.buffer;
         clock_gettime(CLOCK_REALTIME, &now);
-        header->end_ns = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+        header->end_ns = nanoseconds_of(now);
         model_add(model, &capture);
     }
     capture_free(&capture);

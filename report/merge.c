@@ -22,12 +22,6 @@ struct trace {
     bool truncated;
 };
 
-static void keep_largest(uint64_t *peak, uint64_t other)
-{
-    if (other > *peak)
-        *peak = other < INT64_MAX ? other : INT64_MAX;
-}
-
 static void set_add(number_set *set, int64_t number)
 {
     size_t at = set->count;

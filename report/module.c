@@ -25,8 +25,7 @@ void modules_allow_debuginfod(void)
 static bool written_since(const char *path, uint64_t ns)
 {
     struct stat status;
-    return ns && !stat(path, &status) &&
-           (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec > ns;
+    return ns && !stat(path, &status) && nanoseconds_of(status.st_mtim) > ns;
 }
 
 bool modules_add(struct module **table, char *key, const char *file, struct module **found)

@@ -12,9 +12,8 @@
 static struct module *module_of(struct module **table, const char *file, uint64_t run_start_ns)
 {
     struct stat status;
-    bool unchanged =
-        *file == '/' && !stat(file, &status) && S_ISREG(status.st_mode) &&
-        (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec <= run_start_ns;
+    bool unchanged = *file == '/' && !stat(file, &status) && S_ISREG(status.st_mode) &&
+                     nanoseconds_of(status.st_mtim) <= run_start_ns;
     char *key = compose("source %" PRIu64 " %s", unchanged ? 0 : run_start_ns, file);
     struct module *module;
     if (!modules_add(table, key, file, &module))

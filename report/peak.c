@@ -1,7 +1,6 @@
 /* The text report's account of the peak: when it came, and who held it. */
 #include "sections.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -56,8 +55,7 @@ static const char *owner_of_peak(struct page *page)
     const struct process *process = &page->model->processes.items[page->model->peak_process];
     if (page->model->processes.count == 1)
         return "";
-    return process->rank >= 0 ? TEXT(page, " (peak of rank %d)", process->rank)
-                              : TEXT(page, " (peak of pid %" PRIu32 ")", process->pid);
+    return TEXT(page, " (peak of %s)", label_process(page, process));
 }
 
 static void omit_rest(struct page *page, const group_list *list, size_t shown, size_t count)

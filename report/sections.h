@@ -41,5 +41,6 @@ const char **label_groups(struct page *page, const struct grouping *by, const gr
                           size_t count, size_t width);
 const char *label_among(struct page *page, const char *const *names, const char *const *short_names,
                         size_t count, size_t index, size_t width);
+const char *label_process(struct page *page, const struct process *process);
 const char *label_memory(struct page *page, const struct site *site); /* "pinned"; may be empty */
 const char *label_misuse(enum capture_misuse misuse);

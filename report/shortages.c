@@ -1,8 +1,6 @@
 /* The text report's account of why memory ran out. */
 #include "sections.h"
 
-#include <inttypes.h>
-
 enum {
     USUAL_SHORTAGES = 2,
     USUAL_HOLDERS = 8,
@@ -20,12 +18,6 @@ static const char *request_of(struct page *page, const struct shortage *shortage
                 page_frame(page, stack_headline(&shortage->stack), FRAME_WIDTH));
 }
 
-static const char *name_of(struct page *page, const struct process *process)
-{
-    return process->rank >= 0 ? TEXT(page, "rank %d", process->rank)
-                              : TEXT(page, "pid %" PRIu32, process->pid);
-}
-
 void section_failures(struct page *page)
 {
     const struct model *model = page->model;
@@ -39,11 +31,12 @@ void section_failures(struct page *page)
     if (!first)
         return;
     uint64_t count = model->totals.failed_allocations;
-    page_field(page, page->yellow, "Failed",
-               TEXT(page, "%s ran out of memory%s%s: %s", page_count(page, count, "allocation"),
-                    count > 1 ? "; the first" : "",
-                    model->processes.count > 1 ? TEXT(page, ", in %s", name_of(page, first)) : "",
-                    request_of(page, first->shortage)));
+    page_field(
+        page, page->yellow, "Failed",
+        TEXT(page, "%s ran out of memory%s%s: %s", page_count(page, count, "allocation"),
+             count > 1 ? "; the first" : "",
+             model->processes.count > 1 ? TEXT(page, ", in %s", label_process(page, first)) : "",
+             request_of(page, first->shortage)));
     page->abridged |= !page->view->all;
 }
 
@@ -118,7 +111,7 @@ static void print_shortage(struct page *page, const struct process *process)
 {
     const struct shortage *shortage = process->shortage;
     const char *who =
-        page->model->processes.count > 1 ? TEXT(page, " in %s", name_of(page, process)) : "";
+        page->model->processes.count > 1 ? TEXT(page, " in %s", label_process(page, process)) : "";
     page_heading(
         page, page->red,
         TEXT(page, "Out of memory%s, %s into the run", who, page_duration(page, shortage->at_ns)));

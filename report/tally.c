@@ -77,8 +77,7 @@ static void absorb(struct tally *tally, struct tally *other)
 {
     amount_add(&tally->allocated, other->allocated);
     amount_add(&tally->leaked, other->leaked);
-    if (other->peak_live_bytes > tally->peak_live_bytes)
-        tally->peak_live_bytes = other->peak_live_bytes;
+    keep_largest(&tally->peak_live_bytes, other->peak_live_bytes);
     for (size_t i = 0; i < other->sites.count; i++)
         PUSH(tally->sites, other->sites.items[i]);
     for (size_t i = 0; i < other->bad_frees.count; i++)

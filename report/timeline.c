@@ -8,16 +8,10 @@ uint64_t timeline_duration(const struct capture *capture)
     return capture->timeline ? capture->timeline->slots_used * capture->timeline->slot_ns : 0;
 }
 
-static void raise_to(uint64_t *bytes, uint64_t other)
-{
-    if (other > *bytes)
-        *bytes = other < INT64_MAX ? other : INT64_MAX;
-}
-
 static void raise_point(struct capture_slot *point, struct capture_slot other)
 {
-    raise_to(&point->live_bytes, other.live_bytes);
-    raise_to(&point->held_bytes, other.held_bytes);
+    keep_largest(&point->live_bytes, other.live_bytes);
+    keep_largest(&point->held_bytes, other.held_bytes);
 }
 
 void timeline_read(struct timeline *timeline, const struct capture *capture)

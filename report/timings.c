@@ -26,13 +26,10 @@ static const char *const timing_kinds[] = {
 /* Takes over `problem`. Ranks mostly have the same one. */
 static void add_problem(struct timings *timings, char *problem)
 {
-    for (size_t i = 0; i < timings->problems.count; i++) {
-        if (!strcmp(timings->problems.items[i], problem)) {
-            free(problem);
-            return;
-        }
-    }
-    PUSH(timings->problems, problem);
+    if (strings_have(&timings->problems, problem))
+        free(problem);
+    else
+        PUSH(timings->problems, problem);
 }
 
 void timings_add(struct timings *timings, const struct capture_timing *const *records, size_t count,

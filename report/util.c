@@ -55,6 +55,26 @@ char *compose(const char *format, ...)
     return text;
 }
 
+void keep_largest(uint64_t *peak, uint64_t other)
+{
+    if (other > *peak)
+        *peak = other < INT64_MAX ? other : INT64_MAX;
+}
+
+uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+bool strings_have(const strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (!strcmp(list->items[i], text))
+            return true;
+    }
+    return false;
+}
+
 void strings_free(strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

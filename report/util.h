@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 enum {
     STATUS_REFUSED = 2
@@ -34,7 +35,11 @@ void *grow(void *items, size_t count, size_t size) __attribute__((returns_nonnul
 void sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 char *copy(const char *text) __attribute__((returns_nonnull));
 char *compose(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+bool strings_have(const strings *list, const char *text);
 void strings_free(strings *list);
+
+void keep_largest(uint64_t *peak, uint64_t other); /* it stops at INT64_MAX */
+uint64_t nanoseconds_of(struct timespec time);
 
 /* In an array sorted by a uint64_t that leads each item: how many have it at or below `key`. */
 size_t count_up_to(const void *items, size_t count, size_t size, uint64_t key);

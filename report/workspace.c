@@ -53,7 +53,7 @@ void workspace_open(struct workspace *workspace, const char *output)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    workspace->start_ns = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    workspace->start_ns = nanoseconds_of(now);
     workspace->temporary = !*output;
     workspace->heir = NULL;
     workspace->path = *output ? make_kept(output) : make_temporary();

@@ -181,11 +181,6 @@ static void compare_processes(struct contest *contest, const struct model *other
     free(theirs.items);
 }
 
-static void keep_larger(uint64_t *kept, uint64_t other)
-{
-    *kept = other > *kept ? other : *kept;
-}
-
 void hunt_compare(struct model *model, const struct model *other, const struct suppressions *rules)
 {
     struct contest contest = {.model = model, .rules = rules};
@@ -199,10 +194,10 @@ void hunt_compare(struct model *model, const struct model *other, const struct s
     if (!all->runs || counts->compared < all->compared)
         all->compared = counts->compared;
     all->runs += all->runs ? 1 : 2;
-    keep_larger(&all->unpaired, hunt->hashed + other->hunt.hashed - 2 * counts->compared);
-    keep_larger(&all->over_limit, hunt->over_limit);
-    keep_larger(&all->over_limit, other->hunt.over_limit);
-    keep_larger(&all->pointers, counts->pointers);
-    keep_larger(&all->scratch, counts->scratch);
-    keep_larger(&all->reordered, counts->reordered);
+    keep_largest(&all->unpaired, hunt->hashed + other->hunt.hashed - 2 * counts->compared);
+    keep_largest(&all->over_limit, hunt->over_limit);
+    keep_largest(&all->over_limit, other->hunt.over_limit);
+    keep_largest(&all->pointers, counts->pointers);
+    keep_largest(&all->scratch, counts->scratch);
+    keep_largest(&all->reordered, counts->reordered);
 }

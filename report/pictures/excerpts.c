@@ -83,7 +83,7 @@ json_t *excerpts_read(json_t *wanted, const char *root, uint64_t run_start_ns)
         }
         if (!file)
             continue;
-        uint64_t written_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+        uint64_t written_ns = nanoseconds_of(status.st_mtim);
         json_t *source = json_object();
         put(source, "changed", json_boolean(run_start_ns && written_ns > run_start_ns));
         put(source, "lines", lines_json(file, json_object_iter_value(at)));
