@@ -1,7 +1,6 @@
 /* In a long run the library loads a kernel, and clears many freed blocks with one launch. */
 #include "behaviour.h"
 
-#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -120,16 +119,6 @@ TEST(nsight_compute_sees_no_kernel_of_ours, .shimmed = true,
     EXPECT_EQUAL(reach_steady_state(LARGE), 1);
 }
 
-static void *launch_then_release(void *data)
-{
-    atomic_uint *flags = data;
-    OK(cuCtxSetCurrent(context));
-    sleep_ms(50);
-    OK(await(stream_b, (uintptr_t)&flags[1]));
-    flags[0] = 1;
-    return NULL;
-}
-
 static void launch_and_free(void *flag)
 {
     CUdeviceptr block = allocate(LARGE);
@@ -156,15 +145,8 @@ TEST(a_free_that_loads_or_evicts_waits_for_no_other_context, .variants = 2, .sim
 TEST(loading_the_kernel_does_not_wait_for_work_launched_during_the_free, .simulated = true,
      .shimmed = true)
 {
-    atomic_uint *flags;
-    pthread_t launcher;
-    OK(cuMemAllocHost((void **)&flags, 2 * sizeof *flags));
     for (int i = 1; i < LOADING_FREE; i++)
         warm(LARGE);
-    OK(await(stream_a, (uintptr_t)&flags[0]));
-    EXPECT(pthread_create(&launcher, NULL, launch_then_release, flags) == 0);
-    warm(LARGE);
-    flags[1] = 1;
-    pthread_join(launcher, NULL);
+    free_during_a_launch(allocate(LARGE));
     start_batches();
 }

@@ -38,3 +38,7 @@ void expect_report(const char *format, ...) __attribute__((format(printf, 1, 2))
 
 /* Leaves a block of that size in the cache. */
 void warm(size_t size);
+
+/* Frees the block while a kernel runs. Once the free waits for that, another thread launches one
+ * that runs until the free has returned. Only on the simulated driver. */
+void free_during_a_launch(CUdeviceptr block);

@@ -187,43 +187,44 @@ TEST(exit_finishes_what_a_free_would_have)
     expect_report("output == ['kernel']");
 }
 
-struct latecomer {
-    CUdeviceptr first_flag, second_flag;
+struct kernel_ends {
+    atomic_uint first, second;
 };
 
 static void *launch_during_the_free(void *data)
 {
-    const struct latecomer *late = data;
+    struct kernel_ends *ends = data;
     OK(cuCtxSetCurrent(context));
-    sleep_ms(50);
-    OK(await(stream_b, late->second_flag));
+    while (!sim.stalled)
+        sleep_ms(1);
+    /* The driver's own free holds the launch back until the first kernel has ended. */
+    if (!is_shimmed())
+        ends->first = 1;
+    OK(await(stream_b, (uintptr_t)&ends->second));
+    ends->first = 1;
     return NULL;
 }
 
-static void *release_first_kernel(void *flag)
+void free_during_a_launch(CUdeviceptr block)
 {
-    sleep_ms(150);
-    atomic_store((atomic_uint *)flag, 1);
-    return NULL;
+    struct kernel_ends *ends;
+    pthread_t launcher;
+    OK(cuMemAllocHost((void **)&ends, sizeof *ends));
+    OK(await(stream_a, (uintptr_t)&ends->first));
+    EXPECT(!sim.stalled);
+    EXPECT(pthread_create(&launcher, NULL, launch_during_the_free, ends) == 0);
+    OK(cuMemFree(block));
+    EXPECT(ends->first);
+    ends->second = 1;
+    pthread_join(launcher, NULL);
+    OK(cuCtxSynchronize());
 }
 
-/* The free of the third block is over the limit, and has to evict. */
+/* The second free is over the limit, and has to evict. */
 TEST(an_eviction_does_not_wait_for_work_launched_during_the_free, .simulated = true,
      .environment = "GPUSHIM_CACHE_LIMIT=6M")
 {
-    atomic_uint *flags;
-    OK(cuMemAllocHost((void **)&flags, 2 * sizeof *flags));
-    struct latecomer late = {(uintptr_t)&flags[0], (uintptr_t)&flags[1]};
     CUdeviceptr block = allocate(LARGE);
     warm(LARGE);
-    OK(await(stream_a, late.first_flag));
-
-    pthread_t launcher, releaser;
-    EXPECT(pthread_create(&launcher, NULL, launch_during_the_free, &late) == 0);
-    EXPECT(pthread_create(&releaser, NULL, release_first_kernel, &flags[0]) == 0);
-    OK(cuMemFree(block));
-    flags[1] = 1;
-    pthread_join(launcher, NULL);
-    pthread_join(releaser, NULL);
-    OK(cuCtxSynchronize());
+    free_during_a_launch(block);
 }

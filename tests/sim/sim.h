@@ -33,6 +33,7 @@ struct sim {
 
     atomic_long allocations; /* that the driver holds now */
     atomic_long host_waits;  /* calls that had to run work */
+    atomic_bool stalled;     /* a call has had to wait for a kernel that waits for the host */
     atomic_size_t used[2];   /* device memory */
 
     /* This thread's latest call of an entry point that is not modelled, or of a launch. */

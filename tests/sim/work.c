@@ -100,6 +100,7 @@ static bool advance(uint64_t target, uint64_t time, bool *ran)
 /* What a kernel waits for may come from another stream. */
 static void let_time_pass(void)
 {
+    sim.stalled = true;
     call_pause();
     for (uint64_t number = oldest; number < next; number++)
         work_poll(number);
