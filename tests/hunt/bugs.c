@@ -228,6 +228,21 @@ static void pointers(void)
     free(heap);
 }
 
+/* Pauses that many milliseconds after a copy and a launch that the checks take a stack for. */
+static void pauses(void)
+{
+    ALLOCATE(block, 1000);
+    word_at(block);
+    fill(block, 1004, 0);
+    sleep_ms((unsigned)numbers[0]);
+    ALLOCATE(next, 1000);
+    word_at(next);
+    fill(next, 1004, 0);
+    sleep_ms((unsigned)numbers[0]);
+    OK(cuMemFree(next));
+    OK(cuMemFree(block));
+}
+
 int main(int argc, char **argv)
 {
 #define NAMED(function)     \
@@ -241,7 +256,7 @@ int main(int argc, char **argv)
                      NAMED(write_freed), NAMED(pressure),     NAMED(write_then_leave),
                      NAMED(copies),      NAMED(threads),      NAMED(unchecked),
                      NAMED(faulted),     NAMED(only_managed), NAMED(compute),
-                     NAMED(last_byte),   NAMED(pointers)};
+                     NAMED(last_byte),   NAMED(pointers),     NAMED(pauses)};
     size_t chosen = 0;
     EXPECT(argc > 1 && argc - 2 <= (int)LENGTH(numbers));
     for (int i = 2; i < argc; i++)

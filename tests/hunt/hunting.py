@@ -44,6 +44,11 @@ class HuntTest(ToolTest):
         for finding, wanted in zip(found, expected, strict=True):
             self.assertEqual({key: finding[key] for key in wanted}, wanted)
 
+    def assert_pauses_are_the_programs(self, flags, status):
+        (process,) = self.check(flags, "pauses 100", status)["processes"]
+        ours = process["allocating_ns"] + process["freeing_ns"]
+        self.assertGreaterEqual(process["duration_ns"] - ours, 200e6)
+
     def unchecked(self, report):
         sites = {site["id"]: site for site in report["sites"]}
         items = report["hunt"]["unchecked"]

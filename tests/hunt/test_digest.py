@@ -98,6 +98,9 @@ class DigestTest(HuntTest):
         self.assertEqual(report["hunt"]["verdict"], "recorded 1 digest, compared none, 1 unchecked")
         self.assertEqual(self.unchecked(report), {"live": ("never_freed", 1)})
 
+    def test_time_after_a_digested_copy_is_not_counted_as_allocating(self):
+        self.assert_pauses_are_the_programs("--check digest", 0)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -133,6 +133,9 @@ class GuardTest(HuntTest):
         report = self.check("", "sizes 1", status=0)
         self.assertEqual((report["findings"], report["hunt"]), ([], None))
 
+    def test_time_after_a_finding_is_not_counted_as_allocating(self):
+        self.assert_pauses_are_the_programs(f"{GUARD} --check-launches on", 23)
+
 
 if __name__ == "__main__":
     unittest.main()
