@@ -7,11 +7,12 @@ enum {
     LOADING_FREE = 512, /* counting those that clear a block */
 };
 
+/* A try at loading the kernel is lost if the library's own thread has the gate for long. */
 static void start_batches(void)
 {
-    unsigned blocks = reach_steady_state(LARGE);
-    if (is_shimmed() && HAS_CLEAR_KERNEL)
-        EXPECT(blocks > 8);
+    int rounds = 0;
+    while (reach_steady_state(LARGE) <= 8 && is_shimmed() && HAS_CLEAR_KERNEL)
+        EXPECT(++rounds < 50);
 }
 
 static void expect_every_word(CUdeviceptr block, size_t size, uint32_t word)

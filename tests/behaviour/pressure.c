@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -80,9 +81,21 @@ TEST(a_program_that_leaves_two_percent_free_fits, .variants = 3, .simulated = tr
     expect_report("allocations > 10 and peak_live_bytes > 890 << 20");
 }
 
+/* The library's own thread evicts too, and a free does not wait for it. Without that thread the
+ * limits are exact, and it is the frees that keep them. */
+static void let_no_thread_start(void)
+{
+    pthread_attr_t attributes;
+    EXPECT(pthread_attr_init(&attributes) == 0);
+    EXPECT(pthread_attr_setstacksize(&attributes, (size_t)1 << 60) == 0);
+    EXPECT(pthread_setattr_default_np(&attributes) == 0);
+    pthread_attr_destroy(&attributes);
+}
+
 /* Other processes cannot make it give way. */
 TEST(the_cache_leaves_two_percent_of_the_device, .simulated = true)
 {
+    let_no_thread_start();
     CUdeviceptr first = allocate(512 * MIB), second = allocate(500 * MIB);
     OK(cuMemFree(first));
     OK(cuMemFree(second));
@@ -140,6 +153,7 @@ TEST(the_cache_gives_way_to_an_exit_handler, .simulated = true)
 TEST(the_cache_limits_hold, .simulated = true, .shimmed = true,
      .environment = "GPUSHIM_CACHE_LIMIT=2% GPUSHIM_HOST_CACHE_LIMIT=5M")
 {
+    let_no_thread_start();
     for (size_t size = 2 * MIB; size < 40 * MIB; size += 2 * MIB) {
         CUdeviceptr first = allocate(size), second = allocate(size);
         OK(mix(stream_a, first, 0, 4, 1, 0));
