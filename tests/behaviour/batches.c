@@ -11,8 +11,10 @@ enum {
 static void start_batches(void)
 {
     int rounds = 0;
-    while (reach_steady_state(LARGE) <= 8 && is_shimmed() && HAS_CLEAR_KERNEL)
+    while (reach_steady_state(LARGE) <= 8 && is_shimmed() && HAS_CLEAR_KERNEL) {
         EXPECT(++rounds < 50);
+        sleep_ms(50);
+    }
 }
 
 static void expect_every_word(CUdeviceptr block, size_t size, uint32_t word)
