@@ -62,6 +62,12 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
     return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
+/* The driver puts any block of under a page beside small ones, if there is room. */
+static bool may_get_old_bytes(struct context *context, const struct pool *pool, size_t size)
+{
+    return size < POOL_PAGE && !cache_unmap_old_bytes(context, pool) && !hunt_is_on();
+}
+
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
                                    struct context *context, int pool_index)
 {
@@ -81,9 +87,8 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     bool check_room = cacheable && kind == CAPTURE_DEVICE &&
                       (entry.size > POOL_SMALL_MAX ||
                        device->budget.held + POOL_PAGE > device->budget.held_limit);
-    bool stale = entry.size <= POOL_SMALL_MAX && pool_small_must_go(entry.pool);
     books_unlock();
-    stale = stale && !cache_trim(context);
+    bool stale = may_get_old_bytes(context, entry.pool, cacheable ? entry.capacity : entry.size);
 
     uint64_t start = clock_now();
     CUresult result = fetch(call, entry.size, cacheable ? &entry.capacity : &(size_t){entry.size},
@@ -93,7 +98,7 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         return result;
     stopwatch_note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
-    if (stale && !hunt_is_on())
+    if (stale)
         order_fill(context, entry.address, entry.size, false, kind == CAPTURE_PINNED);
     record(call, entry, kind, device->ordinal, id);
     if (check_room && !order.exiting)
@@ -152,11 +157,18 @@ CUresult on_alloc_pinned(const struct call *call)
 
 CUresult on_alloc_pitched(const struct call *call)
 {
+    struct context *context = current_context();
+    size_t height = call_argument(call, 3), least = call_argument(call, 2) * height;
+    bool stale = context && may_get_old_bytes(context, &context->pools[DEVICE_POOL], least);
     CUresult result = on_plain(call);
-    if (!result)
-        record_in_context(call, CAPTURE_DEVICE, *(uint64_t *)call_pointer(call, 0),
-                          *(size_t *)call_pointer(call, 1) * call_argument(call, 3));
-    return result;
+    if (result)
+        return result;
+    uint64_t address = *(uint64_t *)call_pointer(call, 0);
+    size_t size = *(size_t *)call_pointer(call, 1) * height;
+    if (stale && address)
+        order_fill(context, address, size, false, false);
+    record_in_context(call, CAPTURE_DEVICE, address, size);
+    return CUDA_SUCCESS;
 }
 
 CUresult on_alloc_managed(const struct call *call)

@@ -79,8 +79,10 @@ static bool fill(const struct call *call, const struct block *block)
             poison_on_host((unsigned char *)memory->address, extent);
         return false;
     }
+    /* Besides a reused block, one that shares a page with the quarantine can hold old bytes. */
+    bool stale = block->padded || (kind == CAPTURE_DEVICE && memory->size < POOL_PAGE);
     bool zero = !poison && (settings.options.check == CHECK_DIGEST ||
-                            (guards() && block->padded && settings.options.fill == FILL_AUTO));
+                            (guards() && stale && settings.options.fill == FILL_AUTO));
     if (kind == CAPTURE_ASYNC) {
         CUstream stream = call_stream(call, call_pointer(call, call_index(call)));
         if (poison || zero)

@@ -12,13 +12,16 @@ static CUdeviceptr allocate_dirty(size_t size)
     return block;
 }
 
-static CUdeviceptr expect_zeros(size_t size)
+static void expect_zeros_in(CUdeviceptr block, size_t size)
 {
-    CUdeviceptr block = allocate(size);
     EXPECT_EQUAL(word_at(block), 0);
     EXPECT_EQUAL(word_at(block + size / 2), 0);
     EXPECT_EQUAL(word_at(block + size - 4), 0);
-    return block;
+}
+
+static void expect_zeros(size_t size)
+{
+    expect_zeros_in(allocate(size), size);
 }
 
 TEST(a_large_block_reads_zero)
@@ -54,17 +57,77 @@ TEST(a_small_block_reads_zero_after_the_driver_took_the_last, .variants = 2)
     expect_zeros(SMALL);
 }
 
-TEST(a_small_block_reads_zero_though_its_page_cannot_be_given_back)
+/* Leaves old bytes in a page that a cached block keeps mapped, and a capture open, in which the
+ * cache gives nothing back. */
+static void stain_a_page(void)
 {
-    CUgraph graph;
-    CUdeviceptr busy = allocate(LARGE), cached = allocate(SMALL), dirty = allocate_dirty(16 * KIB);
+    CUdeviceptr cached = allocate(SMALL), dirty = allocate_dirty(16 * KIB);
     OK(cuMemFree(cached));
     OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
     OK(cuMemFree(dirty));
+}
+
+static void end_capture(void)
+{
+    CUgraph graph;
     OK(cuStreamEndCapture(stream_b, &graph));
     OK(cuGraphDestroy(graph));
-    OK(mix(stream_a, busy, 0, 4, 1, SLOW_US));
-    expect_zeros(16 * KIB);
+}
+
+static CUdeviceptr allocate_pitched(size_t size)
+{
+    CUdeviceptr block;
+    OK(cuMemAllocPitch(&block, &(size_t){0}, size / 16, 16, 4));
+    return block;
+}
+
+static void allocate_in_a_stained_page(void)
+{
+    size_t size = variant & 1 ? 3 * MIB / 2 : 16 * KIB;
+    bool pitched = variant & 2, in_capture = variant & 4;
+    CUdeviceptr busy = allocate(LARGE);
+    stain_a_page();
+    if (!in_capture) {
+        end_capture();
+        OK(mix(stream_a, busy, 0, 4, 1, SLOW_US));
+    }
+    CUdeviceptr block = pitched ? allocate_pitched(size) : allocate(size);
+    if (in_capture)
+        end_capture();
+    expect_zeros_in(block, size);
+}
+
+TEST(a_lone_block_reads_zero_though_its_page_cannot_be_given_back, .variants = 8)
+{
+    allocate_in_a_stained_page();
+}
+
+TEST(a_lone_block_reads_zero_under_guard, .variants = 8, .shimmed = true,
+     .environment = "GPUSHIM_CHECK=guard")
+{
+    allocate_in_a_stained_page();
+}
+
+static atomic_bool evicting, allocated;
+
+static void hold_the_eviction(void)
+{
+    evicting = true;
+    while (!allocated)
+        sleep_ms(1);
+}
+
+TEST(a_small_block_reads_zero_while_its_page_is_being_given_back, .simulated = true,
+     .shimmed = true)
+{
+    stain_a_page();
+    sim.before_free = hold_the_eviction;
+    end_capture();
+    while (!evicting)
+        sleep_ms(1);
+    CUdeviceptr block = allocate(16 * KIB);
+    allocated = true;
+    expect_zeros_in(block, 16 * KIB);
 }
 
 /* It can land in a page that a cached small block keeps mapped. */
@@ -72,8 +135,7 @@ TEST(a_pitched_block_reads_zero_when_it_is_alone)
 {
     warm(SMALL);
     for (int round = 0; round < 2; round++) {
-        CUdeviceptr block;
-        OK(cuMemAllocPitch(&block, &(size_t){0}, 1536, 1024, 4));
+        CUdeviceptr block = allocate_pitched(3 * MIB / 2);
         EXPECT_EQUAL(word_at(block + MIB), 0);
         OK(mix(stream_a, block + MIB, 0, 4, 1, 0));
         OK(cuMemFree(block));

@@ -103,6 +103,9 @@ static CUresult wait_and_free(CUdeviceptr address, bool pinned)
 
 CUresult cuMemFree(CUdeviceptr dptr)
 {
+    void (*before)(void) = sim.before_free;
+    if (before)
+        before();
     ENTER(UNSAFE);
     return wait_and_free(dptr, false);
 }

@@ -28,6 +28,9 @@ struct sim {
     /* Device memory that the next launch or module load takes, and keeps. */
     atomic_size_t hidden_need;
 
+    /* Runs on a thread that is about to free device memory, and can hold it back. */
+    void (*_Atomic before_free)(void);
+
     /* After the teardown, abort on any call but an allocation or a free by the program. */
     atomic_bool strict_exit;
 
