@@ -16,6 +16,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import gpu_host
+from pool import TABLES, Table
 from results import HEADER, LEGEND, Result
 from suite import BENCHMARKS, DEFAULT, MODES, START, Benchmark, Mode, Row
 from workers import Probe, Worker, WorkerError, start_worker, why_missing
@@ -89,7 +90,7 @@ def measure(benchmark: Benchmark, crew: Crew, rounds: int) -> Result:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = list(dict.fromkeys(benchmark.name for benchmark in BENCHMARKS))
+    names = list(dict.fromkeys(benchmark.name for benchmark in BENCHMARKS)) + list(TABLES)
     modes = [mode.name for mode in MODES]
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"workloads: {', '.join(names)}")
     add = parser.add_argument
@@ -112,11 +113,15 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def is_named(name: str, arguments: argparse.Namespace) -> bool:
+    return any(fnmatch(name, pattern) for pattern in arguments.patterns or ["*"])
+
+
 def select(arguments: argparse.Namespace) -> list[Benchmark]:
     chosen = []
     for benchmark in BENCHMARKS:
         rows = [row for row in benchmark.rows if row.mode.name in arguments.modes]
-        named = any(fnmatch(benchmark.name, pattern) for pattern in arguments.patterns or ["*"])
+        named = is_named(benchmark.name, arguments)
         if rows and named and ("/" in rows[0].command[0] or not arguments.native):
             chosen.append(replace(benchmark, rows=rows))
     return chosen
@@ -125,9 +130,10 @@ def select(arguments: argparse.Namespace) -> list[Benchmark]:
 def main() -> int:
     arguments = parse_arguments()
     benchmarks = select(arguments)
+    names = [name for name in TABLES if is_named(name, arguments)]
     gpu = gpu_host.gpu_name()
-    if not gpu and any(benchmark.rows[0].request != START for benchmark in benchmarks):
-        print("bench: no GPU; only the workload 'start' runs without one", file=sys.stderr)
+    if not gpu and ("growth" in names or any(one.rows[0].request != START for one in benchmarks)):
+        print("bench: no GPU; only 'start' and 'traces' run without one", file=sys.stderr)
         return 77
     if not arguments.build and (gpu_host.ROOT / "scripts/build").exists():
         targets = ["all", "gpu-programs"] if gpu else []
@@ -137,23 +143,45 @@ def main() -> int:
     start = time.monotonic()
     crew = Crew(gpu_host.Build(arguments.build))
     results: list[Result] = []
-    print(HEADER, flush=True)
+    tables: dict[str, Table] = {}
+
+    def save() -> None:
+        """After each step, so that a run that is cut short leaves something."""
+        if arguments.json:
+            document = {
+                "gpu": gpu,
+                "results": [result.json() for result in results],
+                "tables": {name: vars(table) for name, table in tables.items()},
+            }
+            arguments.json.write_text(json.dumps(document, indent=1) + "\n")
+
+    if benchmarks:
+        print(HEADER, flush=True)
     try:
         for benchmark in benchmarks:
             results.append(measure(benchmark, crew, arguments.rounds))
             print(results[-1].markdown(), flush=True)
-            if arguments.json:  # each time, so that a run that is cut short leaves something
-                document = {"gpu": gpu, "results": [result.json() for result in results]}
-                arguments.json.write_text(json.dumps(document, indent=1) + "\n")
+            save()
     finally:
         crew.dismiss(list(crew.workers))
 
-    print(f"\n{LEGEND}\n")
+    if benchmarks:
+        print(f"\n{LEGEND}\n")
     for result in results:
         if result.note:
             print(f"- {result.benchmark.name}, default: {result.note}")
+    for name in names:
+        try:
+            tables[name] = TABLES[name](crew.build)
+        except WorkerError as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            continue
+        print(f"\n{tables[name].markdown}", flush=True)
+        save()
+
     met = [verdict.met for result in results for verdict in result.verdicts()]
-    failed = sum(len(result.failures) for result in results)
+    met += [verdict for table in tables.values() for verdict in table.met]
+    failed = sum(len(result.failures) for result in results) + len(names) - len(tables)
     outcome = f"{sum(met)} of {len(met)} targets met, {failed} rows failed"
     print(f"\n{gpu or 'No GPU'}, {time.monotonic() - start:.0f} s: {outcome}")
     return 1 if failed else 0

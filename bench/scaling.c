@@ -1,8 +1,5 @@
 /* How the cost of an allocate-free pair, and the process's memory, grow with live blocks and with
- * sites. It runs on either driver. The library's memory is what a run under it needs more than one
- * without:
- *
- *     scaling; gpushim run --fast --report=none -- scaling */
+ * sites. It runs on either driver; pool.py runs it with and without the library. */
 #include "kit.h"
 
 #include <time.h>
