@@ -75,7 +75,7 @@ TEST(a_pageable_copy_makes_only_the_next_free_wait)
 static void expect_to_pay(const char *name)
 {
     CUdeviceptr block = allocate(SMALL);
-    OK(mix(stream_a, block, 0, 4, 7, 0));
+    OK(mix(stream_a, block, 0, 4, 7, UINT32_MAX)); /* too long for a query to end it */
     OK(cuMemFree(block));
     long waits = sim.host_waits;
     CUresult (*entry)(long, long, long, long) = dlsym(RTLD_DEFAULT, name);
