@@ -90,6 +90,8 @@ static void evict(struct context *context, struct pool *pool, struct pool_evicti
         memory->next = NULL;
         CUresult result = CUDA_ERROR_NOT_PERMITTED;
         bool wanted = memory->pool && !order.exiting;
+        if (wanted && memory->dirty && memory->page)
+            pool_taint(pool);
         books_unlock();
         struct visit visit;
         if (wanted && context_enter(handle, &visit)) {

@@ -68,6 +68,14 @@ static bool may_get_old_bytes(struct context *context, const struct pool *pool, 
     return size < POOL_PAGE && !cache_unmap_old_bytes(context, pool) && !hunt_is_on();
 }
 
+/* The new block now keeps those bytes mapped, even if the cached ones have gone meanwhile. */
+static void keep_taint(struct pool *pool)
+{
+    books_lock();
+    pool_taint(pool);
+    books_unlock();
+}
+
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
                                    struct context *context, int pool_index)
 {
@@ -101,6 +109,8 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     if (stale)
         order_fill(context, entry.address, entry.size, false, kind == CAPTURE_PINNED);
     record(call, entry, kind, device->ordinal, id);
+    if (stale)
+        keep_taint(entry.pool);
     if (check_room && !order.exiting)
         cache_check_room(context);
     return CUDA_SUCCESS;
@@ -168,6 +178,8 @@ CUresult on_alloc_pitched(const struct call *call)
     if (stale && address)
         order_fill(context, address, size, false, false);
     record_in_context(call, CAPTURE_DEVICE, address, size);
+    if (stale)
+        keep_taint(&context->pools[DEVICE_POOL]);
     return CUDA_SUCCESS;
 }
 

@@ -255,6 +255,11 @@ void pool_remove(struct pool_block *block)
     block->page = NULL;
 }
 
+void pool_taint(struct pool *pool)
+{
+    pool->tainted = pool->small_blocks;
+}
+
 bool pool_wants(const struct pool_block *block)
 {
     return block->reusable && block->capacity <= block->pool->budget->cache_limit;

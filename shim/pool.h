@@ -117,6 +117,10 @@ size_t pool_capacity_for(const struct pool *pool, size_t size);
 bool pool_add(struct pool *pool, struct pool_block *block);
 void pool_remove(struct pool_block *block);
 
+/* A page of its small blocks holds old bytes, or is about to. pool_remove finds that out itself,
+ * but only after the driver could have handed them to another thread. */
+void pool_taint(struct pool *pool);
+
 /* Whether caching the block would be more than a detour to its eviction. */
 bool pool_wants(const struct pool_block *block);
 

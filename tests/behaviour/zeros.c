@@ -1,6 +1,7 @@
 /* New memory reads zero where the driver's does. */
 #include "behaviour.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -112,22 +113,69 @@ static atomic_bool evicting, allocated;
 
 static void hold_the_eviction(void)
 {
-    evicting = true;
-    while (!allocated)
+    bool is_first = !atomic_exchange(&evicting, true);
+    while (is_first && !allocated)
         sleep_ms(1);
 }
 
-TEST(a_small_block_reads_zero_while_its_page_is_being_given_back, .simulated = true,
+static void await_the_eviction(void)
+{
+    while (!evicting)
+        sleep_ms(1);
+}
+
+static void let_the_eviction_end(void)
+{
+    allocated = true;
+    sleep_ms(50);
+}
+
+/* The first block keeps the page mapped, though the library has not yet seen it when the last of
+ * the others goes. */
+TEST(small_blocks_read_zero_while_their_page_is_being_given_back, .simulated = true,
      .shimmed = true)
 {
     stain_a_page();
     sim.before_free = hold_the_eviction;
     end_capture();
-    while (!evicting)
-        sleep_ms(1);
+    await_the_eviction();
+    sim.after_alloc = let_the_eviction_end;
+    CUdeviceptr first = allocate(8 * KIB);
+    expect_zeros_in(first, 8 * KIB);
+    warm(LARGE); /* the free after a failed eviction goes to the driver */
+    OK(cuMemFree(first));
+    expect_zeros(16 * KIB);
+}
+
+static void *free_over_the_limit(void *block)
+{
+    OK(cuCtxSetCurrent(context));
+    OK(cuMemFree((CUdeviceptr)block));
+    return NULL;
+}
+
+TEST(a_small_block_reads_zero_where_another_thread_has_just_evicted_one, .simulated = true,
+     .shimmed = true, .environment = "GPUSHIM_CACHE_LIMIT=18K")
+{
+    pthread_t other;
+    CUdeviceptr last = allocate(SMALL), excess = allocate(SMALL);
+    OK(cuMemFree(allocate_dirty(16 * KIB)));
+    sim.after_free = hold_the_eviction;
+    EXPECT(pthread_create(&other, NULL, free_over_the_limit, (void *)excess) == 0);
+    await_the_eviction();
+    OK(cuMemFree(last));
     CUdeviceptr block = allocate(16 * KIB);
     allocated = true;
     expect_zeros_in(block, 16 * KIB);
+    pthread_join(other, NULL);
+}
+
+TEST(a_refused_pitched_request_leaves_a_capture_whole, .simulated = true)
+{
+    CUdeviceptr block;
+    stain_a_page();
+    EXPECT_EQUAL(cuMemAllocPitch(&block, &(size_t){0}, 100, 1, 3), CUDA_ERROR_INVALID_VALUE);
+    end_capture();
 }
 
 /* It can land in a page that a cached small block keeps mapped. */

@@ -21,7 +21,9 @@ static CUresult allocate(CUdeviceptr *address, size_t size, enum memory_kind kin
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 {
     ENTER(HEALTHY | UNSAFE);
-    return allocate(dptr, bytesize, DEVICE_MEMORY);
+    CUresult result = allocate(dptr, bytesize, DEVICE_MEMORY);
+    call_yield_to(sim.after_alloc);
+    return result;
 }
 
 CUresult cuMemAllocPitch(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height,
@@ -103,11 +105,11 @@ static CUresult wait_and_free(CUdeviceptr address, bool pinned)
 
 CUresult cuMemFree(CUdeviceptr dptr)
 {
-    void (*before)(void) = sim.before_free;
-    if (before)
-        before();
     ENTER(UNSAFE);
-    return wait_and_free(dptr, false);
+    call_yield_to(sim.before_free);
+    CUresult result = wait_and_free(dptr, false);
+    call_yield_to(sim.after_free);
+    return result;
 }
 
 CUresult cuMemFreeHost(void *p)

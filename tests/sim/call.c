@@ -87,11 +87,23 @@ void call_end(const CUresult *begun)
         pthread_mutex_unlock(&lock);
 }
 
+void call_yield_to(sim_pause *function)
+{
+    if (!function)
+        return;
+    pthread_mutex_unlock(&lock);
+    function();
+    pthread_mutex_lock(&lock);
+}
+
+static void nap(void)
+{
+    usleep(100);
+}
+
 void call_pause(void)
 {
-    pthread_mutex_unlock(&lock);
-    usleep(100);
-    pthread_mutex_lock(&lock);
+    call_yield_to(nap);
 }
 
 static void tear_down(void)

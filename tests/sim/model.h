@@ -35,6 +35,7 @@ void call_end(const CUresult *begun);
 
 /* Lets other threads in for a moment. */
 void call_pause(void);
+void call_yield_to(sim_pause *function); /* the same, while that runs; it may be NULL */
 
 #define TRY(call)                \
     do {                         \

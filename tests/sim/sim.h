@@ -19,6 +19,8 @@ struct sim_call {
     uintptr_t words[SIM_WORDS]; /* kept only by entry points that are not modelled */
 };
 
+typedef void sim_pause(void);
+
 struct sim {
     /* Counts calls down. The one that reaches 0 fails with `failure`, and has no effect. */
     atomic_long calls_to_failure;
@@ -28,8 +30,8 @@ struct sim {
     /* Device memory that the next launch or module load takes, and keeps. */
     atomic_size_t hidden_need;
 
-    /* Runs on a thread that is about to free device memory, and can hold it back. */
-    void (*_Atomic before_free)(void);
+    /* These run on the caller's thread, and can hold it back while others go on. */
+    sim_pause *_Atomic before_free, *_Atomic after_free, *_Atomic after_alloc;
 
     /* After the teardown, abort on any call but an allocation or a free by the program. */
     atomic_bool strict_exit;
