@@ -39,47 +39,13 @@
     b dispatch
 .endm
 
-.macro hook name
-    .set has_stub, 1
-    .balign ENTRY_HOOK_SIZE
-.irp quick, cuLaunchKernel, cuLaunchKernel_ptsz
-.ifc \name, \quick
-    .set has_stub, 0
-.endif
-.endr
-.if has_stub
-    .globl \name
-    function \name
-.ifc \name, cuCtxGetCurrent
-    .set context_row, row
-    adrp x16, entry_context_target
-    ldr x16, [x16, :lo12:entry_context_target]
+.macro jump_through pointer
+    adrp x16, \pointer
+    ldr x16, [x16, :lo12:\pointer]
     br x16
-.else
-    call_dispatch_for row
-.endif
-    end \name
-.else
-    .skip ENTRY_HOOK_SIZE
-.endif
-    .set row, row + 1
 .endm
 
-    .text
-    .set row, 0
-    .balign ENTRY_HOOK_SIZE
-    .globl entry_hooks
-    .hidden entry_hooks
-entry_hooks:
-#define ROW(identifier, name, handler, flags) hook name;
-#include "hooks.def"
-
-    .balign ENTRY_HOOK_SIZE
-    .globl entry_dispatch_context
-    .hidden entry_dispatch_context
-    function entry_dispatch_context
-    call_dispatch_for context_row
-    end entry_dispatch_context
+#include "entry_hooks.inc"
 
     function dispatch
     open_frame 64
