@@ -68,12 +68,14 @@ static bool may_get_old_bytes(struct context *context, const struct pool *pool, 
     return size < POOL_PAGE && !cache_unmap_old_bytes(context, pool) && !hunt_is_on();
 }
 
-/* The new block now keeps those bytes mapped, even if the cached ones have gone meanwhile. */
-static void keep_taint(struct pool *pool)
+/* The block is recorded. It keeps its page mapped, even if the cached ones have gone meanwhile. */
+static void clear_old_bytes(struct context *context, struct pool *pool, uint64_t address,
+                            size_t size)
 {
     books_lock();
     pool_taint(pool);
     books_unlock();
+    order_fill(context, address, size, false, !cache_is_device_pool(context, pool));
 }
 
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
@@ -106,11 +108,9 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         return result;
     stopwatch_note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
-    if (stale)
-        order_fill(context, entry.address, entry.size, false, kind == CAPTURE_PINNED);
     record(call, entry, kind, device->ordinal, id);
     if (stale)
-        keep_taint(entry.pool);
+        clear_old_bytes(context, entry.pool, entry.address, entry.size);
     if (check_room && !order.exiting)
         cache_check_room(context);
     return CUDA_SUCCESS;
@@ -175,11 +175,9 @@ CUresult on_alloc_pitched(const struct call *call)
         return result;
     uint64_t address = *(uint64_t *)call_pointer(call, 0);
     size_t size = *(size_t *)call_pointer(call, 1) * height;
-    if (stale && address)
-        order_fill(context, address, size, false, false);
     record_in_context(call, CAPTURE_DEVICE, address, size);
-    if (stale)
-        keep_taint(&context->pools[DEVICE_POOL]);
+    if (stale && address)
+        clear_old_bytes(context, &context->pools[DEVICE_POOL], address, size);
     return CUDA_SUCCESS;
 }
 
