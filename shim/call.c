@@ -111,8 +111,7 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
         stopwatch_stop(hook->flags & FREES);
     if (hook->flags & ALLOCATES && SELDOM(result == CUDA_ERROR_OUT_OF_MEMORY))
         shortage_note(call, hook->handler);
-    if (hunts)
-        stopwatch.began = 0; /* the new stack of a copy or a launch may have started it */
+    stopwatch.began = 0; /* a new stack starts it, also in a call that is not being timed */
     call_inside = false;
     return result;
 }

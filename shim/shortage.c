@@ -9,7 +9,6 @@
 #include "ledger.h"
 #include "order.h"
 #include "sites.h"
-#include "stopwatch.h"
 #include "timeline.h"
 
 #include <errno.h>
@@ -131,7 +130,6 @@ SLOW void shortage_note(const struct call *call, call_handler *handler)
     census.shortage.stack = sites_stack_reference(sites_stack(call->frame));
     bool is_first = !count_again() && (first = write_record(&census));
     books_unlock();
-    stopwatch.began = 0; /* a new stack has started it */
     if (is_first)
         exit_report_shortage(census.shortage.requested);
     errno = error;

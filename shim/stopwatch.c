@@ -41,7 +41,6 @@ __attribute__((noinline)) void stopwatch_stop(bool frees)
         time = time < LONGEST_SAMPLE_NS ? time : LONGEST_SAMPLE_NS;
         time = (time > reading ? time - reading : 0) * (uint64_t)stopwatch.period;
     }
-    stopwatch.began = 0;
     books_lock();
     *(frees ? &capture->times.freeing_ns : &capture->times.allocating_ns) += time;
     if (frees)

@@ -24,7 +24,7 @@ static inline void stopwatch_consider(void)
 /* The call under way is more than that. Returns the time. */
 uint64_t stopwatch_start(void);
 
-/* Call it if `began` is set, without the books. */
+/* Call it if `began` is set, without the books. The end of the call resets that. */
 void stopwatch_stop(bool frees);
 
 /* The driver has taken that long over an allocation that a cache could have served. */
