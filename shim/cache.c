@@ -217,23 +217,6 @@ SLOW bool cache_trim(struct context *context)
     return !would_evict(context, eviction);
 }
 
-/* Blocks in transit count: another thread may be evicting them right now. */
-static bool maps_old_bytes(const struct context *context, const struct pool *pool)
-{
-    books_lock();
-    bool maps = pool_small_must_go(pool) && (pool->by_age || context->device->in_transit);
-    books_unlock();
-    return maps;
-}
-
-SLOW bool cache_unmap_old_bytes(struct context *context, const struct pool *pool)
-{
-    if (!maps_old_bytes(context, pool))
-        return true;
-    cache_trim(context);
-    return !maps_old_bytes(context, pool);
-}
-
 void cache_check_room(struct context *context)
 {
     measure(context->device);

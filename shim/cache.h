@@ -22,10 +22,6 @@ void cache_put(struct pool_block *batch, bool safe);
 /* Evicts what the limits rule out, provided that the context is idle. False if some is left. */
 bool cache_trim(struct context *context);
 
-/* Tries to give back the cached blocks that keep a page with old bytes mapped. False if the driver
- * could still put a block there, where the program's would read zero. */
-bool cache_unmap_old_bytes(struct context *context, const struct pool *pool);
-
 /* Asks the current context how much of its device is really free, and trims. */
 void cache_check_room(struct context *context);
 

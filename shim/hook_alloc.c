@@ -4,8 +4,8 @@
 #include "books.h"
 #include "cache.h"
 #include "clock.h"
-#include "hunt/hunt.h"
 #include "ledger.h"
+#include "old_bytes.h"
 #include "order.h"
 #include "session.h"
 #include "sites.h"
@@ -62,22 +62,6 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
     return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
-/* The driver puts any block of under a page beside small ones, if there is room. */
-static bool may_get_old_bytes(struct context *context, const struct pool *pool, size_t size)
-{
-    return size < POOL_PAGE && !cache_unmap_old_bytes(context, pool) && !hunt_is_on();
-}
-
-/* The block is recorded. It keeps its page mapped, even if the cached ones have gone meanwhile. */
-static void clear_old_bytes(struct context *context, struct pool *pool, uint64_t address,
-                            size_t size)
-{
-    books_lock();
-    pool_taint(pool);
-    books_unlock();
-    order_fill(context, address, size, false, !cache_is_device_pool(context, pool));
-}
-
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
                                    struct context *context, int pool_index)
 {
@@ -91,26 +75,27 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     books_lock();
     uint64_t id = context->id;
     bool cacheable = order_allows(context);
-    if (cacheable)
-        entry.capacity = pool_capacity_for(entry.pool, entry.size);
+    size_t extent = cacheable ? pool_capacity_for(entry.pool, entry.size) : entry.size;
     /* Asking the driver what is free costs more than a small block does. */
     bool check_room = cacheable && kind == CAPTURE_DEVICE &&
                       (entry.size > POOL_SMALL_MAX ||
                        device->budget.held + POOL_PAGE > device->budget.held_limit);
     books_unlock();
-    bool stale = may_get_old_bytes(context, entry.pool, cacheable ? entry.capacity : entry.size);
+    bool stale = kind == CAPTURE_DEVICE && old_bytes_ahead(context, extent);
 
     uint64_t start = clock_now();
-    CUresult result = fetch(call, entry.size, cacheable ? &entry.capacity : &(size_t){entry.size},
-                            kind == CAPTURE_DEVICE ? device : NULL);
+    CUresult result = fetch(call, entry.size, &extent, kind == CAPTURE_DEVICE ? device : NULL);
     call->frame->registers[1] = entry.size;
     if (result)
         return result;
     stopwatch_note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
+    entry.capacity = cacheable ? extent : 0;
     record(call, entry, kind, device->ordinal, id);
     if (stale)
-        clear_old_bytes(context, entry.pool, entry.address, entry.size);
+        old_bytes_clear(context, entry.address, entry.size);
+    if (kind == CAPTURE_PINNED)
+        old_bytes_clear_pinned(entry.address, extent);
     if (check_room && !order.exiting)
         cache_check_room(context);
     return CUDA_SUCCESS;
@@ -121,9 +106,16 @@ SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kin
 {
     stopwatch_start();
     CUresult result = may_fit ? on_plain(call) : call_forward(call);
-    if (!result && call_pointer(call, 0))
-        record_in_context(call, kind, *(uint64_t *)call_pointer(call, 0), call_argument(call, 1));
-    return result;
+    uint64_t address = !result && call_pointer(call, 0) ? *(uint64_t *)call_pointer(call, 0) : 0;
+    size_t size = call_argument(call, 1);
+    if (!address)
+        return result;
+    record_in_context(call, kind, address, size);
+    if (kind == CAPTURE_DEVICE)
+        old_bytes_clear_at_exit(address, size);
+    if (kind == CAPTURE_PINNED)
+        old_bytes_clear_pinned(address, size);
+    return CUDA_SUCCESS;
 }
 
 static inline CUresult allocate(const struct call *call, enum capture_kind kind, int pool_index)
@@ -169,15 +161,17 @@ CUresult on_alloc_pitched(const struct call *call)
 {
     struct context *context = current_context();
     size_t height = call_argument(call, 3), least = call_argument(call, 2) * height;
-    bool stale = context && may_get_old_bytes(context, &context->pools[DEVICE_POOL], least);
+    bool stale = context && old_bytes_ahead(context, least);
     CUresult result = on_plain(call);
     if (result)
         return result;
     uint64_t address = *(uint64_t *)call_pointer(call, 0);
     size_t size = *(size_t *)call_pointer(call, 1) * height;
     record_in_context(call, CAPTURE_DEVICE, address, size);
-    if (stale && address)
-        clear_old_bytes(context, &context->pools[DEVICE_POOL], address, size);
+    if (address && stale)
+        old_bytes_clear(context, address, size);
+    else if (address)
+        old_bytes_clear_at_exit(address, size);
     return CUDA_SUCCESS;
 }
 

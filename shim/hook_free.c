@@ -8,6 +8,7 @@
 #include "capture.h"
 #include "janitor.h"
 #include "ledger.h"
+#include "old_bytes.h"
 #include "order.h"
 #include "session.h"
 #include "sites.h"
@@ -243,6 +244,8 @@ static inline CUresult release(const struct call *call, enum style style)
     }
     if (style == FREE_PINNED)
         ledger_share_pinned(session_forks);
+    if (style == FREE_ASYNC)
+        old_bytes_note_async_free(block);
     ledger_claim(block);
     if (may_cache(block, style))
         return give_to_cache(call, style, block);

@@ -221,6 +221,7 @@ bool pool_add(struct pool *pool, struct pool_block *block)
     if (block->page) {
         pool->small_blocks++;
         count_in_page(block, +1, 0);
+        pool->tainted |= pool->stays_tainted;
     }
     pool->budget->held += block->capacity;
     if (pool->misses_paid_at + MOST_FREES_SAVED < pool->frees)
@@ -249,15 +250,22 @@ void pool_remove(struct pool_block *block)
         pool->small_blocks--;
     }
     /* The driver also puts a block of under a page into a page of small ones, if there is room. */
-    bool stains = block->dirty && (block->page || find_page(pool, block->address));
-    pool->tainted = pool->small_blocks && (pool->tainted || stains);
+    if (pool->tainted || (block->dirty && (block->page || find_page(pool, block->address))))
+        pool_taint(pool);
     block->pool = NULL;
     block->page = NULL;
 }
 
+/* Where all blocks have to be filled, the caller also fills those that it fetches. */
 void pool_taint(struct pool *pool)
 {
-    pool->tainted = pool->small_blocks;
+    pool->tainted = pool->zeros == POOL_ZEROS_LIKE_DRIVER && pool->small_blocks;
+}
+
+void pool_taint_for_good(struct pool *pool)
+{
+    pool->stays_tainted = pool->zeros == POOL_ZEROS_LIKE_DRIVER;
+    pool_taint(pool);
 }
 
 bool pool_wants(const struct pool_block *block)

@@ -77,6 +77,7 @@ struct pool {
     uint32_t puts;
     bool defers;  /* set by a caller that clears a batch for the price of one block */
     bool tainted; /* a dirty small block went back to a page that our cache keeps alive */
+    bool stays_tainted;
     struct pool_page *pages;
     struct pool_block *by_age; /* cached blocks, oldest first */
     struct pool_block *bins[POOL_BINS];
@@ -120,6 +121,9 @@ void pool_remove(struct pool_block *block);
 /* A page of its small blocks holds old bytes, or is about to. pool_remove finds that out itself,
  * but only after the driver could have handed them to another thread. */
 void pool_taint(struct pool *pool);
+
+/* The same, where a block that the pool cannot follow may keep that page mapped. */
+void pool_taint_for_good(struct pool *pool);
 
 /* Whether caching the block would be more than a detour to its eviction. */
 bool pool_wants(const struct pool_block *block);

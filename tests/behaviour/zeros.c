@@ -2,6 +2,7 @@
 #include "behaviour.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -190,15 +191,106 @@ TEST(a_pitched_block_reads_zero_when_it_is_alone)
     }
 }
 
+/* The driver still has the freed blocks when the one that will be cached joins their page. */
+TEST(a_lone_block_reads_zero_after_an_asynchronous_free, .variants = 2)
+{
+    size_t size = variant ? 3 * MIB / 2 : 16 * KIB;
+    CUdeviceptr first = allocate(SMALL), dirty = variant ? allocate_pitched(size) : allocate(size);
+    OK(mix(stream_a, dirty, 0, size, 0xabababab, 1000));
+    OK(cuMemFreeAsync(first, stream_a));
+    OK(cuMemFreeAsync(dirty, stream_a));
+    warm(SMALL);
+    OK(cuCtxSynchronize());
+    expect_zeros(16 * KIB);
+}
+
+/* Nothing has been cached yet when the first reusable block is fetched, with old bytes in its
+ * padding. */
+TEST(what_was_padding_reads_zero_after_an_asynchronous_free)
+{
+    CUdeviceptr last = allocate(SMALL);
+    OK(cuMemFreeAsync(allocate_dirty(MIB), stream_a));
+    OK(cuCtxSynchronize());
+    OK(cuMemFreeAsync(last, stream_a));
+    warm(65 * KIB);
+    OK(cuCtxSynchronize());
+    expect_zeros(72 * KIB);
+}
+
+/* The first block of over 1 MiB is put in the stained page, and outlives the cached one. */
+TEST(a_lone_small_block_reads_zero_beside_a_larger_one, .variants = 2)
+{
+    CUdeviceptr cached = allocate_dirty(SMALL), dirty = allocate_dirty(16 * KIB);
+    OK(cuMemFree(cached));
+    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuMemFree(dirty));
+    (variant ? allocate_pitched : allocate)(3 * MIB / 2);
+    end_capture();
+    OK(cuCtxSynchronize());
+    expect_zeros(SMALL);
+}
+
+static void allocate_twice(void)
+{
+    for (int round = 0; round < 2; round++) {
+        CUdeviceptr block = variant ? allocate_pitched(16 * KIB) : allocate(16 * KIB);
+        expect_zeros_in(block, 16 * KIB);
+        OK(mix(stream_a, block, 0, 16 * KIB, 0xabababab, 0));
+        OK(cuMemFree(block));
+    }
+}
+
+/* Registered before the library's own handler, so it runs afterwards. */
+TEST(a_lone_block_reads_zero_in_an_exit_handler, .variants = 2)
+{
+    EXPECT(atexit(allocate_twice) == 0);
+    warm(SMALL);
+}
+
+static void expect_pinned_zeros(size_t size, unsigned flags)
+{
+    unsigned char *pinned;
+    OK(cuMemHostAlloc((void **)&pinned, size, flags));
+    EXPECT(!pinned[0] && !memcmp(pinned, pinned + 1, size - 1));
+    memset(pinned, 0xab, size);
+    OK(cuMemFreeHost(pinned));
+}
+
+TEST(a_lone_pinned_block_reads_zero_in_a_capture, .variants = 4)
+{
+    expect_pinned_zeros(SMALL, 0);
+    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
+    for (int round = 0; round < 2; round++)
+        expect_pinned_zeros(variant & 1 ? 3 * MIB / 2 : 16 * KIB,
+                            variant & 2 ? CU_MEMHOSTALLOC_PORTABLE : 0);
+    end_capture();
+}
+
+TEST(a_lone_pinned_block_reads_zero_with_a_second_context)
+{
+    CUcontext second;
+    expect_pinned_zeros(SMALL, 0);
+    OK(cuCtxCreate(&second, NULL, 0, 0));
+    OK(cuCtxSetCurrent(context));
+    for (int round = 0; round < 2; round++)
+        expect_pinned_zeros(16 * KIB, 0);
+}
+
+/* The second block is fetched with old bytes in its padding, which the third request reaches. */
+TEST(a_pinned_block_reads_zero_in_what_was_padding)
+{
+    expect_pinned_zeros(SMALL, 0);
+    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
+    expect_pinned_zeros(MIB, 0);
+    end_capture();
+    expect_pinned_zeros(65 * KIB, CU_MEMHOSTALLOC_PORTABLE);
+    expect_pinned_zeros(72 * KIB, CU_MEMHOSTALLOC_PORTABLE);
+}
+
 TEST(pinned_memory_is_reused_and_reads_zero)
 {
-    for (int round = 0; round < 3; round++) {
-        unsigned char *pinned;
-        OK(cuMemAllocHost((void **)&pinned, LARGE));
-        EXPECT(!pinned[0] && !memcmp(pinned, pinned + 1, LARGE - 1));
-        memset(pinned, 0xab, LARGE);
-        OK(cuMemFreeHost(pinned));
-    }
+    for (int round = 0; round < 3; round++)
+        expect_pinned_zeros(LARGE, 0);
     expect_report("cache_hits == 2 and waited_frees == 3");
 }
 

@@ -1,0 +1,83 @@
+#include "old_bytes.h"
+
+#include "books.h"
+#include "cache.h"
+#include "order.h"
+#include "settings.h"
+
+#include <string.h>
+
+/* Blocks in transit count: another thread may be evicting them right now. */
+static bool cache_maps_them(const struct context *context)
+{
+    const struct pool *pool = &context->pools[DEVICE_POOL];
+    books_lock();
+    bool maps = pool_small_must_go(pool) && (pool->by_age || context->device->in_transit);
+    books_unlock();
+    return maps;
+}
+
+/* Until something has been cached, the pages are as the bare driver would have them. */
+static bool others_may_map_them(const struct context *context)
+{
+    const struct pool *pool = &context->pools[DEVICE_POOL];
+    books_lock();
+    bool may = pool->stays_tainted && pool->puts && !pool->small_live;
+    books_unlock();
+    return may;
+}
+
+bool old_bytes_ahead(struct context *context, size_t size)
+{
+    if (size >= POOL_PAGE)
+        return false;
+    if (cache_maps_them(context))
+        cache_trim(context);
+    return cache_maps_them(context) || others_may_map_them(context);
+}
+
+/* The block keeps its page mapped, even if the cached ones have gone meanwhile. */
+void old_bytes_clear(struct context *context, uint64_t address, size_t size)
+{
+    struct pool *pool = &context->pools[DEVICE_POOL];
+    books_lock();
+    if (size > POOL_SMALL_MAX)
+        pool_taint_for_good(pool);
+    else
+        pool_taint(pool);
+    books_unlock();
+    order_fill(context, address, size, false, false);
+}
+
+/* The driver has just served this thread, which is the one to tear it down, so it is still there.
+ */
+void old_bytes_clear_at_exit(uint64_t address, size_t size)
+{
+    if (!order_exits_here || size >= POOL_PAGE || settings.options.fill != FILL_AUTO)
+        return;
+    struct context *context = context_find(context_id(NULL));
+    if (!context)
+        return;
+    const struct pool *pool = &context->pools[DEVICE_POOL];
+    books_lock();
+    bool maps = pool->small_blocks > pool->small_live;
+    books_unlock();
+    if (maps || others_may_map_them(context))
+        order_fill(context, address, size, false, true);
+}
+
+/* Pools of different flags share pages. Clearing every block costs less than keeping track, since
+ * it takes no GPU work. */
+void old_bytes_clear_pinned(uint64_t address, size_t size)
+{
+    if (size < POOL_PAGE && settings.options.pool && settings.options.fill == FILL_AUTO)
+        memset((void *)address, 0, size);
+}
+
+/* The driver keeps the block until its stream has got there, which the library does not see. */
+void old_bytes_note_async_free(const struct block *block)
+{
+    const struct pool_block *memory = &block->memory;
+    if (memory->pool && (block->padded ? memory->capacity : memory->size) < POOL_PAGE)
+        pool_taint_for_good(memory->pool);
+}
