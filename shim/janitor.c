@@ -1,5 +1,6 @@
 #include "janitor.h"
 
+#include "background.h"
 #include "books.h"
 #include "cache.h"
 #include "call.h"
@@ -8,7 +9,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 bool janitor_running;
@@ -52,14 +52,7 @@ SLOW void janitor_start(void)
 {
     janitor_running = true;
     books_unlock();
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
+    bool started = background_start(run);
     books_lock();
     if (!started)
         janitor_running = false;

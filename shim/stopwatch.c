@@ -22,15 +22,13 @@ SLOW void stopwatch_sample(void)
     stopwatch.began = clock_now();
 }
 
-__attribute__((noinline)) uint64_t stopwatch_start(void)
+__attribute__((noinline)) void stopwatch_start(void)
 {
-    uint64_t now = clock_now();
     stopwatch.is_sample = false;
     if (!stopwatch.began) {
-        stopwatch.began = now;
+        stopwatch.began = clock_now();
         stopwatch.waited = 0;
     }
-    return now;
 }
 
 __attribute__((noinline)) void stopwatch_stop(bool frees)

@@ -21,8 +21,8 @@ static inline void stopwatch_consider(void)
         stopwatch_sample();
 }
 
-/* The call under way is more than that. Returns the time. */
-uint64_t stopwatch_start(void);
+/* The call under way is more than that. */
+void stopwatch_start(void);
 
 /* Call it if `began` is set, without the books. The end of the call resets that. */
 void stopwatch_stop(bool frees);

@@ -7,6 +7,7 @@
 #include "timing.h"
 
 #include "activity.h"
+#include "background.h"
 #include "capture.h"
 #include "clock.h"
 #include "cupti_load.h"
@@ -100,17 +101,6 @@ static void *keep_current(void *unused)
 }
 
 /* Without the thread, times arrive as CUPTI's buffers fill. */
-static void start_thread(void)
-{
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, keep_current, NULL) == 0)
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 static void before_teardown(void)
 {
     if (state != ON || capture->pid != (uint32_t)getpid())
@@ -161,7 +151,7 @@ static void start(const struct call *call)
     pthread_mutex_unlock(&lock);
     if (state == ON) {
         atexit(before_teardown);
-        start_thread();
+        background_start(keep_current);
     }
 }
 
