@@ -1,19 +1,20 @@
 """The pool's own figures. Each comes from one program, so there are no turns to take."""
 
-import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import gpu_host
-from suite import FAST
+from suite import BARE, DEFAULT, FAST, Mode
 from workers import START_TIMEOUT, WorkerError
 
 MOST_GROWTH = 1.5
 MOST_BYTES = {"block": 200, "site": 1024}
-
-GROWTH = re.compile(r"^(.*?) +(\d+ ns), then +(\d+ ns): ([\d.]+) times$", re.MULTILINE)
-MEMORY = re.compile(r"^memory: (-?\d+) bytes a (\w+)$", re.MULTILINE)
+GROWTH = {
+    "newest": "10,000 to 100,000 blocks, freeing the newest",
+    "scattered": "10,000 to 100,000 blocks, freeing each in turn",
+    "sites": "1,000 to 10,000 sites, each in turn",
+}
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,27 @@ def output_of(command: list[Path], **variables: str) -> str:
     return done.stdout
 
 
+def scaling(build: gpu_host.Build, mode: Mode) -> dict[str, list[float]]:
+    preload = {"LD_PRELOAD": str(build.library), "GPUSHIM_REPORT": "none"} if mode.shim else {}
+    output = output_of([build.root / "bench/scaling"], **preload, **dict(mode.variables))
+    return {name: list(map(float, rest)) for name, *rest in map(str.split, output.splitlines())}
+
+
 def growth(build: gpu_host.Build) -> Table:
     """The library's memory is what a run under it needs more than one without."""
-    program = [build.root / "bench/scaling"]
-    bare = {unit: int(size) for size, unit in MEMORY.findall(output_of(program))}
-    shimmed = output_of(
-        program, LD_PRELOAD=str(build.library), GPUSHIM_REPORT="none", **dict(FAST.variables)
-    )
-    rows = [
-        (f"{what} | {before} | {after} | {ratio} | under {MOST_GROWTH}", float(ratio) < MOST_GROWTH)
-        for what, before, after, ratio in GROWTH.findall(shimmed)
-    ]
-    for size, unit in MEMORY.findall(shimmed):
-        ours, most = int(size) - bare[unit], MOST_BYTES[unit]
-        rows.append((f"memory for a {unit} | | | {ours} B | at most {most} B", ours <= most))
-    lines = ["| Growth | Before | After | Result | Target |", "|---|--:|--:|--:|---|"]
+    figures = {mode: scaling(build, mode) for mode in (BARE, DEFAULT, FAST)}
+    rows = []
+    for name, what in GROWTH.items():
+        for mode in (DEFAULT, FAST):
+            before, after = figures[mode][name]
+            ratio = after / before
+            cells = f"{what} | {mode.name} | {before:.0f} ns | {after:.0f} ns | {ratio:.2f}"
+            rows.append((f"{cells} | under {MOST_GROWTH}", ratio < MOST_GROWTH))
+    for unit, most in MOST_BYTES.items():
+        ours = figures[FAST][unit][0] - figures[BARE][unit][0]
+        cells = f"memory for a {unit} | {FAST.name} | | | {ours:.0f} B"
+        rows.append((f"{cells} | at most {most} B", ours <= most))
+    lines = ["| Growth | Mode | Before | After | Result | Target |", "|---|---|--:|--:|--:|---|"]
     lines += [f"| {cells}: {'met' if met else '**missed**'} |" for cells, met in rows]
     return Table("\n".join(lines), [met for _, met in rows])
 

@@ -168,6 +168,32 @@ template <class Vector, class Policy> static double sort(Policy policy)
     return seconds;
 }
 
+static cudaMemPool_t make_host_pool()
+{
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeHostNuma, 0};
+    cudaMemAccessDesc access = {{cudaMemLocationTypeDevice, 0}, cudaMemAccessFlagsProtReadWrite};
+    cudaMemPool_t pool;
+    CHECK(cudaMemPoolCreate(&pool, &properties));
+    CHECK(cudaMemPoolSetAccess(pool, &access, 1));
+    raise_release_threshold(pool);
+    return pool;
+}
+
+static float *allocate_pinned(size_t bytes)
+{
+    float *block;
+    if (!use_async) {
+        CHECK(cudaMallocHost(&block, bytes));
+        return block;
+    }
+    static cudaMemPool_t pool = make_host_pool();
+    CHECK(cudaMallocFromPoolAsync(&block, bytes, pool, nullptr));
+    CHECK(cudaStreamSynchronize(nullptr)); // the host may touch it only then
+    return block;
+}
+
 // 20 x (allocate 16 MiB pinned, fill, upload, free)
 static double staging()
 {
@@ -176,11 +202,10 @@ static double staging()
     float *uploaded = zeros(count);
     double seconds = timed([&] {
         for (int step = 1; step <= steps; step++) {
-            float *pinned;
-            CHECK(cudaMallocHost(&pinned, bytes));
+            float *pinned = allocate_pinned(bytes);
             std::fill_n(pinned, count, step);
             CHECK(cudaMemcpy(uploaded, pinned, bytes, cudaMemcpyHostToDevice));
-            CHECK(cudaFreeHost(pinned));
+            CHECK(use_async ? cudaFreeAsync(pinned, nullptr) : cudaFreeHost(pinned));
         }
     });
     check_and_release(uploaded, count, steps);

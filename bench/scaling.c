@@ -1,5 +1,6 @@
 /* How the cost of an allocate-free pair, and the process's memory, grow with live blocks and with
- * sites. It runs on either driver; pool.py runs it with and without the library. */
+ * sites. It runs on either driver; pool.py runs it with and without the library, and
+ * labels its figures: nanoseconds before and after, or bytes. */
 #include "kit.h"
 
 #include <time.h>
@@ -85,13 +86,6 @@ __attribute__((noinline)) static double time_pairs(unsigned live, unsigned sites
     return rounds[ROUNDS / 2];
 }
 
-static void print_growth(const char *what, const double times[2])
-{
-    if (is_shimmed())
-        printf("%-46s %4.0f ns, then %4.0f ns: %.2f times\n", what, times[0], times[1],
-               times[1] / times[0]);
-}
-
 int main(void)
 {
     double newest[2], scattered[2], by_site[2], memory[2];
@@ -104,8 +98,8 @@ int main(void)
         by_site[step] = time_pairs(0, step ? 10000 : 1000);
         memory[step] = resident_bytes();
     }
-    print_growth("1,000 to 10,000 sites, each in turn", by_site);
-    printf("memory: %.0f bytes a site\n", (memory[1] - memory[0]) / 9000);
+    printf("sites %.1f %.1f\n", by_site[0], by_site[1]);
+    printf("site %.0f\n", (memory[1] - memory[0]) / 9000);
 
     unsigned live = 1;
     for (int step = 0; step < 2; step++) {
@@ -115,8 +109,8 @@ int main(void)
         scattered[step] = time_pairs(live, 1);
         memory[step] = resident_bytes();
     }
-    print_growth("10,000 to 100,000 blocks, freeing the newest", newest);
-    print_growth("the same, freeing each in turn", scattered);
-    printf("memory: %.0f bytes a block\n", (memory[1] - memory[0]) / (0.9 * MOST_BLOCKS));
+    printf("newest %.1f %.1f\n", newest[0], newest[1]);
+    printf("scattered %.1f %.1f\n", scattered[0], scattered[1]);
+    printf("block %.0f\n", (memory[1] - memory[0]) / (0.9 * MOST_BLOCKS));
     return 0;
 }

@@ -132,9 +132,8 @@ BENCHMARKS = [
     replace(program("large", 1.4), rest=0.1),
     program("normalize", 1.6),
     program("sort", 1.9),
-    Benchmark(
-        "staging", "staging", rows(("bench/programs",), "staging", *UNMODIFIED), [speed_up(3)]
-    ),
+    # Its pinned memory would make the others' frees wait, so it has workers of its own.
+    replace(program("staging", 3), family=""),
     pair("pair", "allocate+free pair", 1, fast=0.5, no_stacks=0.15),
     pair("pair-threads", "the same, 8 threads", 8, fast=1, no_stacks=None),
     Benchmark(

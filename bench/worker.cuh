@@ -44,11 +44,11 @@ template <class Body> double timed(Body body)
 }
 
 // By default cudaMallocAsync's pool gives everything back at each sync.
-inline void raise_release_threshold()
+inline void raise_release_threshold(cudaMemPool_t pool = nullptr)
 {
-    cudaMemPool_t pool;
     uint64_t threshold = UINT64_MAX;
-    CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    if (!pool)
+        CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
     CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
 }
 
