@@ -101,7 +101,8 @@ static bool is_clearing(const struct cupti_record *record)
 
 static void note_if_clearing(const struct cupti_call *call)
 {
-    if (strcmp(call->name, "cuMemsetD8Async") != 0 && strcmp(call->name, "cuMemsetD32Async") != 0)
+    if (strcmp(call->name, "cuMemsetD8Async") != 0 && strcmp(call->name, "cuMemsetD32Async") != 0 &&
+        strcmp(call->name, "cuMemcpyHtoDAsync_v2") != 0)
         return;
     CUstream stream = ((const struct cupti_memset_arguments *)call->arguments)->stream;
     FOR_EACH_CONTEXT (context) {
@@ -149,6 +150,7 @@ static void add_record(const struct cupti_record *record)
     case CUPTI_COPY:
     case CUPTI_PEER_COPY:
         name = copy_names[record->direction < LENGTH(copy_names) ? record->direction : 0];
+        name = is_clearing(record) ? CLEARING : name;
         break;
     default:
         return;

@@ -57,7 +57,8 @@ struct cupti_call {
     CUcontext context;
 };
 
-struct cupti_memset_arguments { /* of cuMemsetD8Async and cuMemsetD32Async */
+/* Of cuMemsetD8Async and cuMemsetD32Async. cuMemcpyHtoDAsync has its stream in the same place. */
+struct cupti_memset_arguments {
     CUdeviceptr address;
     unsigned char value;
     size_t count;

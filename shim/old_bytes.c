@@ -39,6 +39,8 @@ bool old_bytes_ahead(struct context *context, size_t size)
 /* The block keeps its page mapped, even if the cached ones have gone meanwhile. */
 void old_bytes_clear(struct context *context, uint64_t address, size_t size)
 {
+    if (size >= POOL_PAGE) /* the pitch has made it so */
+        return;
     struct pool *pool = &context->pools[DEVICE_POOL];
     books_lock();
     if (size > POOL_SMALL_MAX)
@@ -46,7 +48,7 @@ void old_bytes_clear(struct context *context, uint64_t address, size_t size)
     else
         pool_taint(pool);
     books_unlock();
-    order_fill(context, address, size, false, false);
+    order_zero(context, address, size);
 }
 
 /* The driver has just served this thread, which is the one to tear it down, so it is still there.
@@ -63,7 +65,7 @@ void old_bytes_clear_at_exit(uint64_t address, size_t size)
     bool maps = pool->small_blocks > pool->small_live;
     books_unlock();
     if (maps || others_may_map_them(context))
-        order_fill(context, address, size, false, true);
+        order_zero(context, address, size);
 }
 
 /* Pools of different flags share pages. Clearing every block costs less than keeping track, since

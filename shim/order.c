@@ -208,6 +208,21 @@ bool order_fill(struct context *context, uint64_t address, size_t size, bool poi
     return !context_note_result(result) && (!waits || !await_event(event));
 }
 
+void order_zero(struct context *context, uint64_t address, size_t size)
+{
+    CUstreamCaptureMode mode = context_relax();
+    pthread_mutex_lock(&lock);
+    CUresult result = make_handles(context, context->id);
+    CUstream stream = context->fence.stream;
+    pthread_mutex_unlock(&lock);
+    if (!result)
+        result = clear_by_copy(stream, address, size);
+    if (!result)
+        result = DRIVER(cuStreamSynchronize)(stream);
+    context_unrelax(mode);
+    context_note_result(result);
+}
+
 void order_pay_for(struct context *context)
 {
     struct fence *fence = &context->fence;

@@ -110,6 +110,26 @@ TEST(a_lone_block_reads_zero_under_guard, .variants = 8, .shimmed = true,
     allocate_in_a_stained_page();
 }
 
+/* A memset would wait for the kernel, and the copy that ends the kernel for the memset. */
+TEST(a_lone_block_reads_zero_beside_a_kernel_that_fills_the_gpu, .variants = 2)
+{
+    enum {
+        BLOCKS = 1024,
+        THREADS = 1024,
+    };
+    static const uint32_t go = 1;
+    CUdeviceptr flag = allocate(LARGE);
+    size_t size = variant ? 3 * MIB / 2 : 16 * KIB;
+    stain_a_page();
+    OK(cuLaunchKernel(kernels.await, BLOCKS, 1, 1, THREADS, 1, 1, 0, stream_a, (void *[]){&flag},
+                      NULL));
+    end_capture();
+    CUdeviceptr block = variant ? allocate_pitched(size) : allocate(size);
+    OK(cuMemcpyHtoDAsync(flag, &go, sizeof go, stream_b));
+    OK(cuCtxSynchronize());
+    expect_zeros_in(block, size);
+}
+
 static atomic_bool evicting, allocated;
 
 static void hold_the_eviction(void)

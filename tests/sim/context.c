@@ -51,7 +51,7 @@ static void begin(CUcontext context, int device)
 {
     context->device = device;
     context->fault = CUDA_SUCCESS;
-    context->barrier = 0;
+    context->barrier = context->filler = 0;
     context->legacy = NULL;
     context->id = ++last_id;
 }

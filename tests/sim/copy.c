@@ -39,6 +39,8 @@ static CUresult copy_and_wait(uint64_t out, uint64_t in, size_t size)
 static CUresult set(CUdeviceptr out, uint32_t word, size_t size, CUstream stream)
 {
     REQUIRE(memory_find(out, size));
+    if (current()->filler && !stream_of(stream)->capture)
+        work_add(stream_of(stream), (struct task){0}, current()->filler);
     return stream_submit(stream, (struct task){run_memset, out, 0, size, word, 0});
 }
 

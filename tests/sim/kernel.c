@@ -195,9 +195,11 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     REQUIRE(!sharedMemBytes && !extra);
     if (f && !f->bind)
         return submit_clear(f, hStream, kernelParams[0], gridDimY);
-    return launch(__func__, f,
-                  gridDimX && gridDimY && gridDimZ && blockDimX && blockDimY && blockDimZ, hStream,
-                  kernelParams);
+    TRY(launch(__func__, f, gridDimX && gridDimY && gridDimZ && blockDimX && blockDimY && blockDimZ,
+               hStream, kernelParams));
+    if (f->bind == bind_await && gridDimX > 1)
+        current()->filler = stream_of(hStream)->last;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,

@@ -65,6 +65,7 @@ struct CUctx_st {
     CUresult fault;
     unsigned frees_waiting; /* they stall launches and allocations */
     uint64_t barrier;       /* the job that all later ones follow */
+    uint64_t filler;        /* the latest kernel that leaves no room for a memset */
     CUstream legacy;
 };
 

@@ -33,8 +33,12 @@ RECORD(KERNEL);
 FIELD(cupti_kernel, name, KERNEL, name);
 RECORD(MEMCPY);
 FIELD(cupti_record, direction, MEMCPY, copyKind);
+FIELD(cupti_record, context, MEMCPY, contextId);
+FIELD(cupti_record, stream, MEMCPY, streamId);
 RECORD(MEMCPYPTOP);
 FIELD(cupti_record, direction, MEMCPYPTOP, copyKind);
+FIELD(cupti_record, context, MEMCPYPTOP, contextId);
+FIELD(cupti_record, stream, MEMCPYPTOP, streamId);
 RECORD(MEMSET);
 FIELD(cupti_record, context, MEMSET, contextId);
 FIELD(cupti_record, stream, MEMSET, streamId);
@@ -45,6 +49,7 @@ FIELD(cupti_call, arguments, CUpti_CallbackData, functionParams);
 FIELD(cupti_call, context, CUpti_CallbackData, context);
 FIELD(cupti_memset_arguments, stream, cuMemsetD8Async_params, hStream);
 FIELD(cupti_memset_arguments, stream, cuMemsetD32Async_params, hStream);
+FIELD(cupti_memset_arguments, stream, cuMemcpyHtoDAsync_v2_params, hStream);
 
 /* The headers have each function, with as many arguments. */
 #define NINTH(a, b, c, d, e, f, g, h, i, ...) i

@@ -43,6 +43,14 @@ static void copy(void)
     OK(cuMemFree(block));
 }
 
+/* The library has to copy zeros into the last block. */
+static void stain(void)
+{
+    OK(cuMemFree(allocate(2 * MIB)));
+    OK(cuMemFreeAsync(allocate(4), stream_a));
+    allocate(4);
+}
+
 static void count_devices(void)
 {
     int count;
@@ -124,7 +132,7 @@ static const struct {
     {"fork", fork_and_exit}, {"wait", wait_for_test},
     {"load", load_profiler}, {"subscribe", subscribe},
     {"take", take_buffers},  {"steal", steal_buffers},
-    {"stop", stop_profiler},
+    {"stop", stop_profiler}, {"stain", stain},
 };
 
 int main(int argc, char **argv)

@@ -91,6 +91,9 @@ class Tables(TimingTest):
         wanted |= {"cuDeviceGetCount": 2, "cuCtxRecordEvent": 0, "cuEventSynchronize": 0}
         self.assertEqual({name: host.get(name, 0) for name in wanted}, wanted)
 
+    def test_copied_zeros_are_not_the_programs(self):
+        self.assert_gpu(self.timed("start stain"), {CLEARING: 2})
+
     def test_the_clearing_kernel_is_not_the_programs(self):
         # The mock has room for the last steps' records only after a flush.
         steps = f"start launch {'churn ' * 50} sync wait {'churn ' * 12}"
