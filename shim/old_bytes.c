@@ -7,6 +7,11 @@
 
 #include <string.h>
 
+static bool gives_zeros(void)
+{
+    return settings.options.pool && settings.options.fill == FILL_AUTO;
+}
+
 /* Blocks in transit count: another thread may be evicting them right now. */
 static bool cache_maps_them(const struct context *context)
 {
@@ -17,23 +22,12 @@ static bool cache_maps_them(const struct context *context)
     return maps;
 }
 
-/* Until something has been cached, the pages are as the bare driver would have them. */
-static bool others_may_map_them(const struct context *context)
-{
-    const struct pool *pool = &context->pools[DEVICE_POOL];
-    books_lock();
-    bool may = pool->stays_tainted && pool->puts && !pool->small_live;
-    books_unlock();
-    return may;
-}
-
 bool old_bytes_ahead(struct context *context, size_t size)
 {
-    if (size >= POOL_PAGE)
+    if (size >= POOL_PAGE || !cache_maps_them(context))
         return false;
-    if (cache_maps_them(context))
-        cache_trim(context);
-    return cache_maps_them(context) || others_may_map_them(context);
+    cache_trim(context);
+    return cache_maps_them(context);
 }
 
 /* The block keeps its page mapped, even if the cached ones have gone meanwhile. */
@@ -41,21 +35,16 @@ void old_bytes_clear(struct context *context, uint64_t address, size_t size)
 {
     if (size >= POOL_PAGE) /* the pitch has made it so */
         return;
-    struct pool *pool = &context->pools[DEVICE_POOL];
     books_lock();
-    if (size > POOL_SMALL_MAX)
-        pool_taint_for_good(pool);
-    else
-        pool_taint(pool);
+    pool_taint(&context->pools[DEVICE_POOL]);
     books_unlock();
     order_zero(context, address, size);
 }
 
-/* The driver has just served this thread, which is the one to tear it down, so it is still there.
- */
+/* Only the exiting thread, which the driver has just served, knows that it is still there. */
 void old_bytes_clear_at_exit(uint64_t address, size_t size)
 {
-    if (!order_exits_here || size >= POOL_PAGE || settings.options.fill != FILL_AUTO)
+    if (!order_exits_here || size >= POOL_PAGE || !gives_zeros())
         return;
     struct context *context = context_find(context_id(NULL));
     if (!context)
@@ -64,7 +53,7 @@ void old_bytes_clear_at_exit(uint64_t address, size_t size)
     books_lock();
     bool maps = pool->small_blocks > pool->small_live;
     books_unlock();
-    if (maps || others_may_map_them(context))
+    if (maps)
         order_zero(context, address, size);
 }
 
@@ -72,7 +61,7 @@ void old_bytes_clear_at_exit(uint64_t address, size_t size)
  * it takes no GPU work. */
 void old_bytes_clear_pinned(uint64_t address, size_t size)
 {
-    if (size < POOL_PAGE && settings.options.pool && settings.options.fill == FILL_AUTO)
+    if (size < POOL_PAGE && gives_zeros())
         memset((void *)address, 0, size);
 }
 

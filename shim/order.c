@@ -31,6 +31,7 @@
 #include <string.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
+#define COPY_PATIENCE (100 * MILLISECOND) /* on a full GPU a page took 20 ms */
 #define REASON_SIZE sizeof(((struct capture_header *)0)->wait_reason)
 
 struct order_state order;
@@ -208,16 +209,35 @@ bool order_fill(struct context *context, uint64_t address, size_t size, bool poi
     return !context_note_result(result) && (!waits || !await_event(event));
 }
 
+/* Has later work wait for the event in the host's place, where that does as well. */
+static bool defer_wait(struct context *context, CUevent event)
+{
+    if (contexts_alive > 1 || !order_hold_captures())
+        return false;
+    bool deferred = DRIVER(cuCtxWaitEvent)(context->handle, event) == CUDA_SUCCESS;
+    context->fence.owed += deferred && !order.exiting;
+    order_release_captures();
+    return deferred;
+}
+
+/* The copy may be stuck until the host goes on: behind a barrier of the program's, or in a hardware
+ * queue that it shares with the program's work. */
 void order_zero(struct context *context, uint64_t address, size_t size)
 {
+    struct fence *fence = &context->fence;
     CUstreamCaptureMode mode = context_relax();
     pthread_mutex_lock(&lock);
     CUresult result = make_handles(context, context->id);
-    CUstream stream = context->fence.stream;
+    if (!result)
+        result = clear_by_copy(fence->stream, address, size);
+    bool marked = !result && !DRIVER(cuEventRecord)(fence->event, fence->stream);
+    CUstream stream = fence->stream;
+    CUevent event = fence->event;
     pthread_mutex_unlock(&lock);
-    if (!result)
-        result = clear_by_copy(stream, address, size);
-    if (!result)
+
+    bool ordered =
+        marked && (!order_poll(event, clock_now() + COPY_PATIENCE) || defer_wait(context, event));
+    if (!result && !ordered)
         result = DRIVER(cuStreamSynchronize)(stream);
     context_unrelax(mode);
     context_note_result(result);

@@ -63,8 +63,7 @@ enum order_outcome order_free(struct context *context, uint64_t id, const struct
 bool order_fill(struct context *context, uint64_t address, size_t size, bool poison,
                 bool must_wait);
 
-/* Zeroes less than a page of the same and waits for that, even beside a kernel that fills the GPU
- * and waits for the host. */
+/* Zeroes less than a page of it, even beside a kernel that fills the GPU and waits for the host. */
 void order_zero(struct context *context, uint64_t address, size_t size);
 
 /* Waits for what earlier frees would have waited for. */

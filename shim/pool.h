@@ -122,7 +122,7 @@ void pool_remove(struct pool_block *block);
  * but only after the driver could have handed them to another thread. */
 void pool_taint(struct pool *pool);
 
-/* The same, where a block that the pool cannot follow may keep that page mapped. */
+/* The same, where a block that has left the pool may keep that page mapped for an unknown time. */
 void pool_taint_for_good(struct pool *pool);
 
 /* Whether caching the block would be more than a detour to its eviction. */

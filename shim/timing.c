@@ -100,7 +100,6 @@ static void *keep_current(void *unused)
     return unused;
 }
 
-/* Without the thread, times arrive as CUPTI's buffers fill. */
 static void before_teardown(void)
 {
     if (state != ON || capture->pid != (uint32_t)getpid())
@@ -151,7 +150,7 @@ static void start(const struct call *call)
     pthread_mutex_unlock(&lock);
     if (state == ON) {
         atexit(before_teardown);
-        background_start(keep_current);
+        background_start(keep_current); /* without it, times arrive as CUPTI's buffers fill */
     }
 }
 

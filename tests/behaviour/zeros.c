@@ -130,6 +130,54 @@ TEST(a_lone_block_reads_zero_beside_a_kernel_that_fills_the_gpu, .variants = 2)
     expect_zeros_in(block, size);
 }
 
+/* Nothing of the library's can run until the host goes on: it stands behind the program's barrier,
+ * or in the one hardware queue behind the second kernel. */
+static void allocate_while_held_back(void)
+{
+    volatile uint32_t *flag;
+    CUevent event = new_event();
+    OK(cuMemAllocHost((void **)&flag, LARGE));
+    stain_a_page();
+    OK(await(stream_a, (CUdeviceptr)flag));
+    end_capture();
+    OK(await(stream_a, (CUdeviceptr)flag));
+    if (variant & 1) {
+        OK(cuEventRecord(event, stream_a));
+        OK(cuCtxWaitEvent(context, event));
+    }
+    CUdeviceptr block = allocate(16 * KIB);
+    *flag = 1;
+    expect_zeros_in(block, 16 * KIB);
+}
+
+TEST(an_allocation_does_not_wait_for_a_kernel_that_waits_for_the_host, .variants = 4,
+     .environment = "CUDA_DEVICE_MAX_CONNECTIONS=1")
+{
+    if (variant & 2) {
+        EXPECT(atexit(allocate_while_held_back) == 0);
+        warm(SMALL);
+    } else {
+        allocate_while_held_back();
+    }
+}
+
+TEST(no_zeros_arrive_late_whichever_call_fails, .variants = 16, .simulated = true, .shimmed = true)
+{
+    static const uint32_t word = 7;
+    CUdeviceptr block;
+    stain_a_page();
+    sim.failure = CUDA_ERROR_UNKNOWN;
+    sim.calls_to_failure = variant + 1;
+    if (cuMemAlloc(&block, 16 * KIB))
+        block = allocate(16 * KIB);
+    sim.calls_to_failure = 0;
+    OK(cuMemcpyHtoDAsync(block, &word, sizeof word, stream_a));
+    OK(cuStreamSynchronize(stream_a));
+    end_capture();
+    OK(cuCtxSynchronize());
+    EXPECT_EQUAL(word_at(block), word);
+}
+
 static atomic_bool evicting, allocated;
 
 static void hold_the_eviction(void)
@@ -191,6 +239,25 @@ TEST(a_small_block_reads_zero_where_another_thread_has_just_evicted_one, .simula
     pthread_join(other, NULL);
 }
 
+static void allocate_without_gpu_work(void)
+{
+    allocate(SMALL);
+    OK(cuCtxSynchronize()); /* it counts if there is anything to run */
+    EXPECT_EQUAL(sim.host_waits, 0);
+}
+
+/* The block that the other thread is freeing is not live, and yet not the cache's. */
+TEST(nothing_is_cleared_with_the_pool_off, .simulated = true, .shimmed = true,
+     .environment = "GPUSHIM_POOL=off")
+{
+    pthread_t other;
+    EXPECT(atexit(allocate_without_gpu_work) == 0);
+    sim.before_free = hold_the_eviction;
+    EXPECT(pthread_create(&other, NULL, free_over_the_limit, (void *)allocate(SMALL)) == 0);
+    pthread_detach(other);
+    await_the_eviction();
+}
+
 TEST(a_refused_pitched_request_leaves_a_capture_whole, .simulated = true)
 {
     CUdeviceptr block;
@@ -235,19 +302,6 @@ TEST(what_was_padding_reads_zero_after_an_asynchronous_free)
     warm(65 * KIB);
     OK(cuCtxSynchronize());
     expect_zeros(72 * KIB);
-}
-
-/* The first block of over 1 MiB is put in the stained page, and outlives the cached one. */
-TEST(a_lone_small_block_reads_zero_beside_a_larger_one, .variants = 2)
-{
-    CUdeviceptr cached = allocate_dirty(SMALL), dirty = allocate_dirty(16 * KIB);
-    OK(cuMemFree(cached));
-    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
-    OK(cuMemFree(dirty));
-    (variant ? allocate_pitched : allocate)(3 * MIB / 2);
-    end_capture();
-    OK(cuCtxSynchronize());
-    expect_zeros(SMALL);
 }
 
 static void allocate_twice(void)

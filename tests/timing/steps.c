@@ -46,9 +46,14 @@ static void copy(void)
 /* The library has to copy zeros into the last block. */
 static void stain(void)
 {
-    OK(cuMemFree(allocate(2 * MIB)));
-    OK(cuMemFreeAsync(allocate(4), stream_a));
+    CUgraph graph;
+    CUdeviceptr cached = allocate(4), last = allocate(4);
+    OK(cuMemFree(cached));
+    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cuMemFree(last));
     allocate(4);
+    OK(cuStreamEndCapture(stream_b, &graph));
+    OK(cuGraphDestroy(graph));
 }
 
 static void count_devices(void)

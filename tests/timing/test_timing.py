@@ -92,7 +92,7 @@ class Tables(TimingTest):
         self.assertEqual({name: host.get(name, 0) for name in wanted}, wanted)
 
     def test_copied_zeros_are_not_the_programs(self):
-        self.assert_gpu(self.timed("start stain"), {CLEARING: 2})
+        self.assert_gpu(self.timed("start stain"), {CLEARING: 1})
 
     def test_the_clearing_kernel_is_not_the_programs(self):
         # The mock has room for the last steps' records only after a flush.
