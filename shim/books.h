@@ -1,9 +1,9 @@
 /* The lock over the pools, the ledger and the capture.
  *
- * Lock order: the loader's locks, the gate (gate.c), the order lock (order.c), the books. So
- * nothing unwinds or asks the loader with one of ours held, and under the books nothing calls the
- * driver. The books are held for tens of nanoseconds, twice per allocate-free pair, which is why
- * they are a spin lock: its release is a plain store. */
+ * Lock order: the loader's locks, the gate (gate.c), zeroing.c's, the order lock (order.c), the
+ * books. So nothing unwinds or asks the loader with one of ours held, and under the books nothing
+ * calls the driver. The books are held for tens of nanoseconds, twice per allocate-free pair, which
+ * is why they are a spin lock: its release is a plain store. */
 #pragma once
 
 #include "hints.h"

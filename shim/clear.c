@@ -1,9 +1,5 @@
 #include "clear.h"
 
-#include "pool.h"
-
-#include <assert.h>
-
 enum {
     STORE_SIZE = 16,
     THREADS = 256,
@@ -35,13 +31,6 @@ CUresult clear_fill(CUstream stream, uint64_t address, size_t size, bool poison)
     if (size % 2 && !result)
         result = DRIVER(cuMemsetD8Async)(address + size - 1, (uint8_t)CLEAR_POISON, 1, stream);
     return result;
-}
-
-CUresult clear_by_copy(CUstream stream, uint64_t address, size_t size)
-{
-    static char zeros[POOL_PAGE]; /* not const, which would put it in the file */
-    assert(size <= sizeof zeros);
-    return DRIVER(cuMemcpyHtoDAsync_v2)(address, zeros, size, stream);
 }
 
 CUresult clear_add(struct clearing *clearing, uint64_t address, size_t size)

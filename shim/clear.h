@@ -26,9 +26,6 @@ CUfunction clear_load(void);
 /* For poison, `address` is even. */
 CUresult clear_fill(CUstream stream, uint64_t address, size_t size, bool poison);
 
-/* Zeroes less than a page. A memset needs room among the running kernels, and this does not. */
-CUresult clear_by_copy(CUstream stream, uint64_t address, size_t size);
-
 /* Gathers blocks for one launch, which costs the host what a memset of one of them would. */
 struct clearing {
     CUstream stream;

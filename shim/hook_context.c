@@ -7,12 +7,19 @@
 #include "kernels.h"
 #include "ledger.h"
 #include "order.h"
+#include "zeroing.h"
 
 static void check_flags(unsigned flags)
 {
     /* RDMA libraries set it in place of marking each block that they register. */
     if (flags & CU_CTX_SYNC_MEMOPS)
         order_stop_pool("a context has the flag CU_CTX_SYNC_MEMOPS");
+}
+
+static void meet_second_context(void)
+{
+    order_end_privacy("the program has a second context");
+    zeroing_finish();
 }
 
 static void end(struct context *context, uint64_t id)
@@ -58,7 +65,7 @@ SLOW static struct context *take_up(uint64_t id)
         context = context_add(id, handle, ordinal, total);
     books_unlock();
     if (contexts_alive > 1)
-        order_end_privacy("the program has a second context");
+        meet_second_context();
     return context;
 }
 
@@ -88,7 +95,7 @@ struct context *current_context(void)
 CUresult on_context_create(const struct call *call)
 {
     if (contexts_alive)
-        order_end_privacy("the program has a second context");
+        meet_second_context();
     CUresult result = on_plain(call);
     trusted_id = 0;
     struct context *context = result ? NULL : current_context();

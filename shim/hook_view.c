@@ -5,6 +5,7 @@
 #include "books.h"
 #include "ledger.h"
 #include "order.h"
+#include "zeroing.h"
 
 /* Never memory, so the driver answers for it as for any address that it does not know. */
 #define NOWHERE 8
@@ -52,6 +53,8 @@ static bool view_from(uint64_t base, bool share, struct view *view)
 /* Finds the block at the row's address argument, and hides it from the call if need be. */
 static struct view look(const struct call *call, bool share)
 {
+    if (share)
+        zeroing_finish();
     struct view view = {.address = call_argument(call, call_index(call))};
     if (!view_from(view.address, share, &view))
         view_from(allocation_base(view.address), share, &view);

@@ -30,8 +30,8 @@ shim_other_sources = [
   # Kernel time
   files('timing.c', 'activity.c', 'cupti_load.c', 'rivals.c', 'timing_table.c'),
   # Ordering
-  files('old_bytes.c', 'janitor.c', 'cache.c', 'backlog.c', 'clear.c', 'gate.c', 'context.c',
-        'driver.c'),
+  files('old_bytes.c', 'janitor.c', 'cache.c', 'backlog.c', 'zeroing.c', 'clear.c', 'gate.c',
+        'context.c', 'driver.c'),
   clear_image,
   # Ledger
   files('ledger.c', 'stopwatch.c', 'timeline.c', 'kernels.c'),

@@ -4,6 +4,7 @@
 #include "cache.h"
 #include "order.h"
 #include "settings.h"
+#include "zeroing.h"
 
 #include <string.h>
 
@@ -38,7 +39,7 @@ void old_bytes_clear(struct context *context, uint64_t address, size_t size)
     books_lock();
     pool_taint(&context->pools[DEVICE_POOL]);
     books_unlock();
-    order_zero(context, address, size);
+    zeroing_fill(context, address, size);
 }
 
 /* Only the exiting thread, which the driver has just served, knows that it is still there. */
@@ -54,7 +55,7 @@ void old_bytes_clear_at_exit(uint64_t address, size_t size)
     bool maps = pool->small_blocks > pool->small_live;
     books_unlock();
     if (maps)
-        order_zero(context, address, size);
+        zeroing_fill(context, address, size);
 }
 
 /* Pools of different flags share pages. Clearing every block costs less than keeping track, since

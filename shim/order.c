@@ -24,6 +24,7 @@
 #include "clock.h"
 #include "settings.h"
 #include "stopwatch.h"
+#include "zeroing.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -31,7 +32,6 @@
 #include <string.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
-#define COPY_PATIENCE (100 * MILLISECOND) /* on a full GPU a page took 20 ms */
 #define REASON_SIZE sizeof(((struct capture_header *)0)->wait_reason)
 
 struct order_state order;
@@ -141,8 +141,8 @@ CUresult order_poll(CUevent event, uint64_t deadline)
     CUresult result;
     /* An idle context answers within microseconds, sooner than the shortest sleep ends. */
     uint64_t now, spin_until = clock_now() + POLL_INTERVAL;
-    while ((result = DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY && !order.exiting &&
-           (now = clock_now()) < deadline) {
+    while ((result = DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY &&
+           (!order.exiting || order_exits_here) && (now = clock_now()) < deadline) {
         if (now > spin_until)
             clock_sleep(POLL_INTERVAL);
     }
@@ -209,38 +209,13 @@ bool order_fill(struct context *context, uint64_t address, size_t size, bool poi
     return !context_note_result(result) && (!waits || !await_event(event));
 }
 
-/* Has later work wait for the event in the host's place, where that does as well. */
-static bool defer_wait(struct context *context, CUevent event)
+CUstream order_stream(struct context *context)
 {
-    if (contexts_alive > 1 || !order_hold_captures())
-        return false;
-    bool deferred = DRIVER(cuCtxWaitEvent)(context->handle, event) == CUDA_SUCCESS;
-    context->fence.owed += deferred && !order.exiting;
-    order_release_captures();
-    return deferred;
-}
-
-/* The copy may be stuck until the host goes on: behind a barrier of the program's, or in a hardware
- * queue that it shares with the program's work. */
-void order_zero(struct context *context, uint64_t address, size_t size)
-{
-    struct fence *fence = &context->fence;
-    CUstreamCaptureMode mode = context_relax();
     pthread_mutex_lock(&lock);
     CUresult result = make_handles(context, context->id);
-    if (!result)
-        result = clear_by_copy(fence->stream, address, size);
-    bool marked = !result && !DRIVER(cuEventRecord)(fence->event, fence->stream);
-    CUstream stream = fence->stream;
-    CUevent event = fence->event;
+    CUstream stream = context->fence.stream;
     pthread_mutex_unlock(&lock);
-
-    bool ordered =
-        marked && (!order_poll(event, clock_now() + COPY_PATIENCE) || defer_wait(context, event));
-    if (!result && !ordered)
-        result = DRIVER(cuStreamSynchronize)(stream);
-    context_unrelax(mode);
-    context_note_result(result);
+    return context_note_result(result) ? NULL : stream;
 }
 
 void order_pay_for(struct context *context)
@@ -268,6 +243,7 @@ __attribute__((noinline)) void order_pay(void)
 
 void order_before_context_end(void)
 {
+    zeroing_finish();
     order_pay();
     FOR_EACH_CONTEXT (context) {
         while (context->fence.payers)
@@ -316,6 +292,7 @@ void order_stop_pool(const char *reason, ...)
     if (!order.stopped)
         expose(true, reason, arguments);
     va_end(arguments);
+    zeroing_finish();
     order_pay();
 }
 

@@ -63,8 +63,8 @@ enum order_outcome order_free(struct context *context, uint64_t id, const struct
 bool order_fill(struct context *context, uint64_t address, size_t size, bool poison,
                 bool must_wait);
 
-/* Zeroes less than a page of it, even beside a kernel that fills the GPU and waits for the host. */
-void order_zero(struct context *context, uint64_t address, size_t size);
+/* The library's own stream in the current context, or NULL. */
+CUstream order_stream(struct context *context);
 
 /* Waits for what earlier frees would have waited for. */
 void order_pay(void);

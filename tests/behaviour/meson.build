@@ -1,6 +1,6 @@
 behaviour = executable('behaviour', 'main.c',
   'batches.c', 'captures.c', 'codes.c', 'contexts.c', 'identity.c', 'kinds.c', 'ordering.c',
-  'pressure.c', 'poison.c', 'privacy.c', 'zeros.c',
+  'pressure.c', 'poison.c', 'privacy.c', 'zeroing.c', 'zeros.c',
   dependencies: [kit, dl])
 
 foreach way, flags : {

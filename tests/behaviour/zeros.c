@@ -1,25 +1,11 @@
 /* New memory reads zero where the driver's does. */
-#include "behaviour.h"
+#include "zeros.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static CUdeviceptr allocate_dirty(size_t size)
-{
-    CUdeviceptr block = allocate(size);
-    OK(mix(stream_a, block, 0, size, 0xabababab, 1000));
-    return block;
-}
-
-static void expect_zeros_in(CUdeviceptr block, size_t size)
-{
-    EXPECT_EQUAL(word_at(block), 0);
-    EXPECT_EQUAL(word_at(block + size / 2), 0);
-    EXPECT_EQUAL(word_at(block + size - 4), 0);
-}
 
 static void expect_zeros(size_t size)
 {
@@ -59,30 +45,6 @@ TEST(a_small_block_reads_zero_after_the_driver_took_the_last, .variants = 2)
     expect_zeros(SMALL);
 }
 
-/* Leaves old bytes in a page that a cached block keeps mapped, and a capture open, in which the
- * cache gives nothing back. */
-static void stain_a_page(void)
-{
-    CUdeviceptr cached = allocate(SMALL), dirty = allocate_dirty(16 * KIB);
-    OK(cuMemFree(cached));
-    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
-    OK(cuMemFree(dirty));
-}
-
-static void end_capture(void)
-{
-    CUgraph graph;
-    OK(cuStreamEndCapture(stream_b, &graph));
-    OK(cuGraphDestroy(graph));
-}
-
-static CUdeviceptr allocate_pitched(size_t size)
-{
-    CUdeviceptr block;
-    OK(cuMemAllocPitch(&block, &(size_t){0}, size / 16, 16, 4));
-    return block;
-}
-
 static void allocate_in_a_stained_page(void)
 {
     size_t size = variant & 1 ? 3 * MIB / 2 : 16 * KIB;
@@ -108,74 +70,6 @@ TEST(a_lone_block_reads_zero_under_guard, .variants = 8, .shimmed = true,
      .environment = "GPUSHIM_CHECK=guard")
 {
     allocate_in_a_stained_page();
-}
-
-/* A memset would wait for the kernel, and the copy that ends the kernel for the memset. */
-TEST(a_lone_block_reads_zero_beside_a_kernel_that_fills_the_gpu, .variants = 2)
-{
-    enum {
-        BLOCKS = 1024,
-        THREADS = 1024,
-    };
-    static const uint32_t go = 1;
-    CUdeviceptr flag = allocate(LARGE);
-    size_t size = variant ? 3 * MIB / 2 : 16 * KIB;
-    stain_a_page();
-    OK(cuLaunchKernel(kernels.await, BLOCKS, 1, 1, THREADS, 1, 1, 0, stream_a, (void *[]){&flag},
-                      NULL));
-    end_capture();
-    CUdeviceptr block = variant ? allocate_pitched(size) : allocate(size);
-    OK(cuMemcpyHtoDAsync(flag, &go, sizeof go, stream_b));
-    OK(cuCtxSynchronize());
-    expect_zeros_in(block, size);
-}
-
-/* Nothing of the library's can run until the host goes on: it stands behind the program's barrier,
- * or in the one hardware queue behind the second kernel. */
-static void allocate_while_held_back(void)
-{
-    volatile uint32_t *flag;
-    CUevent event = new_event();
-    OK(cuMemAllocHost((void **)&flag, LARGE));
-    stain_a_page();
-    OK(await(stream_a, (CUdeviceptr)flag));
-    end_capture();
-    OK(await(stream_a, (CUdeviceptr)flag));
-    if (variant & 1) {
-        OK(cuEventRecord(event, stream_a));
-        OK(cuCtxWaitEvent(context, event));
-    }
-    CUdeviceptr block = allocate(16 * KIB);
-    *flag = 1;
-    expect_zeros_in(block, 16 * KIB);
-}
-
-TEST(an_allocation_does_not_wait_for_a_kernel_that_waits_for_the_host, .variants = 4,
-     .environment = "CUDA_DEVICE_MAX_CONNECTIONS=1")
-{
-    if (variant & 2) {
-        EXPECT(atexit(allocate_while_held_back) == 0);
-        warm(SMALL);
-    } else {
-        allocate_while_held_back();
-    }
-}
-
-TEST(no_zeros_arrive_late_whichever_call_fails, .variants = 16, .simulated = true, .shimmed = true)
-{
-    static const uint32_t word = 7;
-    CUdeviceptr block;
-    stain_a_page();
-    sim.failure = CUDA_ERROR_UNKNOWN;
-    sim.calls_to_failure = variant + 1;
-    if (cuMemAlloc(&block, 16 * KIB))
-        block = allocate(16 * KIB);
-    sim.calls_to_failure = 0;
-    OK(cuMemcpyHtoDAsync(block, &word, sizeof word, stream_a));
-    OK(cuStreamSynchronize(stream_a));
-    end_capture();
-    OK(cuCtxSynchronize());
-    EXPECT_EQUAL(word_at(block), word);
 }
 
 static atomic_bool evicting, allocated;
