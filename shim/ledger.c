@@ -67,7 +67,7 @@ static size_t held_bytes(const struct block *block)
 {
     if (!block->site)
         return 0;
-    return block->padded ? block->memory.capacity : block->memory.size;
+    return block_extent(block);
 }
 
 static void count_graph_blocks(int change)

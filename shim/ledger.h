@@ -35,6 +35,12 @@ static inline struct block *block_of(struct pool_block *memory)
     return (struct block *)memory;
 }
 
+/* How long the driver takes it to be. */
+static inline size_t block_extent(const struct block *block)
+{
+    return block->padded ? block->memory.capacity : block->memory.size;
+}
+
 struct block *ledger_find(enum ledger_space space, uint64_t address);
 
 /* What the driver has just given. `capacity` is 0 if it was asked for exactly `size`. */

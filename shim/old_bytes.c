@@ -69,7 +69,6 @@ void old_bytes_clear_pinned(uint64_t address, size_t size)
 /* The driver keeps the block until its stream has got there, which the library does not see. */
 void old_bytes_note_async_free(const struct block *block)
 {
-    const struct pool_block *memory = &block->memory;
-    if (memory->pool && (block->padded ? memory->capacity : memory->size) < POOL_PAGE)
-        pool_taint_for_good(memory->pool);
+    if (block->memory.pool && block_extent(block) < POOL_PAGE)
+        pool_taint_for_good(block->memory.pool);
 }

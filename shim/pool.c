@@ -249,7 +249,8 @@ void pool_remove(struct pool_block *block)
         }
         pool->small_blocks--;
     }
-    /* The driver also puts a block of under a page into a page of small ones, if there is room. */
+    /* The driver also puts a block of under a page into a page of small ones, if there is room.
+     * A taint is renewed because it ends with the last small block. */
     if (pool->tainted || (block->dirty && (block->page || find_page(pool, block->address))))
         pool_taint(pool);
     block->pool = NULL;

@@ -75,9 +75,9 @@ struct pool {
     uint64_t frees;
     uint64_t misses_paid_at; /* the count of frees that will have made up for the misses */
     uint32_t puts;
-    bool defers;  /* set by a caller that clears a batch for the price of one block */
-    bool tainted; /* a dirty small block went back to a page that our cache keeps alive */
-    bool stays_tainted;
+    bool defers;        /* set by a caller that clears a batch for the price of one block */
+    bool tainted;       /* a dirty small block went back to a page that our cache keeps alive */
+    bool stays_tainted; /* whenever it has a small block */
     struct pool_page *pages;
     struct pool_block *by_age; /* cached blocks, oldest first */
     struct pool_block *bins[POOL_BINS];

@@ -73,7 +73,7 @@ static bool fill(const struct call *call, const struct block *block)
     const struct pool_block *memory = &block->memory;
     enum capture_kind kind = block->site->kind;
     bool poison = settings.options.fill == FILL_POISON, is_new = !block->serial;
-    size_t extent = block->padded ? memory->capacity : memory->size;
+    size_t extent = block_extent(block);
     if (kind == CAPTURE_PINNED) {
         if (poison && is_new)
             poison_on_host((unsigned char *)memory->address, extent);
