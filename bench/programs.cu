@@ -1,4 +1,6 @@
-// The whole-program workloads. `programs async` is each one rewritten for cudaMallocAsync.
+// The whole-program workloads. `programs async` is each one rewritten for cudaMallocAsync, and
+// `programs floor` for the simplest pool whose free waits.
+#include "floor_pool.cuh"
 #include "worker.cuh"
 
 #include <algorithm>
@@ -9,7 +11,8 @@
 #include <vector>
 
 constexpr unsigned threads = 256;
-static bool use_async;
+static bool use_async, use_floor;
+static FloorPool floor_pool;
 
 static unsigned blocks_for(size_t count)
 {
@@ -25,13 +28,18 @@ template <class T> static T *allocate(size_t count)
 {
     T *block;
     size_t bytes = count * sizeof(T);
+    if (use_floor)
+        return static_cast<T *>(floor_pool.allocate(bytes));
     CHECK(use_async ? cudaMallocAsync(&block, bytes, nullptr) : cudaMalloc(&block, bytes));
     return block;
 }
 
 static void release(void *block)
 {
-    CHECK(use_async ? cudaFreeAsync(block, nullptr) : cudaFree(block));
+    if (use_floor)
+        floor_pool.release(block);
+    else
+        CHECK(use_async ? cudaFreeAsync(block, nullptr) : cudaFree(block));
 }
 
 static float *zeros(unsigned count)
@@ -127,9 +135,9 @@ struct Scramble {
     }
 };
 
-template <class T> struct AsyncAllocator : thrust::device_malloc_allocator<T> {
+template <class T> struct RewrittenAllocator : thrust::device_malloc_allocator<T> {
     template <class U> struct rebind {
-        using other = AsyncAllocator<U>;
+        using other = RewrittenAllocator<U>;
     };
 
     thrust::device_ptr<T> allocate(size_t count)
@@ -254,11 +262,13 @@ int main(int argc, char **argv)
         {"multiply", multiply},
     };
     use_async = argc > 1 && argv[1] == std::string("async");
-    if (use_async) {
+    use_floor = argc > 1 && argv[1] == std::string("floor");
+    if (use_async)
         raise_release_threshold();
+    if (use_async || use_floor) {
         workloads["sort"] = [] {
-            using Vector = thrust::device_vector<int, AsyncAllocator<int>>;
-            return sort<Vector>(thrust::cuda::par(AsyncAllocator<char>()));
+            using Vector = thrust::device_vector<int, RewrittenAllocator<int>>;
+            return sort<Vector>(thrust::cuda::par(RewrittenAllocator<char>()));
         };
     }
     return serve(workloads);

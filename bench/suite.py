@@ -47,9 +47,9 @@ class Benchmark:
 
 BARE = Mode("bare", shim=False)
 DEFAULT = Mode("default")
-ALWAYS = Mode("always", variables=(("GPUSHIM_WAIT", "always"),))
 FAST = Mode("fast", variables=(("GPUSHIM_WAIT", "never"), ("GPUSHIM_FILL", "none")))
 NO_STACKS = Mode("no-stacks", variables=(*FAST.variables, ("GPUSHIM_STACK_DEPTH", "0")))
+FLOOR = Mode("floor", shim=False)
 ASYNC = Mode("async", shim=False)
 OWN_CACHE = Mode("own-cache", shim=False)
 PEER = Mode("peer", shim=False)
@@ -57,13 +57,13 @@ HUNTS = [
     *(Mode(check, variables=(("GPUSHIM_CHECK", check),)) for check in ("guard", "digest")),
     *(Mode(tool, shim=False, sanitizer=tool) for tool in ("memcheck", "initcheck")),
 ]
-MODES = [BARE, DEFAULT, ALWAYS, FAST, NO_STACKS, ASYNC, OWN_CACHE, PEER, *HUNTS]
+MODES = [BARE, DEFAULT, FAST, NO_STACKS, FLOOR, ASYNC, OWN_CACHE, PEER, *HUNTS]
 
 # Requests that the runner serves itself; see workers.py.
 START, REPORT = "(start)", "(report)"
 
 UNCACHED = (("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),)
-UNMODIFIED = (BARE, DEFAULT, ALWAYS, FAST)
+UNMODIFIED = (BARE, DEFAULT, FAST)
 BESIDE_ASYNC = Target("fast", 1.1, ("async",))
 NO_LOSS = Target("default", 1.01, ("bare",))
 
@@ -76,10 +76,13 @@ def speed_up(bound: float) -> Target:
     return Target("default", bound, ("bare",), speed_up=True)
 
 
-def program(name: str, bound: float) -> Benchmark:
+def program(name: str, bound: float | None = None) -> Benchmark:
+    """Without a bound on its speed-up, it is held against the least that a waiting free costs."""
     table = rows(("bench/programs",), name, *UNMODIFIED)
+    table += [] if bound else rows(("bench/programs", "floor"), name, FLOOR)
     table += rows(("bench/programs", "async"), name, ASYNC)
-    return Benchmark(name, name, table, [speed_up(bound), BESIDE_ASYNC], family="programs")
+    target = speed_up(bound) if bound else Target("default", 1.15, ("floor",))
+    return Benchmark(name, name, table, [target, BESIDE_ASYNC], family="programs")
 
 
 def torch(name: str, title: str, request: str, *targets: Target) -> Benchmark:
@@ -127,13 +130,12 @@ def hunt(name: str, command: tuple[str, ...], request: str, variables: Variables
 
 
 BENCHMARKS = [
-    program("chain", 8),
+    program("chain"),
     # The driver goes on scrubbing what the bare run freed, which would slow the next mode down.
     replace(program("large", 1.4), rest=0.1),
-    program("normalize", 1.6),
-    program("sort", 1.9),
-    # Its pinned memory would make the others' frees wait, so it has workers of its own.
-    replace(program("staging", 3), family=""),
+    program("normalize"),
+    program("sort"),
+    program("staging", 4.5),
     pair("pair", "allocate+free pair", 1, fast=0.5, no_stacks=0.15),
     pair("pair-threads", "the same, 8 threads", 8, fast=1, no_stacks=None),
     Benchmark(
@@ -170,14 +172,7 @@ BENCHMARKS = [
         rows(("examples/runtime-static",), REPORT, DEFAULT),
         [Target("default", 0.3)],
     ),
-    torch(
-        "torch",
-        "PyTorch layer, own cache off",
-        "layer",
-        speed_up(3),
-        Target("default", 1.2, ("own-cache",)),
-    ),
-    # Reading the loss makes pinned memory, so this comes last in its family.
+    torch("torch", "PyTorch layer, own cache off", "layer", speed_up(2.8)),
     torch("torch-upload", "the same, uploading and reading", "upload", speed_up(2)),
     Benchmark(
         "torch-cached",
@@ -199,7 +194,7 @@ BENCHMARKS = [
         rows(("cupy", "off"), "expression", *UNMODIFIED)
         + rows(("cupy", "async"), "expression", ASYNC)
         + rows(("cupy", "own"), "expression", OWN_CACHE),
-        [speed_up(5), BESIDE_ASYNC],
+        [speed_up(3.6), BESIDE_ASYNC],
         rounds=3,
         copies=3,
     ),

@@ -109,10 +109,8 @@ class Worker:
     def describe_path(self) -> str:
         """What the shim has done in this process so far, which also shows that it was there."""
         report = self.build.json_report(self.captures)
-        totals, process = report["totals"], report["processes"][0]
-        reason = f" ({process['wait_reason']})" if process["wait_reason"] else ""
-        hits = f"{totals['cache_hits']} of {totals['allocations']} allocations from the cache"
-        return f"{hits}; frees: {process['wait']}{reason}"
+        totals = report["totals"]
+        return f"{totals['cache_hits']} of {totals['allocations']} allocations from the cache"
 
     def stop(self) -> None:
         assert self.process.stdin

@@ -163,6 +163,8 @@ static tests gather(struct page *page)
         add_findings(page, &list, FINDING_PEAK, "the peak is within its budget");
     if (gate->demands.max_allocations != NO_BUDGET)
         add_findings(page, &list, FINDING_ALLOCATIONS, "the allocations are within their budget");
+    if (gate->failures[FINDING_KERNEL_FAULT])
+        add_findings(page, &list, FINDING_KERNEL_FAULT, "no kernel faults");
     add_hunt(page, &list);
     return list;
 }

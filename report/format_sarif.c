@@ -24,6 +24,9 @@ static const struct {
     [FINDING_ALLOCATIONS] = {"The number of allocations exceeds its budget",
                              "The location is the site that allocates most often. Reuse its "
                              "blocks, or raise --max-allocations."},
+    [FINDING_KERNEL_FAULT] =
+        {"A kernel faults", "It made a bad access or failed an assert, so the run's results "
+                            "cannot be trusted. compute-sanitizer names the kernel and the line."},
     [FINDING_FAULT + FAULT_OVERRUN] =
         {"A write goes past a block's end",
          "The location is the block's allocation. Check the bounds in the kernels that use it; "

@@ -89,6 +89,10 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
         add_overrun(gate, model, FINDING_PEAK);
     if (totals->allocated.blocks > demands->max_allocations)
         add_overrun(gate, model, FINDING_ALLOCATIONS);
+    if (model_faulted_process(model)) {
+        PUSH(gate->findings, (struct finding){.type = FINDING_KERNEL_FAULT});
+        gate->failures[FINDING_KERNEL_FAULT]++;
+    }
     add_faults(gate, &model->hunt);
 
     gate->unobserved =

@@ -22,6 +22,7 @@ enum finding_type {
     FINDING_BAD_FREE,
     FINDING_PEAK,
     FINDING_ALLOCATIONS,
+    FINDING_KERNEL_FAULT,
     FINDING_FAULT, /* plus an enum fault_type */
     FINDING_TYPES = FINDING_FAULT + FAULT_TYPES,
 };

@@ -261,3 +261,12 @@ void model_free(struct model *model)
     hunt_free(&model->hunt);
     modules_free(&model->modules);
 }
+
+const struct process *model_faulted_process(const struct model *model)
+{
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if (model->processes.items[i].notes & CAPTURE_NOTE_FAULT)
+            return &model->processes.items[i];
+    }
+    return NULL;
+}

@@ -201,3 +201,6 @@ struct amount amount_less(struct amount whole, struct amount part);
 struct amount amount_least(struct amount a, struct amount b); /* of blocks, and of bytes */
 bool amount_covers(struct amount whole, struct amount part);
 bool amounts_equal(struct amount a, struct amount b);
+
+/* The first in which a kernel faulted, or NULL. */
+const struct process *model_faulted_process(const struct model *model);

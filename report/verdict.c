@@ -7,8 +7,11 @@
 #include <sys/wait.h>
 
 const char *const finding_names[FINDING_TYPES] = {
-    [FINDING_LEAK] = "leak",       [FINDING_BAD_FREE] = "bad-free",
-    [FINDING_PEAK] = "max-peak",   [FINDING_ALLOCATIONS] = "max-allocations",
+    [FINDING_LEAK] = "leak",
+    [FINDING_BAD_FREE] = "bad-free",
+    [FINDING_PEAK] = "max-peak",
+    [FINDING_ALLOCATIONS] = "max-allocations",
+    [FINDING_KERNEL_FAULT] = "kernel-fault",
     [FINDING_FAULT] = FAULT_NAMES,
 };
 
@@ -129,6 +132,9 @@ const char *verdict_on_finding(struct page *page, const struct finding *finding)
                     verdict_place(page, finding->stack));
     case FINDING_PEAK:
         return on_peak(page, totals->peak_live_bytes, demands->max_peak);
+    case FINDING_KERNEL_FAULT:
+        return TEXT(page, "a kernel faulted (error %u)",
+                    model_faulted_process(page->model)->fault_code);
     default:
         return TEXT(page, "%s, over the budget of %s",
                     page_count(page, totals->allocated.blocks, "allocation"),

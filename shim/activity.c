@@ -101,13 +101,12 @@ static bool is_clearing(const struct cupti_record *record)
 
 static void note_if_clearing(const struct cupti_call *call)
 {
-    if (strcmp(call->name, "cuMemsetD8Async") != 0 && strcmp(call->name, "cuMemsetD32Async") != 0 &&
-        strcmp(call->name, "cuMemcpyHtoDAsync_v2") != 0)
+    if (strcmp(call->name, "cuMemsetD8Async") != 0 && strcmp(call->name, "cuMemsetD32Async") != 0)
         return;
     CUstream stream = ((const struct cupti_memset_arguments *)call->arguments)->stream;
     FOR_EACH_CONTEXT (context) {
         uint32_t context_number, stream_number;
-        if (stream && context->fence.stream == stream && context->id == context->fence.made_for &&
+        if (stream && context->fence.stream == stream && context->id &&
             cupti.GetContextId(call->context, &context_number) == CUPTI_OK &&
             cupti.GetStreamIdEx(call->context, stream, 0, &stream_number) == CUPTI_OK)
             insert(&own_streams, stream_key(context_number, stream_number));

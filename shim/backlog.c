@@ -1,7 +1,6 @@
 #include "backlog.h"
 
 #include "order.h"
-#include "settings.h"
 
 static CUresult make_handles(struct backlog *backlog, uint64_t id)
 {
@@ -20,15 +19,15 @@ static CUresult make_handles(struct backlog *backlog, uint64_t id)
 bool backlog_mark(struct context *context)
 {
     struct backlog *backlog = &context->backlog;
-    if (order.exiting || context->faulted || settings.under_sanitizer ||
+    if (order.exiting || context->faulted || !order.has_context_events ||
         context_id(NULL) != context->id || atomic_exchange(&backlog->in_use, true))
         return false;
     bool marked = false;
-    if (order_hold_captures()) {
+    if (order_hold_captures(context)) {
         marked = !make_handles(backlog, context->id) &&
                  !DRIVER(cuEventRecord)(backlog->now, backlog->stream) &&
                  !DRIVER(cuCtxRecordEvent)(context->handle, backlog->done);
-        order_release_captures();
+        order_release_captures(context);
     }
     backlog->in_use = marked;
     return marked;

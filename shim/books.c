@@ -3,6 +3,10 @@
 #include "clock.h"
 
 _Alignas(64) atomic_bool books_locked;
+THREAD_LOCAL void (*books_deferred)(void);
+#ifndef NDEBUG
+THREAD_LOCAL bool books_held_here;
+#endif
 
 static void relax(void)
 {
@@ -22,7 +26,15 @@ void books_wait(void)
             clock_sleep(20 * MICROSECOND);
         for (unsigned i = 0; i < spins % 512; i++)
             relax();
-        if (!books_held() && !atomic_exchange_explicit(&books_locked, true, memory_order_acquire))
+        if (!atomic_load_explicit(&books_locked, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&books_locked, true, memory_order_acquire))
             return;
     }
+}
+
+void books_run_deferred(void)
+{
+    void (*work)(void) = books_deferred;
+    books_deferred = NULL;
+    work();
 }

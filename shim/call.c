@@ -1,13 +1,14 @@
 #include "call.h"
 
 #include "books.h"
-#include "cache.h"
 #include "capture.h"
 #include "entry.h"
+#include "evict.h"
 #include "handlers.h"
 #include "hunt/hunt.h"
 #include "lookup.h"
 #include "order.h"
+#include "readable.h"
 #include "session.h"
 #include "stopwatch.h"
 #include "timing.h"
@@ -36,15 +37,12 @@ SLOW CUresult call_retry(const struct call *call, int ordinal)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     order_close();
-    gate_leave(call->thread);
     if (order_exits_here)
         order_suspend_exit();
     hunt_give_way();
-    cache_empty(ordinal);
+    evict_all(ordinal, call->flags & PINS);
     if (order_exits_here)
         order_resume_exit();
-    if (call->flags & SUBMITS)
-        gate_enter(call->thread);
     CUresult result = call_forward(call);
     order_reopen();
     return result;
@@ -56,22 +54,11 @@ CUresult on_plain(const struct call *call)
     return result == CUDA_ERROR_OUT_OF_MEMORY ? call_retry(call, ANY_DEVICE) : result;
 }
 
-/* The name without its _v2 or _ptsz, as the two arguments of "%.*s". */
-#define PLAIN_NAME(call) (int)strcspn(driver_names[(call)->row], "_"), driver_names[(call)->row]
-
-void call_end_privacy(const struct call *call)
+SLOW static void prepare(const struct call *call)
 {
-    order_end_privacy("the program called %.*s", PLAIN_NAME(call));
-}
-
-static void prepare(const struct call *call)
-{
+    const char *name = driver_names[call->row];
     if (call->flags & STOPS_POOL)
-        order_stop_pool("the program called %.*s", PLAIN_NAME(call));
-    if (call->flags & ENDS_PRIVACY)
-        call_end_privacy(call);
-    if (call->flags & PAYS)
-        order_pay();
+        order_stop_pool("the program called %.*s", (int)strcspn(name, "_"), name);
     if (call->flags & IMPORTS)
         call_saw_imports = true;
 }
@@ -86,7 +73,7 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
         stopwatch_consider();
     else if (hook->flags & (ALLOCATES | FREES))
         stopwatch_start();
-    if (hook->flags & (STOPS_POOL | ENDS_PRIVACY | PAYS | IMPORTS))
+    if (hook->flags & (STOPS_POOL | IMPORTS))
         prepare(call);
     if (hook->flags & SUBMITS)
         gate_enter(call->thread);
@@ -98,13 +85,9 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
     if (errand)
         gate_toggle_errand(call->thread);
     if (hook->flags & SUBMITS) {
-        gate_leave(call->thread);
         order_note_work();
+        gate_leave(call->thread);
     }
-    if (hook->flags & COPIES)
-        cache_note_copy();
-    if (hook->flags & HOST_COPY)
-        order_note_host_copy();
     if (hook->flags & UNRECORDED && !result)
         capture_note_gap(CAPTURE_GAP_BYPASSED);
     if (hook->flags & (ALLOCATES | FREES) && SELDOM(stopwatch.began))
@@ -121,7 +104,7 @@ static CUresult without_driver(const struct call *call, bool bound)
 {
     void *function = lookup_stand_in(driver_names[call->row], call->frame->return_address);
     if (function)
-        return call_invoke(function, call->frame);
+        return call_invoke(function, call);
     return bound ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_NOT_INITIALIZED;
 }
 
@@ -141,12 +124,14 @@ SLOW static CUresult dispatch_slowly(struct call call)
         return without_driver(&call, bound);
     if (call_inside) {
         call_saw_imports |= hooks[call.row].handler != on_plain && !(call.flags & NO_SESSION);
-        return call_invoke(driver_own(call.row), call.frame);
+        return call_invoke(driver_own(call.row), &call);
     }
 
     call_inside = true;
     call.thread = NULL;
     bool recording = !(call.flags & NO_SESSION) && !comes_before_init(&call) && session_begin();
+    if (recording && !gate_self && settings.options.stack_depth)
+        readable_find_stack();
     if (recording)
         call.thread = gate_thread();
     if (call.thread) {
@@ -170,7 +155,7 @@ __attribute__((always_inline)) static inline CUresult dispatch(enum row row, enu
                                                                struct frame *frame)
 {
     struct call call = {frame, atomic_load_explicit(&driver_next[row], memory_order_relaxed),
-                        gate_self, row, hooks[row].flags};
+                        gate_self, row, hooks[like].flags | (hooks[row].flags & PER_THREAD)};
     if (SELDOM(!call.function || !call.thread || call_inside || !session_quick))
         return dispatch_slowly(call);
     return handle(&call, like, false);

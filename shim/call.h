@@ -44,11 +44,14 @@ static inline CUstream call_stream(const struct call *call, CUstream stream)
     return !stream && call->flags & PER_THREAD ? CU_STREAM_PER_THREAD : stream;
 }
 
-/* Words past a function's last argument are the caller's own, and the function never reads them. */
-UNSANITIZED static inline CUresult call_invoke(void *function, const struct frame *frame)
+static inline CUresult call_invoke(void *function, const struct call *call)
 {
     typedef uintptr_t w;
-    const w *r = frame->registers, *s = frame->stack;
+    const w *r = call->frame->registers;
+    w s[FRAME_STACK_WORDS] = {0};
+    unsigned words = call->flags >> WORDS_SHIFT & 15;
+    for (unsigned i = FRAME_REGISTERS; i < words; i++)
+        s[i - FRAME_REGISTERS] = call_argument(call, i);
 #ifdef __x86_64__
     return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
         r[0], r[1], r[2], r[3], r[4], r[5], s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]);
@@ -62,7 +65,7 @@ UNSANITIZED static inline CUresult call_invoke(void *function, const struct fram
 /* Makes the call, with the arguments that are now in the frame. */
 static inline CUresult call_forward(const struct call *call)
 {
-    CUresult result = call_invoke(call->function, call->frame);
+    CUresult result = call_invoke(call->function, call);
     return result && call->thread ? context_note_result(result) : result;
 }
 
@@ -71,5 +74,3 @@ CUresult call_retry(const struct call *call, int ordinal);
 
 /* call_forward, then call_retry if need be. */
 CUresult on_plain(const struct call *call);
-
-void call_end_privacy(const struct call *call);

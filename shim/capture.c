@@ -1,6 +1,9 @@
 /* The whole of CAPTURE_MAX_BYTES is mapped at once, so records never move. The file grows beneath
  * the mapping by real blocks, since a sparse one would turn a full disk into SIGBUS. No descriptor
- * is kept: the program may close it and reuse the number. */
+ * is kept: the program may close it and reuse the number.
+ *
+ * Records are added under the books, where no file may be touched, so the file grows ahead of
+ * them. A thread whose record leaves too little room waits for that as it lets go of the books. */
 #include "capture.h"
 
 #include "books.h"
@@ -12,6 +15,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,7 +23,7 @@
 
 enum {
     FIRST_SIZE = 32 << 10,
-    MOST_GROWTH = 4 << 20,
+    HEADROOM = 192 << 10, /* for what all threads add while it grows */
     VITAL_ROOM = 4 << 10,
 };
 
@@ -27,8 +31,9 @@ static struct capture_header early_header;
 struct capture_header *capture = &early_header;
 
 static struct {
-    size_t size; /* bytes that may be touched */
-    bool full;
+    size_t size;       /* bytes that may be touched */
+    unsigned obstacle; /* the gap that a record leaves if it does not fit, once growth has ended */
+    int error;         /* why the file could not grow, until that has been said */
     char path[PATH_MAX]; /* empty without a file */
     ino_t inode;
 } file;
@@ -46,17 +51,17 @@ static void make_directories(const char *directory)
 }
 
 /* The host, pid and time keep apart hosts that share the directory, and the images of an exec. */
-static int create_file(const char *directory)
+static int create_file(const char *directory, const struct capture_header *header)
 {
-    char host[sizeof early_header.host];
-    memcpy(host, early_header.host, sizeof host);
+    char host[sizeof header->host];
+    memcpy(host, header->host, sizeof host);
     say_make_printable(host);
     for (char *slash = host; (slash = strchr(slash, '/'));)
         *slash = '_';
     if (*host == '.') /* readers pass over hidden files */
         *host = '_';
     if (snprintf(file.path, sizeof file.path, "%s/%s-%" PRIu32 "-%" PRIx64 CAPTURE_SUFFIX,
-                 directory, host, early_header.pid, early_header.start_ns) >= PATH_MAX) {
+                 directory, host, header->pid, header->start_ns) >= PATH_MAX) {
         errno = ENAMETOOLONG;
         return -1;
     }
@@ -64,14 +69,14 @@ static int create_file(const char *directory)
     return open(file.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
-static void *map_file(const char *directory)
+static void *map_file(const char *directory, const struct capture_header *header)
 {
-    int fd = create_file(directory);
+    int fd = create_file(directory, header);
     if (fd < 0)
         return MAP_FAILED;
     void *mapping = MAP_FAILED;
     struct stat status;
-    if (say_bytes(fd, &early_header, sizeof early_header) && fstat(fd, &status) == 0 &&
+    if (say_bytes(fd, header, sizeof *header) && fstat(fd, &status) == 0 &&
         (errno = posix_fallocate(fd, 0, FIRST_SIZE)) == 0) {
         mapping = mmap(NULL, CAPTURE_MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         file.inode = status.st_ino;
@@ -107,18 +112,20 @@ static void record_command(void)
     if (!length || arguments[length - 1])
         arguments[length++] = '\0';
 
+    books_lock();
     struct capture_command *command =
         capture_reserve(CAPTURE_COMMAND, sizeof *command + (size_t)length, false);
-    if (!command)
-        return;
-    command->length = (uint32_t)length;
-    memcpy(command->arguments, arguments, (size_t)length);
-    capture_commit(command);
+    if (command) {
+        command->length = (uint32_t)length;
+        memcpy(command->arguments, arguments, (size_t)length);
+        capture_commit(command);
+    }
+    books_unlock();
 }
 
 void capture_open(const char *directory, int rank)
 {
-    assert(books_held());
+    books_lock();
     memcpy(early_header.magic, CAPTURE_MAGIC, sizeof early_header.magic);
     early_header.version = CAPTURE_VERSION;
     early_header.used = early_header.header_size = sizeof early_header;
@@ -126,28 +133,32 @@ void capture_open(const char *directory, int rank)
     early_header.rank = rank;
     early_header.start_ns = clock_read(CLOCK_REALTIME);
     gethostname(early_header.host, sizeof early_header.host - 1);
+    struct capture_header header = early_header;
+    books_unlock();
 
     struct quiet quiet;
     quiet_begin(&quiet);
-    void *mapping = *directory ? map_file(directory) : MAP_FAILED;
+    void *mapping = *directory ? map_file(directory, &header) : MAP_FAILED;
     if (mapping == MAP_FAILED) {
         if (*directory)
             say("cannot keep a capture in %s: %s", directory, strerror(errno));
         file.path[0] = '\0';
         mapping = map_memory();
     }
+    books_lock();
     if (mapping == MAP_FAILED) {
-        early_header.gaps |= CAPTURE_GAP_HOST_MEMORY;
-        file.full = true;
+        early_header.gaps |= file.obstacle = CAPTURE_GAP_HOST_MEMORY;
     } else {
         capture = memcpy(mapping, &early_header, sizeof early_header);
         file.size = FIRST_SIZE;
-        record_command();
     }
+    books_unlock();
+    record_command();
     quiet_end(&quiet);
 }
 
-static bool grow_file(size_t size)
+/* Returns 0, or an errno. */
+static int grow_file(size_t size)
 {
     struct quiet quiet;
     struct stat status;
@@ -159,40 +170,58 @@ static bool grow_file(size_t size)
     if (fd >= 0)
         close(fd);
     quiet_end(&quiet);
+    return error;
+}
+
+static void explain_loss(void)
+{
+    int error = __atomic_exchange_n(&file.error, 0, __ATOMIC_RELAXED);
     if (error)
         say("the capture %s cannot grow: %s; the report will be incomplete", file.path,
             strerror(error));
-    return !error;
 }
 
-/* Returns the gap that stands in the way, or 0. */
-static unsigned grow(size_t needed)
+/* The half is for the record of a shortage, which is in proportion to the sites. */
+static bool should_grow(size_t used)
 {
-    size_t size = file.size;
-    while (size < needed)
-        size += size < MOST_GROWTH ? size : MOST_GROWTH;
-    if (size > CAPTURE_MAX_BYTES)
-        return CAPTURE_GAP_SITE_LIMIT;
-    if (*file.path && !grow_file(size))
-        return CAPTURE_GAP_DISK;
-    if (!*file.path && mprotect(capture, size, PROT_READ | PROT_WRITE) != 0)
-        return CAPTURE_GAP_HOST_MEMORY;
-    file.size = size;
-    return 0;
+    return !file.obstacle && used + used / 2 + HEADROOM > file.size;
+}
+
+static void grow(void)
+{
+    static pthread_mutex_t growing = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&growing);
+    books_lock();
+    size_t size = should_grow(capture->used) ? 2 * (capture->used + HEADROOM) : 0;
+    books_unlock();
+    if (size) {
+        size = size < CAPTURE_MAX_BYTES ? size : CAPTURE_MAX_BYTES;
+        int error = *file.path ? grow_file(size) : mprotect(capture, size, PROT_READ | PROT_WRITE);
+        books_lock();
+        __atomic_store_n(&file.error, *file.path ? error : 0, __ATOMIC_RELAXED);
+        if (!error)
+            file.size = size;
+        else
+            file.obstacle = *file.path ? CAPTURE_GAP_DISK : CAPTURE_GAP_HOST_MEMORY;
+        if (file.size == CAPTURE_MAX_BYTES)
+            file.obstacle = CAPTURE_GAP_SITE_LIMIT;
+        books_unlock();
+    }
+    pthread_mutex_unlock(&growing);
 }
 
 void *capture_reserve(enum capture_type type, size_t size, bool vital)
 {
     assert(books_held());
     size = (size + 7) & ~(size_t)7;
-    size_t needed = capture->used + size + (vital ? 0 : VITAL_ROOM);
-    if (needed > file.size && !file.full) {
-        unsigned gap = grow(needed);
-        capture->gaps |= gap;
-        file.full = gap != 0;
-    }
-    if (needed > file.size)
+    if (file.size && should_grow(capture->used + size))
+        books_deferred = grow;
+    if (capture->used + size + (vital ? 0 : VITAL_ROOM) > file.size) {
+        capture->gaps |= file.obstacle ? file.obstacle : CAPTURE_GAP_DISK;
+        if (file.obstacle)
+            books_deferred = explain_loss;
         return NULL;
+    }
     struct capture_record *record = memset((char *)capture + capture->used, 0, size);
     *record = (struct capture_record){type, (uint32_t)size};
     return record;

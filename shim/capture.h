@@ -9,7 +9,8 @@
 /* Valid before capture_open too: what is noted in it early is carried over. */
 extern struct capture_header *capture;
 
-/* Maps a new file in `directory`, or plain memory if that is empty or cannot be used. */
+/* Maps a new file in `directory`, or plain memory if that is empty or cannot be used. It takes the
+ * books itself. */
 void capture_open(const char *directory, int rank);
 
 /* Returns a zeroed record with its prefix filled in, to be completed and given to capture_commit

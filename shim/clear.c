@@ -33,29 +33,26 @@ CUresult clear_fill(CUstream stream, uint64_t address, size_t size, bool poison)
     return result;
 }
 
-CUresult clear_add(struct clearing *clearing, uint64_t address, size_t size)
+CUresult clear_batch(CUstream stream, CUfunction kernel, const struct pool_block *batch)
 {
-    if (!clearing->kernel || clearing->poison)
-        return clear_fill(clearing->stream, address, size, clearing->poison);
-    size_t rounded = (size + STORE_SIZE - 1) / STORE_SIZE * STORE_SIZE;
-    clearing->spans[clearing->count++] = (struct clear_span){address, rounded};
-    return clearing->count == CLEAR_MOST_SPANS ? clear_submit(clearing) : CUDA_SUCCESS;
-}
+    _Static_assert(+POOL_MOST_BATCH <= +CLEAR_MOST_SPANS, "one launch takes a batch");
+    if (!kernel || !batch->next) {
+        CUresult result = CUDA_SUCCESS;
+        for (; batch && !result; batch = batch->next)
+            result = clear_fill(stream, batch->address, batch->dirty, false);
+        return result;
+    }
 
-CUresult clear_submit(struct clearing *clearing)
-{
-    const struct clear_span *spans = clearing->spans;
-    unsigned count = clearing->count;
-    clearing->count = 0;
-    if (count < 2)
-        return count ? clear_fill(clearing->stream, spans->address, spans->size, false)
-                     : CUDA_SUCCESS;
-
+    struct clear_span spans[CLEAR_MOST_SPANS] = {0};
+    unsigned count = 0;
     uint64_t longest = 0;
-    for (unsigned i = 0; i < count; i++)
-        longest = spans[i].size > longest ? spans[i].size : longest;
+    for (; batch; batch = batch->next) {
+        uint64_t size = (batch->dirty + STORE_SIZE - 1) / STORE_SIZE * STORE_SIZE;
+        spans[count++] = (struct clear_span){batch->address, size};
+        longest = size > longest ? size : longest;
+    }
     uint64_t blocks = (longest - 1) / (STORE_SIZE * THREADS * STORES_PER_THREAD) + 1;
     blocks = blocks < MOST_BLOCKS_PER_SPAN ? blocks : MOST_BLOCKS_PER_SPAN;
-    return DRIVER(cuLaunchKernel)(clearing->kernel, (unsigned)blocks, count, 1, THREADS, 1, 1, 0,
-                                  clearing->stream, (void *[]){clearing->spans}, NULL);
+    return DRIVER(cuLaunchKernel)(kernel, (unsigned)blocks, count, 1, THREADS, 1, 1, 0, stream,
+                                  (void *[]){spans}, NULL);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "driver.h"
+#include "pool.h"
 
 #include <stddef.h>
 
@@ -26,17 +27,10 @@ CUfunction clear_load(void);
 /* For poison, `address` is even. */
 CUresult clear_fill(CUstream stream, uint64_t address, size_t size, bool poison);
 
-/* Gathers blocks for one launch, which costs the host what a memset of one of them would. */
-struct clearing {
-    CUstream stream;
-    CUfunction kernel; /* may be NULL */
-    bool poison;
-    unsigned count;
-    struct clear_span {
-        uint64_t address, size;
-    } spans[CLEAR_MOST_SPANS];
+struct clear_span {
+    uint64_t address, size;
 };
 
-/* The block starts at a multiple of 16, and may be filled up to the next one after `size`. */
-CUresult clear_add(struct clearing *clearing, uint64_t address, size_t size);
-CUresult clear_submit(struct clearing *clearing);
+/* Zeroes the dirty bytes of a batch, up to the next multiple of 16. With the kernel that costs the
+ * host as much as a memset of one block does. `kernel` may be NULL. */
+CUresult clear_batch(CUstream stream, CUfunction kernel, const struct pool_block *batch);

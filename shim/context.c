@@ -8,17 +8,21 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* Only its padding depends on how much pinned memory there could be. */
+#define PINNED_TOTAL ((size_t)16 << 30)
+
 enum {
-    PINNED_PADDING_LIMIT = 256 << 20,
     LEAST_GUARD = 256,
 };
 
 struct context *_Atomic contexts;
 atomic_uint contexts_alive;
 
+atomic_bool context_pins_memory;
+
 static struct device devices[MAX_DEVICES];
-static struct pool_budget pinned_budget = {.padding_limit = PINNED_PADDING_LIMIT,
-                                           .held_limit = SIZE_MAX};
+static struct pool_budget pinned_budget;
+static _Atomic uint64_t contexts_ended;
 
 static size_t cache_limit(size_t total)
 {
@@ -28,30 +32,43 @@ static size_t cache_limit(size_t total)
     return (size_t)(limit.unit == LIMIT_BYTES ? limit.value : (double)total * limit.value / 100);
 }
 
-/* A check fills its blocks itself, as it hands them out. */
-static enum pool_zeros device_zeros(void)
+struct device *context_device(int ordinal)
 {
-    const struct options *options = &settings.options;
-    if (options->fill == FILL_POISON && options->check != CHECK_GUARD)
-        return POOL_ZEROS_ALL;
-    return options->fill == FILL_AUTO && !options->check ? POOL_ZEROS_LIKE_DRIVER : POOL_ZEROS_NONE;
+    return ordinal >= 0 && ordinal < MAX_DEVICES ? &devices[ordinal] : NULL;
 }
 
-static struct device *device_at(int ordinal, size_t total)
+static struct device *device_for(const struct device_facts *facts)
 {
-    struct device *device = &devices[ordinal];
-    if (!device->total) {
-        device->ordinal = ordinal;
-        device->total = total;
-        device->budget = pool_budget_for(total);
-        device->budget.cache_limit = cache_limit(total);
+    struct device *device = &devices[facts->ordinal];
+    if (!device->budget.total) {
+        device->ordinal = facts->ordinal;
+        device->integrated = facts->integrated;
+        device->frees_async = facts->frees_async;
+        device->budget = pool_budget_for(facts->total, cache_limit(facts->total));
+    }
+    if (!pinned_budget.total) {
+        pinned_budget = pool_budget_for(PINNED_TOTAL, settings.options.host_cache_limit);
+        pinned_budget.held_limit = SIZE_MAX;
     }
     return device;
 }
 
-struct context *context_add(uint64_t id, CUcontext handle, int ordinal, size_t total)
+static void set_up_pools(struct context *context)
 {
-    assert(books_held() && id && ordinal >= 0 && ordinal < MAX_DEVICES && total);
+    const struct options *options = &settings.options;
+    bool fills = options->fill != FILL_NONE, guards = options->check == CHECK_GUARD;
+    /* A check fills device blocks itself, as it hands them out. */
+    bool check_fills = guards || (options->check && options->fill != FILL_POISON);
+    context->pools[DEVICE_POOL] = (struct pool){.budget = &context->device->budget,
+                                                .clears = fills && !check_fills,
+                                                .guard = guards ? LEAST_GUARD : 0};
+    for (int i = FIRST_PINNED_POOL; i < CONTEXT_POOLS; i++)
+        context->pools[i] = (struct pool){.budget = &pinned_budget, .clears = fills};
+}
+
+struct context *context_add(uint64_t id, CUcontext handle, const struct device_facts *facts)
+{
+    assert(books_held() && id && context_device(facts->ordinal) && facts->total);
     struct context *context = contexts;
     while (context && context->id)
         context = context->next;
@@ -64,19 +81,16 @@ struct context *context_add(uint64_t id, CUcontext handle, int ordinal, size_t t
         context->next = contexts;
         contexts = context;
     }
-    struct device *device = device_at(ordinal, total);
     context->handle = handle;
-    context->device = device;
-    context->created = context->overfull = false;
-    context->faulted = context->dead = false;
+    context->device = device_for(facts);
+    context->created = context->releasing = false;
+    context->faulted = false;
     context->clearings = 0;
-
-    bool fill = settings.options.fill != FILL_NONE;
-    pinned_budget.cache_limit = settings.options.host_cache_limit;
-    pool_init(&context->pools[DEVICE_POOL], &device->budget, device_zeros());
-    context->pools[DEVICE_POOL].guard = settings.options.check == CHECK_GUARD ? LEAST_GUARD : 0;
-    for (int i = FIRST_PINNED_POOL; i < CONTEXT_POOLS; i++)
-        pool_init(&context->pools[i], &pinned_budget, fill ? POOL_ZEROS_ALL : POOL_ZEROS_NONE);
+    context->clear_kernel = NULL;
+    context->fence.made = context->fence.in_use = false;
+    context->fence.stream = NULL;
+    context->fence.event = context->fence.probe = NULL;
+    set_up_pools(context);
     contexts_alive++;
     context->id = id;
     return context;
@@ -86,9 +100,22 @@ void context_end(struct context *context, bool exiting)
 {
     assert(books_held() && context->id);
     context->id = 0;
-    context->fence.paid = context->fence.owed;
+    contexts_ended++;
     contexts_alive--;
     ledger_end_context(context, exiting);
+}
+
+/* Before CUDA 12 the driver has no ids. The count tells a handle's lives apart. */
+SLOW uint64_t context_id_by_handle(CUcontext handle)
+{
+    if (!handle && (DRIVER(cuCtxGetCurrent)(&handle) || !handle))
+        return 0;
+    FOR_EACH_CONTEXT (context) {
+        uint64_t id = context->id;
+        if (id && context->handle == handle)
+            return id;
+    }
+    return (uintptr_t)handle ^ contexts_ended << 48;
 }
 
 __attribute__((noinline)) CUresult context_note_result(CUresult result)
@@ -117,6 +144,12 @@ void context_leave(const struct visit *visit)
     CUcontext popped;
     if (visit->pushed)
         DRIVER(cuCtxPopCurrent_v2)(&popped);
+}
+
+bool context_visit(const struct context *context, struct visit *visit)
+{
+    uint64_t id = context->id;
+    return id && context_id(context->handle) == id && context_enter(context->handle, visit);
 }
 
 CUstreamCaptureMode context_relax(void)

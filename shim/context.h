@@ -3,6 +3,7 @@
 #pragma once
 
 #include "driver.h"
+#include "hints.h"
 #include "pool.h"
 
 enum {
@@ -17,19 +18,20 @@ enum {
 
 struct device {
     int ordinal;
-    unsigned in_transit; /* frees and evictions that hold cached blocks outside the books */
-    size_t total;
+    unsigned in_transit;     /* frees and evictions that hold cached blocks outside the books */
+    atomic_int retains;      /* of its primary context, as far as the hooks have seen */
+    bool integrated;         /* its memory is the host's */
+    atomic_bool frees_async; /* it has cuMemFreeAsync */
     struct pool_budget budget;
 };
 
 /* order.c's part. */
 struct fence {
-    uint64_t made_for; /* the id of the context that the handles belong to */
+    atomic_bool made; /* the next three exist */
     CUstream stream;
-    CUfunction kernel; /* clear.c's, once it is loaded */
     CUevent event, probe;
-    _Atomic uint64_t owed, paid; /* count frees */
-    atomic_uint payers;
+    atomic_bool in_use;   /* a barrier has been made with `event` */
+    atomic_uint spanning; /* calls under way that span the context, and would destroy a capture */
 };
 
 /* backlog.c's. */
@@ -46,12 +48,11 @@ struct context {
     struct context *next;
     _Atomic(CUcontext) handle;
     struct device *_Atomic device;
-    bool created;        /* by cuCtxCreate, so not a primary context */
-    bool overfull;       /* it was too busy for its last trim, so the driver serves its frees */
+    bool created;   /* by cuCtxCreate, so not a primary context */
+    bool releasing; /* evicted blocks stay allocated until the fence's stream is synchronized */
     atomic_bool faulted; /* it, or another context: the code does not say whose kernel it was */
-    atomic_bool dead;    /* it did */
-    _Atomic uint64_t copies_outwaited; /* cache.c's count when the others were last seen idle */
-    uint64_t clearings;                /* frees that had to clear device memory with zeros */
+    _Atomic uint64_t clearings; /* batches so far */
+    _Atomic(CUfunction) clear_kernel;
     struct fence fence;
     struct backlog backlog;
     struct hunt_ground *_Atomic hunt;
@@ -64,16 +65,19 @@ extern atomic_uint contexts_alive;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name
 #define FOR_EACH_CONTEXT(name) for (struct context *name = contexts; name; (name) = (name)->next)
 
-/* The id of a context, or of the current one for NULL. 0 if there is none, or it has ended. */
+/* If `result` tells of a fault, the driver serves the contexts from now on. Returns `result`. */
+CUresult context_note_result(CUresult result);
+
+uint64_t context_id_by_handle(CUcontext handle);
+
+/* The id of a context, or of the current one for NULL. 0 if there is none, or it cannot be used. */
 static inline uint64_t context_id(CUcontext handle)
 {
     unsigned long long id;
-    if (DRIVER(cuCtxGetId))
-        return DRIVER(cuCtxGetId)(handle, &id) == CUDA_SUCCESS ? id + 1 : 0;
-    /* Before CUDA 12, where nothing is cached and the handle does well enough. */
-    if (!handle && DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS)
-        return 0;
-    return (uintptr_t)handle;
+    if (SELDOM(!DRIVER(cuCtxGetId)))
+        return context_id_by_handle(handle);
+    CUresult result = DRIVER(cuCtxGetId)(handle, &id);
+    return result && context_note_result(result) ? 0 : id + 1;
 }
 
 static inline struct context *context_find(uint64_t id)
@@ -85,12 +89,19 @@ static inline struct context *context_find(uint64_t id)
     return NULL;
 }
 
+struct device_facts {
+    int ordinal, integrated, frees_async;
+    size_t total;
+};
+
 /* These need the books. context_add returns NULL without memory. */
-struct context *context_add(uint64_t id, CUcontext handle, int ordinal, size_t total);
+struct context *context_add(uint64_t id, CUcontext handle, const struct device_facts *facts);
 void context_end(struct context *context, bool exiting);
 
-/* If `result` tells of a fault, the driver serves the contexts from now on. Returns `result`. */
-CUresult context_note_result(CUresult result);
+struct device *context_device(int ordinal); /* NULL if it is out of range */
+
+/* Whether any pinned pool has ever had a block. */
+extern atomic_bool context_pins_memory;
 
 /* Makes a context current for the library's own calls. */
 struct visit {
@@ -98,6 +109,9 @@ struct visit {
 };
 bool context_enter(CUcontext handle, struct visit *visit);
 void context_leave(const struct visit *visit);
+
+/* The same, for a context of the list. False if it has ended, also behind the hooks' back. */
+bool context_visit(const struct context *context, struct visit *visit);
 
 /* Between these, waits and frees on this thread leave open stream captures intact. */
 CUstreamCaptureMode context_relax(void);

@@ -19,23 +19,31 @@ enum row {
 };
 
 enum row_flags {
-    SUBMITS = 1 << 0,      /* gives the device work, so it passes the gate */
-    PAYS = 1 << 1,         /* an owed wait is paid first */
-    ENDS_PRIVACY = 1 << 2, /* and pays */
-    STOPS_POOL = 1 << 3,   /* the driver serves every later call; ends privacy too */
-    HOST_COPY = 1 << 4,    /* the next free waits */
-    IMPORTS = 1 << 5,      /* gives memory that the program may free but did not allocate */
-    UNRECORDED = 1 << 6,   /* allocates in a way that the ledger cannot follow */
-    PER_THREAD = 1 << 7,   /* stream 0 is the per-thread stream */
-    NO_SESSION = 1 << 8,   /* does not count as using CUDA */
-    COPIES = 1 << 9,       /* reads or writes memory that may be another context's */
-    ALLOCATES = 1 << 10,
-    FREES = 1 << 11,
-    ARG_SHIFT = 12,
+    SUBMITS = 1 << 0,    /* gives the device work, so it passes the gate */
+    STOPS_POOL = 1 << 1, /* the driver serves every later call */
+    IMPORTS = 1 << 2,    /* gives memory that the program may free but did not allocate */
+    UNRECORDED = 1 << 3, /* allocates in a way that the ledger cannot follow */
+    PER_THREAD = 1 << 4, /* stream 0 is the per-thread stream */
+    NO_SESSION = 1 << 5, /* does not count as using CUDA */
+    ALLOCATES = 1 << 6,
+    FREES = 1 << 7,
+    PINS = 1 << 8, /* the memory that it may lack is the host's */
+    WORDS_SHIFT = 12,
+    ARG_SHIFT = 16,
 };
 
 /* The argument that the row's handler cares for, where rows differ in that. */
 #define ARG(index) ((index) << ARG_SHIFT)
+
+/* How many words its arguments fill, if more than 6. No more of the stack may be read. */
+#define WORDS(count) ((count) << WORDS_SHIFT)
+
+/* A CUipcMemHandle by value: 8 words on the stack, or a pointer. */
+#ifdef __x86_64__
+#define TAKES_IPC_HANDLE WORDS(6 + 8)
+#else
+#define TAKES_IPC_HANDLE 0
+#endif
 
 extern const char *const driver_names[ROWS];
 

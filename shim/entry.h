@@ -10,7 +10,7 @@
 
 /* One stub per row of hooks.def, and one trampoline per unknown entry point. The exported names
  * would not do to find the stubs: the program may define them too. */
-extern const char entry_hooks[], entry_strangers[];
+extern const char entry_hooks[], entry_strangers[], entry_dlsym[], entry_dlopen[];
 
 #define FROM_ASSEMBLY __attribute__((used))
 

@@ -92,6 +92,9 @@
     adr x10, detour_\name
     b detour
     end \name
+    .globl entry_\name
+    .hidden entry_\name
+    .set entry_\name, \name
 .endr
 
     .balign ENTRY_STRANGER_SIZE

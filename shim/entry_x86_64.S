@@ -100,6 +100,9 @@ dispatch:
     lea detour_\name(%rip), %r10
     jmp detour
     end \name
+    .globl entry_\name
+    .hidden entry_\name
+    .set entry_\name, \name
 .endr
 
     .balign ENTRY_STRANGER_SIZE

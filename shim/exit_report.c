@@ -74,12 +74,26 @@ static int destination_given(int file)
 }
 
 /* Other threads may go on allocating, so the tool gets a copy. Returns its descriptor, or -1. */
-static int copy_capture(void)
+static int copy_capture(bool takes_books)
 {
     int fd = memfd_create("gpushim-capture", MFD_CLOEXEC);
-    if (fd >= 0 && (!say_bytes(fd, capture, capture->used) || lseek(fd, 0, SEEK_SET) != 0)) {
-        close(fd);
-        return -1;
+    for (bool whole = false; fd >= 0 && !whole;) {
+        size_t room = __atomic_load_n(&capture->used, __ATOMIC_RELAXED), used;
+        room += room / 8;
+        void *copy = posix_fallocate(fd, 0, (off_t)room)
+                         ? MAP_FAILED
+                         : mmap(NULL, room, PROT_WRITE, MAP_SHARED, fd, 0);
+        if (copy == MAP_FAILED) {
+            close(fd);
+            return -1;
+        }
+        if (takes_books)
+            books_lock();
+        whole = (used = capture->used) <= room;
+        memcpy(copy, capture, whole ? used : 0);
+        if (takes_books)
+            books_unlock();
+        munmap(copy, room);
     }
     return fd;
 }
@@ -96,9 +110,9 @@ static void flush(FILE *stream)
 bool exit_report(int status, bool interrupted)
 {
     bool wanted = !reports_to("none") || settings.options.leak_exitcode;
-    struct quiet quiet;
-    quiet_begin(&quiet);
-    if (!interrupted)
+    if (interrupted)
+        BOOKS_NOTE_HELD(false); /* it will never let go */
+    else
         books_lock();
     capture->exit_status = status & 0xff;
     if (!interrupted)
@@ -106,16 +120,16 @@ bool exit_report(int status, bool interrupted)
     capture->end_ns = clock_read(CLOCK_REALTIME);
     capture->gaps |= interrupted ? CAPTURE_GAP_INTERRUPTED : 0;
     capture->state = CAPTURE_EXITED;
-    int copy = wanted ? copy_capture() : -1;
     if (!interrupted)
         books_unlock();
-    quiet_end(&quiet);
     if (!wanted)
         return false;
 
     flush(stdout);
     flush(stderr);
+    struct quiet quiet;
     quiet_begin(&quiet);
+    int copy = copy_capture(!interrupted);
     int file = open_report_file();
     int destination = destination_given(file);
     int verdict = copy < 0 ? TOOL_FAILED : tool_report(CAPTURE_EXIT_COMMAND, copy, destination);
@@ -136,9 +150,7 @@ void exit_report_shortage(uint64_t requested)
         return;
     struct quiet quiet;
     quiet_begin(&quiet);
-    books_lock();
-    int copy = copy_capture();
-    books_unlock();
+    int copy = copy_capture(true);
     int file = open_report_file();
     if (copy < 0 || tool_report(CAPTURE_SHORTAGE_COMMAND, copy, destination_given(file)) != 0)
         say("out of memory, with %" PRIu64 " bytes asked for; the gpushim command would say more",

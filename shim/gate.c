@@ -8,8 +8,6 @@
 #include <string.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
-/* Whoever has it shut is mostly done at once, unless it has lost its processor. */
-#define TURN (20 * MILLISECOND)
 
 THREAD_LOCAL struct thread *gate_self;
 _Alignas(64) atomic_bool gate_closed;
@@ -17,6 +15,8 @@ atomic_bool gate_fences_all;
 
 /* Records are reused and never freed, so the list can be read without a lock. */
 static struct thread *_Atomic threads;
+
+static atomic_uint waiting;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -65,12 +65,14 @@ struct thread *gate_enrol(void)
 
 SLOW void gate_wait(struct thread *thread)
 {
+    waiting++;
     do {
         thread->submitting = false;
         while (gate_closed)
             clock_sleep(POLL_INTERVAL);
         thread->submitting = true;
     } while (gate_closed);
+    waiting--;
 }
 
 static bool pause_before(uint64_t deadline)
@@ -81,22 +83,18 @@ static bool pause_before(uint64_t deadline)
     return true;
 }
 
-bool gate_close(uint64_t deadline)
+bool gate_close(void)
 {
-    while (atomic_exchange(&gate_closed, true)) {
-        if (!pause_before(deadline + TURN))
-            return false;
-    }
+    if (waiting || atomic_exchange(&gate_closed, true))
+        return false;
     if (gate_fences_all && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) != 0) {
         /* The program has since put itself in a sandbox. Stores under way land meanwhile. */
         gate_fences_all = false;
         clock_sleep(MILLISECOND);
     }
     bool clear = true;
-    for (const struct thread *thread = threads; thread; thread = thread->next) {
-        while (clear && thread->submitting)
-            clear = pause_before(deadline);
-    }
+    for (const struct thread *thread = threads; thread && clear; thread = thread->next)
+        clear = !thread->submitting;
     if (!clear)
         gate_open();
     return clear;

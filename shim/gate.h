@@ -1,8 +1,8 @@
 /* Knows which threads are inside a hook, and can keep them from giving the device work.
  *
- * A real free waits for all work of its context, and a kernel may be waiting for the host. So the
- * library frees on its own account only after seeing the context idle, and nothing may be submitted
- * between that look and the free. */
+ * A real free or a module load waits for all work of its context, and a kernel may be waiting for
+ * the host. So the library makes such a call of its own only after seeing the context idle, and
+ * nothing may be submitted between that look and the call. */
 #pragma once
 
 #include "hints.h"
@@ -69,8 +69,8 @@ static inline void gate_toggle_errand(struct thread *thread)
     atomic_store_explicit(&thread->errands, errands + 1, memory_order_release);
 }
 
-/* True, with the gate shut and no submission under way, or false by the deadline (clock_now). */
-bool gate_close(uint64_t deadline);
+/* True, with the gate shut, if no thread is submitting or waiting to. It never waits. */
+bool gate_close(void);
 void gate_open(void);
 
 /* Waits until the errands that other threads are on have ended, or until the deadline. */

@@ -34,19 +34,23 @@ call_handler on_block_query, on_block_share;
 call_handler on_launch, on_launch_ex, on_launch_multi, on_launch_graph, on_get_kernel, on_unload;
 
 /* hook_context.c */
-call_handler on_context_create, on_primary_retain, on_context_flags, on_context_switch;
-call_handler on_context_destroy, on_context_detach, on_primary_reset, on_primary_release;
+call_handler on_context_create, on_primary_retain, on_context_flags, on_context_switch,
+    on_peer_access;
+call_handler on_context_destroy, on_context_detach, on_primary_reset, on_primary_release,
+    on_green_destroy;
 
 /* hook_capture.c */
 call_handler on_capture_begin, on_capture_end, on_stream_destroy;
 
-/* hook_privacy.c */
-call_handler on_get_global, on_pool_create, on_pool_location, on_set_access;
+/* hook_copy.c */
+call_handler on_copy;
 
 /* What the handlers share. None is called with a lock held, unless it says so. */
 
-/* The current context, put on the books if it is new. NULL if there is none, or at exit. */
+/* The current context, put on the books if it is new. NULL if there is none, or at exit. A green
+ * context stands for its primary one, which owns its memory and whose waits cover its work. */
 struct context *current_context(void);
+struct context *stream_context(CUstream stream);
 
 /* Books an allocation that the driver has served. The context's end will take it. */
 void record_in_context(const struct call *call, enum capture_kind kind, uint64_t address,
@@ -54,9 +58,6 @@ void record_in_context(const struct call *call, enum capture_kind kind, uint64_t
 
 /* The kernel that a launch handler last counted on this thread. */
 extern THREAD_LOCAL const struct capture_kernel *launch_counted;
-
-/* After blocks have gone into the cache. Needs the books, and returns without them. */
-void finish_caching(struct context *context, const struct pool *pool);
 
 /* Whether the program's call was only captured into a graph. */
 bool was_captured(const struct call *call, CUstream stream);

@@ -1,15 +1,19 @@
-/* Allocations that have an address. A cache hit is bookkeeping alone: the free did the ordering. */
+/* Allocations that have an address. A cache hit is bookkeeping alone: the free did the waiting. */
 #include "handlers.h"
 
 #include "books.h"
 #include "cache.h"
 #include "clock.h"
+#include "evict.h"
+#include "janitor.h"
 #include "ledger.h"
-#include "old_bytes.h"
 #include "order.h"
 #include "session.h"
+#include "settings.h"
 #include "sites.h"
 #include "stopwatch.h"
+
+#include <string.h>
 
 static int ordinal_of(const struct context *context)
 {
@@ -57,31 +61,51 @@ static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
         call->frame->registers[1] = *capacity = pool_footprint(size);
         result = call_forward(call);
     }
-    if (result != CUDA_ERROR_OUT_OF_MEMORY || (device && !cache_could_supply(device, size)))
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || (device && !evict_could_supply(device, size)))
         return result;
     return call_retry(call, device ? device->ordinal : ANY_DEVICE);
 }
 
-SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
-                                   struct context *context, int pool_index)
+static inline bool take_cached(const struct call *call, enum capture_kind kind,
+                               struct context *context, struct pool *pool)
 {
-    struct ledger_entry entry = {
-        .size = call_argument(call, 1),
-        .context = context,
-        .pool = &context->pools[pool_index],
-    };
+    books_lock();
+    struct stack *stack = sites_stack(call->frame);
+    struct pool_block *memory =
+        order_allows(context) ? pool_take(pool, call_argument(call, 1)) : NULL;
+    uint64_t address = memory ? memory->address : 0;
+    if (memory)
+        ledger_reissue(block_of(memory), sites_site(stack, kind, context->device->ordinal));
+    books_unlock();
+    if (address)
+        *(uint64_t *)call_pointer(call, 0) = address;
+    return address;
+}
+
+/* Pinned pools of different flags share pages, which the cache keeps mapped with their old bytes.
+ */
+static void clear_new_pinned(uint64_t address, size_t size)
+{
+    if (size < POOL_PAGE && settings.options.pool && settings.options.fill == FILL_AUTO)
+        memset((void *)address, 0, size);
+}
+
+SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
+                                   struct context *context, struct pool *pool)
+{
+    struct ledger_entry entry = {.size = call_argument(call, 1), .context = context, .pool = pool};
     struct device *device = context->device;
     stopwatch_start();
     books_lock();
     uint64_t id = context->id;
     bool cacheable = order_allows(context);
-    size_t extent = cacheable ? pool_capacity_for(entry.pool, entry.size) : entry.size;
-    /* Asking the driver what is free costs more than a small block does. */
-    bool check_room = cacheable && kind == CAPTURE_DEVICE &&
-                      (entry.size > POOL_SMALL_MAX ||
-                       device->budget.held + POOL_PAGE > device->budget.held_limit);
+    size_t extent = cacheable ? pool_capacity_for(pool, entry.size) : entry.size;
+    bool lacks_room = pool->budget->held + pool_footprint(extent) > pool->budget->held_limit;
     books_unlock();
-    bool stale = kind == CAPTURE_DEVICE && old_bytes_ahead(context, extent);
+    /* Only an allocation that needs the cache's memory waits for its clearing. */
+    if (cacheable && cache_finish_clearing(context, pool, lacks_room) &&
+        take_cached(call, kind, context, pool))
+        return CUDA_SUCCESS;
 
     uint64_t start = clock_now();
     CUresult result = fetch(call, entry.size, &extent, kind == CAPTURE_DEVICE ? device : NULL);
@@ -92,12 +116,19 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     entry.address = *(uint64_t *)call_pointer(call, 0);
     entry.capacity = cacheable ? extent : 0;
     record(call, entry, kind, device->ordinal, id);
-    if (stale)
-        old_bytes_clear(context, entry.address, entry.size);
-    if (kind == CAPTURE_PINNED)
-        old_bytes_clear_pinned(entry.address, extent);
-    if (check_room && !order.exiting)
-        cache_check_room(context);
+    if (kind == CAPTURE_PINNED) {
+        context_pins_memory = true;
+        clear_new_pinned(entry.address, extent);
+    } else if (cacheable && !order.exiting && (entry.size > POOL_SMALL_MAX || lacks_room)) {
+        /* Asking the driver what is free costs more than a small block does. */
+        evict_measure(device);
+        janitor_tend(context, pool, false);
+    }
+    books_lock();
+    bool wants_more = pool->budget->wants_more;
+    books_unlock();
+    if (wants_more && cacheable)
+        janitor_ensure();
     return CUDA_SUCCESS;
 }
 
@@ -107,40 +138,25 @@ SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kin
     stopwatch_start();
     CUresult result = may_fit ? on_plain(call) : call_forward(call);
     uint64_t address = !result && call_pointer(call, 0) ? *(uint64_t *)call_pointer(call, 0) : 0;
-    size_t size = call_argument(call, 1);
-    if (!address)
-        return result;
-    record_in_context(call, kind, address, size);
-    if (kind == CAPTURE_DEVICE)
-        old_bytes_clear_at_exit(address, size);
-    if (kind == CAPTURE_PINNED)
-        old_bytes_clear_pinned(address, size);
-    return CUDA_SUCCESS;
+    if (address)
+        record_in_context(call, kind, address, call_argument(call, 1));
+    if (address && kind == CAPTURE_PINNED)
+        clear_new_pinned(address, call_argument(call, 1));
+    return result;
 }
 
 static inline CUresult allocate(const struct call *call, enum capture_kind kind, int pool_index)
 {
-    uint64_t *out = call_pointer(call, 0);
     size_t size = call_argument(call, 1);
-    struct context *context = out && size && size <= POOL_MAX_SIZE ? current_context() : NULL;
+    struct context *context =
+        call_pointer(call, 0) && size && size <= POOL_MAX_SIZE ? current_context() : NULL;
     if (!context)
         return allocate_unpooled(call, kind, size <= POOL_MAX_SIZE);
-    if (kind == CAPTURE_DEVICE && size > context->device->total)
+    if (kind == CAPTURE_DEVICE && size > context->device->budget.total)
         return allocate_unpooled(call, kind, false);
-
-    books_lock();
-    struct stack *stack = sites_stack(call->frame);
-    struct pool_block *memory =
-        order_allows(context) ? pool_take(&context->pools[pool_index], size) : NULL;
-    if (!memory) {
-        books_unlock();
-        return allocate_anew(call, kind, context, pool_index);
-    }
-    ledger_reissue(block_of(memory), sites_site(stack, kind, ordinal_of(context)));
-    uint64_t address = memory->address;
-    books_unlock();
-    *out = address;
-    return CUDA_SUCCESS;
+    struct pool *pool = &context->pools[pool_index];
+    return take_cached(call, kind, context, pool) ? CUDA_SUCCESS
+                                                  : allocate_anew(call, kind, context, pool);
 }
 
 CUresult on_alloc(const struct call *call)
@@ -151,28 +167,18 @@ CUresult on_alloc(const struct call *call)
 CUresult on_alloc_pinned(const struct call *call)
 {
     unsigned flags = call_index(call) ? (unsigned)call_argument(call, call_index(call)) : 0;
-    /* Every context can use pinned memory, and a free waits for only one. */
-    if (flags & ~PINNED_FLAGS || contexts_alive > 1)
+    if (flags & ~PINNED_FLAGS)
         return allocate_unpooled(call, CAPTURE_PINNED, true);
     return allocate(call, CAPTURE_PINNED, FIRST_PINNED_POOL + (int)flags);
 }
 
 CUresult on_alloc_pitched(const struct call *call)
 {
-    struct context *context = current_context();
-    size_t height = call_argument(call, 3), least = call_argument(call, 2) * height;
-    bool stale = context && old_bytes_ahead(context, least);
     CUresult result = on_plain(call);
-    if (result)
-        return result;
-    uint64_t address = *(uint64_t *)call_pointer(call, 0);
-    size_t size = *(size_t *)call_pointer(call, 1) * height;
-    record_in_context(call, CAPTURE_DEVICE, address, size);
-    if (address && stale)
-        old_bytes_clear(context, address, size);
-    else if (address)
-        old_bytes_clear_at_exit(address, size);
-    return CUDA_SUCCESS;
+    if (!result)
+        record_in_context(call, CAPTURE_DEVICE, *(uint64_t *)call_pointer(call, 0),
+                          *(size_t *)call_pointer(call, 1) * call_argument(call, 3));
+    return result;
 }
 
 CUresult on_alloc_managed(const struct call *call)
@@ -238,7 +244,7 @@ CUresult on_graph_free_node(const struct call *call)
 CUresult on_graph_node(const struct call *call)
 {
     const CUgraphNodeParams *node = call_pointer(call, call_index(call));
-    CUresult result = on_plain(call);
+    CUresult result = on_copy(call);
     if (!result && node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         note_graph_memory(node->alloc.dptr, node->alloc.bytesize);
     if (!result && node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)

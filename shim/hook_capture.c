@@ -46,7 +46,7 @@ static void close_capture(struct origin *origin)
 
 CUresult on_capture_begin(const struct call *call)
 {
-    order_capture_opens();
+    order_capture_opens(stream_context(call_stream(call, call_pointer(call, 0))));
     CUresult result = call_forward(call);
     if (result) {
         order_capture_closed();

@@ -7,19 +7,12 @@
 #include "kernels.h"
 #include "ledger.h"
 #include "order.h"
-#include "zeroing.h"
 
 static void check_flags(unsigned flags)
 {
     /* RDMA libraries set it in place of marking each block that they register. */
     if (flags & CU_CTX_SYNC_MEMOPS)
         order_stop_pool("a context has the flag CU_CTX_SYNC_MEMOPS");
-}
-
-static void meet_second_context(void)
-{
-    order_end_privacy("the program has a second context");
-    zeroing_finish();
 }
 
 static void end(struct context *context, uint64_t id)
@@ -37,21 +30,17 @@ static void end(struct context *context, uint64_t id)
 }
 
 /* The context is current. */
-SLOW static struct context *take_up(uint64_t id)
+static struct context *take_up(uint64_t id, CUdevice ordinal)
 {
     CUcontext handle;
-    CUdevice ordinal;
-    size_t total;
     unsigned flags;
-    int reaches_pageable;
-    if (DRIVER(cuCtxGetCurrent)(&handle) || DRIVER(cuCtxGetDevice)(&ordinal) ||
-        DRIVER(cuCtxGetFlags)(&flags) || DRIVER(cuDeviceTotalMem_v2)(&total, ordinal) ||
-        DRIVER(cuDeviceGetAttribute)(&reaches_pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
-                                     ordinal) ||
-        ordinal < 0 || ordinal >= MAX_DEVICES || !total)
+    struct device_facts facts = {.ordinal = ordinal};
+    if (DRIVER(cuCtxGetCurrent)(&handle) || DRIVER(cuCtxGetFlags)(&flags) ||
+        DRIVER(cuDeviceTotalMem_v2)(&facts.total, ordinal) || !facts.total ||
+        DRIVER(cuDeviceGetAttribute)(&facts.integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, ordinal) ||
+        DRIVER(cuDeviceGetAttribute)(&facts.frees_async, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+                                     ordinal))
         return NULL;
-    if (reaches_pageable)
-        order_end_privacy("kernels on device %d can reach pageable host memory", ordinal);
     check_flags(flags);
 
     FOR_EACH_CONTEXT (earlier) {
@@ -62,15 +51,54 @@ SLOW static struct context *take_up(uint64_t id)
     books_lock();
     struct context *context = context_find(id);
     if (!context)
-        context = context_add(id, handle, ordinal, total);
+        context = context_add(id, handle, &facts);
     books_unlock();
-    if (contexts_alive > 1)
-        meet_second_context();
     return context;
 }
 
-/* Asking the driver is a fifth of a pair. Where the hooks are trusted and there is one context to
- * choose from, a thread's answer stands until it switches. */
+/* A green context holds its primary one, so this neither starts nor ends that. */
+static struct context *primary_of(CUdevice ordinal)
+{
+    CUcontext handle;
+    struct visit visit;
+    if (DRIVER(cuDevicePrimaryCtxRetain)(&handle, ordinal))
+        return NULL;
+    uint64_t id = context_id(handle);
+    struct context *context = context_find(id);
+    if (id && !context && context_enter(handle, &visit)) {
+        context = take_up(id, ordinal);
+        context_leave(&visit);
+    }
+    DRIVER(cuDevicePrimaryCtxRelease_v2)(ordinal);
+    return context;
+}
+
+SLOW static struct context *meet(uint64_t id)
+{
+    static THREAD_LOCAL uint64_t green_id, primary_id; /* the last that this thread met */
+    struct context *context = id == green_id ? context_find(primary_id) : NULL;
+    CUdevice ordinal;
+    CUgreenCtx green = NULL;
+    if (context || DRIVER(cuCtxGetDevice)(&ordinal) || !context_device(ordinal) ||
+        (DRIVER(cuStreamGetGreenCtx) && DRIVER(cuStreamGetGreenCtx)(CU_STREAM_LEGACY, &green)))
+        return context;
+    if (!green)
+        return take_up(id, ordinal);
+    context = primary_of(ordinal);
+    green_id = id;
+    primary_id = context ? context->id : 0;
+    return context;
+}
+
+static struct context *ask_for_context(void)
+{
+    uint64_t id = context_id(NULL);
+    struct context *context = context_find(id);
+    return context || !id ? context : meet(id);
+}
+
+/* cuCtxGetId costs 20% of an allocation and its free behind a barrier. So in that mode, with one
+ * context to choose from, a thread's answer stands until it switches. */
 static THREAD_LOCAL uint64_t trusted_id;
 
 CUresult on_context_switch(const struct call *call)
@@ -83,19 +111,41 @@ struct context *current_context(void)
 {
     if (order.exiting)
         return NULL;
-    struct context *trusted = contexts_alive == 1 ? context_find(trusted_id) : NULL;
-    if (trusted)
-        return trusted;
-    uint64_t id = context_id(NULL);
-    trusted_id = order.trusts_hooks ? id : 0;
-    struct context *context = context_find(id);
-    return context || !id ? context : take_up(id);
+    struct context *context = contexts_alive == 1 ? context_find(trusted_id) : NULL;
+    if (context)
+        return context;
+    context = ask_for_context();
+    trusted_id = context && order.barriers ? context->id : 0;
+    return context;
+}
+
+static struct context *context_with(CUcontext handle)
+{
+    struct visit visit;
+    if (order.exiting || !context_enter(handle, &visit))
+        return NULL;
+    struct context *context = ask_for_context();
+    context_leave(&visit);
+    return context;
+}
+
+struct context *stream_context(CUstream stream)
+{
+    CUcontext handle;
+    if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        return current_context();
+    return order.exiting || DRIVER(cuStreamGetCtx)(stream, &handle) ? NULL : context_with(handle);
+}
+
+CUresult on_peer_access(const struct call *call)
+{
+    current_context(); /* it may never allocate */
+    order_note_peers();
+    return on_plain(call);
 }
 
 CUresult on_context_create(const struct call *call)
 {
-    if (contexts_alive)
-        meet_second_context();
     CUresult result = on_plain(call);
     trusted_id = 0;
     struct context *context = result ? NULL : current_context();
@@ -110,13 +160,9 @@ CUresult on_context_create(const struct call *call)
 CUresult on_primary_retain(const struct call *call)
 {
     CUresult result = on_plain(call);
-    struct visit visit;
-    if (!result && !order.exiting && context_enter(*(CUcontext *)call_pointer(call, 0), &visit)) {
-        trusted_id = 0;
-        current_context();
-        trusted_id = 0;
-        context_leave(&visit);
-    }
+    struct context *context = result ? NULL : context_with(*(CUcontext *)call_pointer(call, 0));
+    if (context)
+        context->device->retains++;
     return result;
 }
 
@@ -160,16 +206,30 @@ static CUresult forward_ending(const struct call *call, CUcontext handle, verdic
         if (!has_ended || has_ended(call, suspects[i].ordinal))
             end(suspects[i].context, suspects[i].id);
     }
+    order_release_contexts();
     books_lock();
     ledger_expect_losses(-1);
     books_unlock();
     return result;
 }
 
+/* A context's end waits for its kernels, and says nothing if one of them faults. */
+static void look_for_fault(CUcontext handle, int ordinal, bool certain_to_end)
+{
+    FOR_EACH_CONTEXT (context) {
+        if (context->id && (handle ? context->handle == handle
+                                   : !context->created && context->device->ordinal == ordinal))
+            order_look_for_fault(context, certain_to_end);
+    }
+}
+
 CUresult on_context_destroy(const struct call *call)
 {
-    return call_pointer(call, 0) ? forward_ending(call, call_pointer(call, 0), NULL)
-                                 : call_forward(call);
+    CUcontext handle = call_pointer(call, 0);
+    if (!handle)
+        return call_forward(call);
+    look_for_fault(handle, -1, true);
+    return forward_ending(call, handle, NULL);
 }
 
 /* It had to be current, and the last detach pops it. */
@@ -182,6 +242,7 @@ static bool was_popped(const struct call *call, int ordinal)
 
 CUresult on_context_detach(const struct call *call)
 {
+    look_for_fault(call_pointer(call, 0), -1, false);
     return forward_ending(call, call_pointer(call, 0), was_popped);
 }
 
@@ -192,6 +253,7 @@ static bool was_named(const struct call *call, int ordinal)
 
 CUresult on_primary_reset(const struct call *call)
 {
+    look_for_fault(NULL, (CUdevice)call_argument(call, 0), true);
     return forward_ending(call, NULL, was_named);
 }
 
@@ -205,6 +267,14 @@ static bool is_inactive(const struct call *call, int ordinal)
 }
 
 CUresult on_primary_release(const struct call *call)
+{
+    struct device *device = context_device((CUdevice)call_argument(call, 0));
+    if (device && --device->retains <= 0)
+        look_for_fault(NULL, (CUdevice)call_argument(call, 0), false);
+    return forward_ending(call, NULL, is_inactive);
+}
+
+CUresult on_green_destroy(const struct call *call)
 {
     return forward_ending(call, NULL, is_inactive);
 }

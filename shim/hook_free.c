@@ -1,16 +1,18 @@
-/* A free either gives its block to the cache, behind order_free, or to the driver. Either way the
- * block is claimed first, so that a second free fails, and stays in the ledger until the end. */
+/* A free either gives its block to the cache, after a wait or behind a barrier, or to the driver.
+ * Either way the block is claimed first, so that a second free fails, and stays in the ledger until
+ * the end. */
 #include "handlers.h"
 
 #include "backlog.h"
 #include "books.h"
 #include "cache.h"
 #include "capture.h"
+#include "clock.h"
 #include "janitor.h"
 #include "ledger.h"
-#include "old_bytes.h"
 #include "order.h"
 #include "session.h"
+#include "settings.h"
 #include "sites.h"
 #include "stopwatch.h"
 #include "strangers.h"
@@ -41,36 +43,11 @@ static void note_bad_free(const struct call *call, enum capture_misuse misuse,
     books_unlock();
 }
 
-/* Lets go of the books. A free that has to evict first waits as the real one would have, and so
- * finds the context idle unless another thread has given it more work. */
-static inline void trim_and_unlock(struct context *context, const struct pool *pool)
-{
-    bool due = pool_has_victims(pool, (struct pool_eviction){.everything = order.stopped});
-    context->overfull &= due;
-    books_unlock();
-    if (!due || order.exiting)
-        return;
-    stopwatch_start();
-    order_pay_for(context);
-    bool trimmed = cache_trim(context);
-    books_lock();
-    context->overfull = !trimmed;
-    books_unlock();
-}
-
-void finish_caching(struct context *context, const struct pool *pool)
-{
-    if (!janitor_running)
-        janitor_start();
-    trim_and_unlock(context, pool);
-}
-
 static CUresult forward_waiting(const struct call *call, const struct block *block)
 {
     books_lock();
     struct context *context = block->context;
     books_unlock();
-    order_pay();
     uint64_t waited = 0;
     bool marked = context && backlog_mark(context);
     CUresult result = call_forward(call);
@@ -91,91 +68,99 @@ SLOW static CUresult give_to_driver(const struct call *call, enum style style, s
 
     books_lock();
     const struct capture_site *site = block->site;
-    struct context *context = block->context;
-    struct pool *pool = block->memory.pool;
     if (free_counts(result)) {
         ledger_return(block);
         ledger_drop(block);
     } else {
         ledger_revive(block);
     }
-    if (!result && waits && pool)
-        trim_and_unlock(context, pool);
-    else
-        books_unlock();
+    books_unlock();
     if (is_refusal(result) && !free_counts(result))
         note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
     return result;
 }
 
-static struct pool_block *without(struct pool_block *batch, const struct pool_block *member)
-{
-    struct pool_block **link = &batch;
-    while (*link != member)
-        link = &(*link)->next;
-    *link = member->next;
-    return batch;
-}
+/* What is left to do once a block is in the cache and the books are let go. */
+struct aftermath {
+    struct context *context;
+    struct pool *pool; /* if janitor_tend has work */
+};
 
-/* Needs the books, and lets go of them meanwhile. */
-static enum order_outcome order_batch(struct context *context, const struct pool_block *batch,
-                                      bool pinned)
+/* Needs the books. */
+static inline struct aftermath keep(struct block *block, bool waited)
 {
-    uint64_t id = context->id;
-    struct device *device = context->device;
-    device->in_transit++;
-    books_unlock();
-    stopwatch_start();
-    enum order_outcome outcome = contexts_alive > 1 && cache_fears_foreign_copy(context)
-                                     ? ORDER_REFUSED
-                                     : order_free(context, id, batch, pinned);
-    books_lock();
-    device->in_transit--;
-    return outcome;
-}
-
-/* Needs the books, and returns without them. */
-static inline CUresult give_to_cache(const struct call *call, enum style style, struct block *block)
-{
-    struct context *context = block->context;
-    struct pool *pool = block->memory.pool;
-    uint64_t id = context->id;
-    bool pinned = style == FREE_PINNED;
-
-    struct pool_block *batch = pool_collect_dirty(pool, &block->memory);
-    enum order_outcome outcome = ORDER_BARRIER;
-    bool clears = batch->to_clear;
-    if (pinned || clears || !order_is_kept())
-        outcome = order_batch(context, batch, pinned);
-    if (outcome == ORDER_REFUSED) {
-        cache_put(without(batch, &block->memory), false);
-        books_unlock();
-        return give_to_driver(call, style, block);
-    }
-    ++*(outcome == ORDER_WAITED ? &capture->totals.waited_frees : &capture->totals.barrier_frees);
+    struct aftermath aftermath = {block->context, block->memory.pool};
+    ++*(waited ? &capture->totals.waited_frees : &capture->totals.barrier_frees);
     ledger_return(block);
-    cache_put(batch, true);
+    block->copied_elsewhere = false;
+    block->memory.freed_at = cache_last_free = cache_ticks;
+    cache_put(&block->memory, true);
+    if (aftermath.pool && !janitor_is_due(aftermath.pool))
+        aftermath.pool = NULL;
+    return aftermath;
+}
 
-    /* Another thread may have freed the last small block while ours was not yet in the cache. */
-    while (context->id == id && pool->small_dirty && (batch = pool_collect_dirty(pool, NULL)))
-        cache_put(batch, order_batch(context, batch, pinned) != ORDER_REFUSED);
-    bool load = clears && cache_note_clearing(context, pool);
-    finish_caching(context, pool);
-    if (SELDOM(load) && !order.exiting) {
-        order_pay_for(context);
-        cache_start_deferring(context);
-    }
+static inline CUresult finish(struct aftermath aftermath)
+{
+    janitor_ensure();
+    if (SELDOM(aftermath.pool))
+        janitor_tend(aftermath.context, aftermath.pool, true);
     return CUDA_SUCCESS;
+}
+
+/* The context is current. Poison has to be there before the program's next kernel looks. */
+static bool wait_for(struct context *context, const struct pool_block *memory, bool *filled)
+{
+    CUresult result = order_wait(context);
+    stopwatch.waited = clock_now() - stopwatch.began;
+    *filled = memory->dirty && settings.options.fill == FILL_POISON;
+    return !result && (!*filled || order_fill(context, memory->address, memory->dirty, true, true));
+}
+
+/* What a free knows of its claimed block once it has let go of the books. */
+struct claim {
+    struct block *block;
+    struct context *context;
+    struct device *device;
+    uint32_t puts;
+    bool reaches_others; /* the driver's free may wait for other contexts too */
+};
+
+__attribute__((noinline)) static CUresult give_to_cache(const struct call *call, enum style style,
+                                                        struct claim claim)
+{
+    struct context *context = claim.context;
+    struct pool_block *memory = &claim.block->memory;
+    bool waits = style == FREE_PINNED || !order.barriers, safe = false, filled = true;
+    struct visit visit;
+    stopwatch_start();
+    if ((!claim.reaches_others || order_others_are_idle(context)) &&
+        context_visit(context, &visit)) {
+        safe = waits ? wait_for(context, memory, &filled) : !order_barrier(context, memory);
+        context_leave(&visit);
+    }
+    books_lock();
+    claim.device->in_transit--;
+    if (!safe) {
+        books_unlock();
+        return give_to_driver(call, style, claim.block);
+    }
+    if (filled)
+        memory->dirty = 0;
+    if (waits && memory->pool)
+        pool_cleared(memory->pool, claim.puts);
+    struct aftermath aftermath = keep(claim.block, waits);
+    books_unlock();
+    return finish(aftermath);
 }
 
 static inline bool may_cache(const struct block *block, enum style style)
 {
-    if (!block->memory.pool || !pool_wants(&block->memory) || !order_allows(block->context) ||
-        block->context->overfull)
+    if (!block->memory.pool || block->shared || !pool_wants(&block->memory) ||
+        !order_allows(block->context))
         return false;
-    if (cache_is_device_pool(block->context, block->memory.pool))
-        return style == FREE_DEVICE;
-    return style == FREE_PINNED && contexts_alive == 1;
+    return style ==
+           (cache_is_device_pool(block->context, block->memory.pool) ? FREE_DEVICE : FREE_PINNED);
 }
 
 /* The driver still has the block, so it is asked to free an address that it must refuse. The code
@@ -211,8 +196,6 @@ static void explain_refusal(const struct call *call, enum style style, CUresult 
 SLOW static CUresult free_unknown(const struct call *call, enum style style)
 {
     stopwatch_start();
-    if (style != FREE_ASYNC)
-        order_pay();
     CUresult result = call_forward(call);
     if (!result && !call_saw_imports && style != FREE_ARRAY)
         capture_note_gap(CAPTURE_GAP_BYPASSED);
@@ -244,13 +227,22 @@ static inline CUresult release(const struct call *call, enum style style)
     }
     if (style == FREE_PINNED)
         ledger_share_pinned(session_forks);
-    if (style == FREE_ASYNC)
-        old_bytes_note_async_free(block);
     ledger_claim(block);
-    if (may_cache(block, style))
-        return give_to_cache(call, style, block);
+    if (!may_cache(block, style)) {
+        books_unlock();
+        return give_to_driver(call, style, block);
+    }
+    if (style == FREE_DEVICE && !block->memory.dirty && order_is_kept()) {
+        struct aftermath aftermath = keep(block, false);
+        books_unlock();
+        return finish(aftermath);
+    }
+    struct claim claim = {block, block->context, block->context->device, block->memory.pool->puts,
+                          contexts_alive > 1 &&
+                              (style == FREE_PINNED || order.peers || block->copied_elsewhere)};
+    claim.device->in_transit++;
     books_unlock();
-    return give_to_driver(call, style, block);
+    return give_to_cache(call, style, claim);
 }
 
 CUresult on_free(const struct call *call)

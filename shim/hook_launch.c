@@ -3,6 +3,7 @@
 
 #include "kernels.h"
 #include "order.h"
+#include "session.h"
 
 /* No function has this handle. */
 #define GRAPH_HANDLE 1
@@ -33,6 +34,9 @@ static const char *name_of(uintptr_t handle)
 
 SLOW static struct capture_kernel *meet(const struct call *call, uintptr_t handle)
 {
+    /* A kernel's fault is looked for at exit, also where nothing was allocated. */
+    current_context();
+    session_watch_exit();
     return kernels_named(&call->thread->kernels, handle, name_of(handle));
 }
 

@@ -5,7 +5,7 @@
 #include "books.h"
 #include "ledger.h"
 #include "order.h"
-#include "zeroing.h"
+#include "settings.h"
 
 /* Never memory, so the driver answers for it as for any address that it does not know. */
 #define NOWHERE 8
@@ -38,13 +38,11 @@ static bool view_from(uint64_t base, bool share, struct view *view)
 {
     books_lock();
     struct block *block = ledger_find(LEDGER_ADDRESSES, base);
-    if (block && block->padded) {
+    if (block && (block->padded || block->memory.pool)) {
         view->size = block->memory.size;
         view->serial = block->serial;
         view->hidden = !block->issued || view->address - base >= view->size;
-        /* Whoever it is shared with has to see it really freed. */
-        if (share && !view->hidden && block->memory.state == POOL_LIVE)
-            block->memory.reusable = false;
+        block->shared |= share && !view->hidden && block->memory.state == POOL_LIVE;
     }
     books_unlock();
     return block != NULL;
@@ -53,8 +51,11 @@ static bool view_from(uint64_t base, bool share, struct view *view)
 /* Finds the block at the row's address argument, and hides it from the call if need be. */
 static struct view look(const struct call *call, bool share)
 {
-    if (share)
-        zeroing_finish();
+    /* Behind a barrier, a block is handed out before it has been filled. */
+    if (share && settings.options.fill != FILL_NONE) {
+        FOR_EACH_CONTEXT (context)
+            order_finish_barriers(context);
+    }
     struct view view = {.address = call_argument(call, call_index(call))};
     if (!view_from(view.address, share, &view))
         view_from(allocation_base(view.address), share, &view);
@@ -85,8 +86,6 @@ static CUresult query(const struct call *call, unsigned count,
     bool shares = false;
     for (unsigned i = 0; attributes && i < count; i++)
         shares |= attributes[i] == CU_POINTER_ATTRIBUTE_P2P_TOKENS;
-    if (shares)
-        call_end_privacy(call);
     struct view view = look(call, shares);
     CUresult result = call_forward(call);
     for (unsigned i = 0; !result && attributes && values && i < count; i++)
@@ -138,7 +137,7 @@ CUresult on_memory_info(const struct call *call)
     books_lock();
     size_t with_cache =
         *free + context->device->budget.releasable + context->device->budget.set_aside;
-    *free = with_cache < context->device->total ? with_cache : context->device->total;
+    *free = with_cache < context->device->budget.total ? with_cache : context->device->budget.total;
     books_unlock();
     return result;
 }

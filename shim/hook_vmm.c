@@ -77,19 +77,26 @@ static bool add_physical(uint64_t handle, size_t size, struct capture_site *site
     return false;
 }
 
+static int device_of(CUmemLocation location)
+{
+    enum {
+        DEVICE_LOCALITY_DOMAIN = 6, /* from CUDA 13.5. Its id's first byte is the device */
+    };
+    if ((int)location.type == DEVICE_LOCALITY_DOMAIN)
+        return location.id & 0xff;
+    return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : -1;
+}
+
 CUresult on_vmm_create(const struct call *call)
 {
     const CUmemAllocationProp *properties = call_pointer(call, 2);
-    bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    if (properties && !on_device)
-        call_end_privacy(call);
     CUresult result = on_plain(call);
     if (result)
         return result;
     session_watch_exit();
     books_lock();
     struct capture_site *site =
-        sites_site(sites_stack(call->frame), CAPTURE_VMM, on_device ? properties->location.id : -1);
+        sites_site(sites_stack(call->frame), CAPTURE_VMM, device_of(properties->location));
     if (!add_physical(*(uint64_t *)call_pointer(call, 0), call_argument(call, 1), site))
         capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
     books_unlock();

@@ -158,17 +158,36 @@ static bool write_slot(const struct dl_phdr_info *module, uintptr_t slot, void *
     return true;
 }
 
-bool image_redirect(const struct dl_phdr_info *module, const char *name, void *replacement)
+bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_for,
+                  const void *data)
 {
     struct image_symbols table = image_symbols(module);
     for (int calls = 0; table.count && calls < 2; calls++) {
         struct relocations list = relocations(module, calls);
-        for (size_t i = 0; i < list.count; i++) {
-            const Elf64_Sym *symbol = &table.symbols[ELF64_R_SYM(list.first[i].r_info)];
-            if (!strcmp(table.names + symbol->st_name, name) &&
-                !write_slot(module, module->dlpi_addr + list.first[i].r_offset, replacement))
+        for (const Elf64_Rela *entry = list.first; entry < list.first + list.count; entry++) {
+            const Elf64_Sym *symbol = &table.symbols[ELF64_R_SYM(entry->r_info)];
+            void *replacement = replacement_for(table.names + symbol->st_name, symbol, data);
+            if (replacement &&
+                !write_slot(module, module->dlpi_addr + entry->r_offset, replacement))
                 return false;
         }
     }
     return true;
+}
+
+struct redirection {
+    const char *name;
+    void *replacement;
+};
+
+static void *replacement_if_named(const char *name, const Elf64_Sym *symbol, const void *data)
+{
+    (void)symbol;
+    const struct redirection *redirection = data;
+    return strcmp(name, redirection->name) ? NULL : redirection->replacement;
+}
+
+bool image_redirect(const struct dl_phdr_info *module, const char *name, void *replacement)
+{
+    return image_rebind(module, replacement_if_named, &(struct redirection){name, replacement});
 }

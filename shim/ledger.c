@@ -196,7 +196,9 @@ struct block *ledger_add(const struct ledger_entry *entry)
     block->memory.size = entry->size;
     block->memory.capacity = block->padded ? entry->capacity : pool_footprint(entry->size);
     block->memory.state = POOL_LIVE;
-    block->memory.reusable = entry->pool && pool_add(entry->pool, &block->memory) && block->padded;
+    block->memory.reusable = entry->pool && block->padded;
+    if (entry->pool)
+        pool_add(entry->pool, &block->memory);
     issue(block, entry->site);
     add_to(&capture->totals.held_bytes, &timeline.slot->held_bytes,
            &capture->totals.peak_held_bytes, held_bytes(block));
@@ -279,7 +281,7 @@ void ledger_share_pinned(unsigned forks)
     for (size_t i = 0; i < ledger.blocks[LEDGER_ADDRESSES].size; i++) {
         struct block *block = ledger.blocks[LEDGER_ADDRESSES].slots[i].item;
         if (block && block->issued && block->site && block->site->kind == CAPTURE_PINNED)
-            block->memory.reusable = false;
+            block->shared = true;
     }
 }
 

@@ -19,15 +19,17 @@ struct block {
     /* Its address, size and state are in use whether or not it belongs to a pool. A block in
      * LIMBO is disposed of only by the thread that put it there. */
     struct pool_block memory;
-    struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
-    struct context *context;   /* whose end takes it; NULL if none does */
-    uint64_t born;             /* on the timeline, when it was last issued */
-    uint64_t serial : 56;      /* of the cache hit that last issued it; 0 before the first */
-    uint64_t space : 2;        /* enum ledger_space */
-    uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
-    uint64_t issued : 1;       /* counted as live */
-    uint64_t timed : 1;        /* `born` is exact, and its lifetime a sample */
-    uint64_t listed : 1;       /* ledger_find finds it */
+    struct capture_site *site;     /* the latest; NULL for a graph's memory, which is not counted */
+    struct context *context;       /* whose end takes it; NULL if none does */
+    uint64_t born;                 /* on the timeline, when it was last issued */
+    uint64_t serial : 54;          /* of the cache hit that last issued it; 0 before the first */
+    uint64_t space : 2;            /* enum ledger_space */
+    uint64_t padded : 1;           /* the driver knows it by its capacity, not its size */
+    uint64_t issued : 1;           /* counted as live */
+    uint64_t timed : 1;            /* `born` is exact, and its lifetime a sample */
+    uint64_t listed : 1;           /* ledger_find finds it */
+    uint64_t shared : 1;           /* someone else has to see it really freed */
+    uint64_t copied_elsewhere : 1; /* by another context, which the driver's free waits for */
 };
 
 static inline struct block *block_of(struct pool_block *memory)

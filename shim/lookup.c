@@ -3,11 +3,11 @@
 #include "lookup.h"
 
 #include "capture.h"
+#include "deep_bind.h"
 #include "entry.h"
 #include "handlers.h"
 #include "loader.h"
 #include "nvtx_lookup.h"
-#include "order.h"
 #include "session.h"
 #include "sites.h"
 #include "strangers.h"
@@ -16,7 +16,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-static void *stub(enum row row)
+void *lookup_stub(enum row row)
 {
     if (row == ROW_cuLaunchKernel)
         return (void *)quick_cuLaunchKernel;
@@ -28,14 +28,15 @@ static void *stub(enum row row)
 static bool is_stub(const void *address)
 {
     return (uintptr_t)address - (uintptr_t)entry_hooks < (size_t)HOOKED_ROWS * ENTRY_HOOK_SIZE ||
-           address == stub(ROW_cuLaunchKernel) || address == stub(ROW_cuLaunchKernel_ptsz);
+           address == lookup_stub(ROW_cuLaunchKernel) ||
+           address == lookup_stub(ROW_cuLaunchKernel_ptsz);
 }
 
 static void *replacement(void *address, enum row row, const char *name)
 {
     if (row == NO_ROW)
         return strangers_wrap(address, name);
-    return row < HOOKED_ROWS ? stub(row) : address;
+    return row < HOOKED_ROWS ? lookup_stub(row) : address;
 }
 
 /* A libcuda.so.1 that only forwards passes on the addresses of the library behind it. */
@@ -103,15 +104,16 @@ static struct detour lookup_in_scope(void *handle, const char *name, enum row ro
         return onward;
     }
     if (handle == RTLD_DEFAULT) {
-        if (own || !is_stub(loader_dlsym(RTLD_DEFAULT, name)))
+        if (!is_stub(loader_dlsym(RTLD_DEFAULT, name)))
             return onward;
-        return (struct detour){.result = behind_our_export(name, caller)};
+        /* A caller loaded with RTLD_DEEPBIND would find the driver's first. */
+        return (struct detour){.result = own ? lookup_stub(row) : behind_our_export(name, caller)};
     }
     if (loader_comes_before_us((uintptr_t)caller))
         return own ? onward : (struct detour){.result = behind_our_export(name, NULL)};
     /* From a library behind us, RTLD_NEXT would go round the hooks. Only one that hooks the name
      * itself, and so is called through us, may do that. */
-    return own && driver_next[row] == own ? (struct detour){.result = stub(row)} : onward;
+    return own && driver_next[row] == own ? (struct detour){.result = lookup_stub(row)} : onward;
 }
 
 static struct detour lookup_entry(void *handle, const char *name, void *caller)
@@ -139,6 +141,7 @@ static struct detour lookup_entry(void *handle, const char *name, void *caller)
 
 UNSANITIZED struct detour detour_dlsym(void *handle, const char *name, void *caller)
 {
+    deep_bind_check();
     if (name && name[0] == 'c' && name[1] == 'u' && driver_is_entry_name(name))
         return lookup_entry(handle, name, caller);
     void *tool = name ? nvtx_lookup(name) : NULL;
@@ -147,42 +150,16 @@ UNSANITIZED struct detour detour_dlsym(void *handle, const char *name, void *cal
     return (struct detour){.jump = loader_next_dlsym()};
 }
 
-/* The driver may hold its own locks when it, or a part of it, loads a library. */
-static bool comes_from_driver(void *caller)
-{
-    Dl_info info;
-    return dladdr(caller, &info) && info.dli_fname && unseen_is_driver_part(info.dli_fname);
-}
-
-/* The new library may look at the GPU's work before the next free can notice: through an unknown
- * entry point that it imports, or, if it prefers its own dependencies to us, through any. */
-static void before_loading(bool deep, void *caller)
-{
-    if (call_inside || comes_from_driver(caller))
-        return;
-    call_inside = true;
-    if (deep) {
-        session_load();
-        unseen_expect_deep_binding();
-        /* It could open a capture, or reset the context, without our knowing. */
-        order_stop_pool("the program loaded a library with RTLD_DEEPBIND");
-    }
-    order_pay();
-    call_inside = false;
-}
-
 UNSANITIZED struct detour detour_dlopen(void *path, void *flags, void *caller)
 {
-    bool deep = path && (uintptr_t)flags & RTLD_DEEPBIND;
-    if (deep ? session_state != SESSION_DETACHED
-             : session_state == SESSION_RUNNING && driver_has_strangers())
-        before_loading(deep, caller);
+    (void)caller;
+    deep_bind_expect(path && (uintptr_t)flags & RTLD_DEEPBIND && !call_inside);
     return (struct detour){.jump = loader_next_dlopen()};
 }
 
 /* Inside a hook this is the driver's own call, or that of an exit from a signal handler, whose
  * thread may hold the books. Neither unloads code that is on a recorded stack and runs again. */
-__attribute__((visibility("default"))) int dlclose(void *handle)
+int lookup_dlclose(void *handle)
 {
     if (session_state == SESSION_DETACHED || call_inside)
         return loader_dlclose(handle);
@@ -199,3 +176,4 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
     call_inside = false;
     return result;
 }
+__attribute__((alias("lookup_dlclose"), visibility("default"))) int dlclose(void *handle);

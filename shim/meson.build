@@ -6,7 +6,7 @@ index_source = files('index.c')
 pool_sources = files('pool.c', 'pool_check.c')
 
 # Apart, so that tests can put one with a bug in its place.
-order_source = files('order.c')
+order_sources = {'order': files('order.c'), 'cache': files('cache.c')}
 
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
 clear_command = [find_program('clear_image.py'), files('clear.ptx')]
@@ -20,17 +20,17 @@ shim_other_sources = [
   # Interposition
   files('entry_' + host_machine.cpu_family() + '.S', 'call.c', 'quick_launch.c', 'lookup.c', 'strangers.c',
         'hook_alloc.c', 'hook_array.c', 'hook_capture.c', 'hook_context.c', 'hook_free.c',
-        'hook_late.c', 'hook_launch.c', 'hook_privacy.c', 'hook_view.c', 'hook_vmm.c',
-        'shortage.c'),
+        'hook_late.c', 'hook_launch.c', 'hook_copy.c', 'hook_view.c', 'hook_vmm.c',
+        'shortage.c', 'transfer.c', 'deep_bind.c'),
   # Bug hunts
-  files('hunt/hunt.c', 'hunt/guard.c', 'hunt/digest.c', 'hunt/region.c', 'hunt/watch.c',
+  files('hunt/hunt.c', 'hunt/guard.c', 'hunt/digest.c', 'hunt/watch.c',
         'hunt/inspect.c', 'hunt/pointers.c', 'hunt/ptx.c'),
   # The process: start, fork and exit
   files('session.c', 'unseen.c', 'exit_report.c', 'summary.c', 'tool.c'),
   # Kernel time
   files('timing.c', 'activity.c', 'cupti_load.c', 'rivals.c', 'timing_table.c'),
   # Ordering
-  files('old_bytes.c', 'janitor.c', 'cache.c', 'backlog.c', 'zeroing.c', 'clear.c', 'gate.c',
+  files('janitor.c', 'sharing.c', 'evict.c', 'backlog.c', 'clear.c', 'gate.c',
         'context.c', 'driver.c'),
   clear_image,
   # Ledger
@@ -42,9 +42,9 @@ shim_other_sources = [
   # Capture
   files('capture.c'),
   # Ground
-  files('books.c', 'image.c', 'loader.c', 'say.c', 'settings.c'), options_source,
+  files('books.c', 'image.c', 'loader.c', 'readable.c', 'say.c', 'settings.c'), options_source,
 ]
-shim_sources = [shim_other_sources, order_source]
+shim_sources = [shim_other_sources, order_sources['order'], order_sources['cache']]
 
 # libunwind is never linked: the library loads this copy, which no other library can be given.
 libunwind = dependency('libunwind')

@@ -113,9 +113,7 @@ static bool parse_kernel_time(struct options *options, const char *text)
 
 static bool parse_wait(struct options *options, const char *text)
 {
-    if (is_word(text, "auto"))
-        options->wait = WAIT_AUTO;
-    else if (is_word(text, "always"))
+    if (is_word(text, "auto") || is_word(text, "always"))
         options->wait = WAIT_ALWAYS;
     else if (is_word(text, "never"))
         options->wait = WAIT_NEVER;
@@ -213,13 +211,15 @@ const struct option_row option_rows[] = {
     {"GPUSHIM_POOL", "pool", "on|off", "on", "on or off",
      "Serve allocations from the cache; off only records", parse_pool},
     {"GPUSHIM_WAIT", "wait", "auto|always|never", "auto", "auto, always or never",
-     "When a free blocks the host; never keeps order on the device only", parse_wait},
+     "auto and always make a free wait as the driver does; never keeps order on the device only",
+     parse_wait},
     {"GPUSHIM_FILL", "fill", "auto|none|poison", "auto", "auto, none or poison",
-     "auto gives zeros where the driver would; none leaves old contents; poison gives NaNs",
-     parse_fill},
+     "auto gives zeros; none leaves old contents; poison gives NaNs", parse_fill},
     {"GPUSHIM_CACHE_LIMIT", "cache-limit", "SIZE", "auto",
      "auto, a size such as 512M or 4GiB, or a share such as 10%",
-     "Cap on cached bytes per device, as a size or a share such as 10%", parse_cache_limit},
+     "Cap on cached bytes per device; auto is 1%, and more for a moment while no other process is "
+     "there",
+     parse_cache_limit},
     {"GPUSHIM_HOST_CACHE_LIMIT", "host-cache-limit", "SIZE", "1GiB", "a size such as 512M or 4GiB",
      "Cap on cached pinned bytes", parse_host_cache_limit},
     {"GPUSHIM_STACK_DEPTH", "stack-depth", "N", "64", "a whole number from 0 to 256",

@@ -10,7 +10,6 @@
 #define OPTION_PREFIX "GPUSHIM_"
 
 enum option_wait {
-    WAIT_AUTO,
     WAIT_ALWAYS,
     WAIT_NEVER,
 };

@@ -6,9 +6,9 @@
 #include "gate.h"
 
 enum order_work {
-    WORK_FENCED,  /* all that the hooks saw submitted stands before a barrier */
+    WORK_FENCED,  /* all that the hooks saw submitted stands before a barrier or a wait */
     WORK_PENDING, /* some does not */
-    WORK_FENCING, /* a barrier is on its way, and nothing has been submitted since it set out */
+    WORK_FENCING, /* one is on its way, and nothing has been submitted since it set out */
 };
 
 struct order_state {
@@ -16,7 +16,9 @@ struct order_state {
     atomic_uint captures; /* open stream captures, each of them also a closure */
     atomic_bool stopped;  /* one of the closures is for good */
     atomic_bool exiting;  /* the driver's teardown may have begun: make no call of our own */
-    atomic_bool trusts_hooks;
+    atomic_bool has_context_events; /* the driver has cuCtxRecordEvent and cuCtxWaitEvent */
+    atomic_bool barriers;           /* a free of device memory does not block the host */
+    atomic_bool peers;              /* kernels may use another context's memory */
     _Atomic enum order_work work;
 };
 extern struct order_state order;
@@ -24,7 +26,7 @@ extern struct order_state order;
 /* Set on the thread that runs the exit handlers, and so the driver's teardown. */
 extern THREAD_LOCAL bool order_exits_here;
 
-void order_start(void);
+void order_start(int driver_version);
 
 /* Whether the cache may serve this context. */
 static inline bool order_allows(const struct context *context)
@@ -35,58 +37,66 @@ static inline bool order_allows(const struct context *context)
 /* Whether a free with nothing to clear needs no barrier of its own. */
 static inline bool order_is_kept(void)
 {
-    return order.trusts_hooks && order.work == WORK_FENCED && contexts_alive == 1;
+    return order.barriers && order.work == WORK_FENCED && contexts_alive == 1;
 }
 
 /* After a call that gave the device work. */
 static inline void order_note_work(void)
 {
-    if (SELDOM(order.trusts_hooks && atomic_load(&order.work) != WORK_PENDING))
+    if (SELDOM(atomic_load(&order.work) != WORK_PENDING))
         atomic_store_explicit(&order.work, WORK_PENDING, memory_order_release);
 }
 
-/* After an asynchronous copy that may touch pageable memory. */
-void order_note_host_copy(void);
+/* The next five need the context current. After a failure only a real free makes a block safe. */
 
-enum order_outcome {
-    ORDER_BARRIER,
-    ORDER_WAITED,
-    ORDER_REFUSED, /* nothing is promised of the batch: only a real free makes it safe */
-};
+/* Waits for all work of the context. */
+CUresult order_wait(struct context *context);
 
-/* Puts all earlier work of the context, then the clearing of the batch, before all later work. */
-enum order_outcome order_free(struct context *context, uint64_t id, const struct pool_block *batch,
-                              bool must_wait);
+/* Puts all earlier work, then the filling of the block's dirty bytes, before all later work. */
+CUresult order_barrier(struct context *context, const struct pool_block *block);
 
-/* Fills new memory of the current context before all later work, and waits for no earlier work but
- * what a free has. `address` is even. */
+/* Fills memory that no work uses, before all later work. `address` is even. */
 bool order_fill(struct context *context, uint64_t address, size_t size, bool poison,
                 bool must_wait);
 
-/* The library's own stream in the current context, or NULL. */
+/* The library's own stream, or NULL. */
 CUstream order_stream(struct context *context);
 
-/* Waits for what earlier frees would have waited for. */
-void order_pay(void);
-void order_pay_for(struct context *context);
+/* Whether all work of the context has ended by the deadline (clock_now). False in any doubt. */
+bool order_await_idle(struct context *context, uint64_t deadline);
 
-/* The same, and no thread touches the library's events afterwards unless it frees again. */
-void order_before_context_end(void);
+/* The same, at once, of every context but this one. */
+bool order_others_are_idle(const struct context *context);
 
-/* `reason` completes "frees wait because ..." and "the pool is off because ...". Both pay. */
-void order_end_privacy(const char *reason, ...) __attribute__((format(printf, 1, 2)));
+/* Waits for the work that stands before the context's latest barrier. */
+void order_finish_barriers(struct context *context);
+
+/* Waits a moment for the clearing that is under way. */
+void order_await_own_work(struct context *context);
+
+/* Before the context or the process may end: notes a fault that no call has reported yet. */
+void order_look_for_fault(struct context *context, bool certain_to_wait);
+
+void order_note_peers(void);
+
+/* `reason` completes "the pool is off because ...". */
 void order_stop_pool(const char *reason, ...) __attribute__((format(printf, 1, 2)));
 
 /* The driver serves every call between these. */
 void order_close(void);
 void order_reopen(void);
-void order_capture_opens(void);
+void order_capture_opens(struct context *context); /* NULL if it is not known */
 void order_capture_closed(void);
 
-/* Keeps captures from opening until the release. False, with nothing held, if an event for the
- * whole context could destroy one: it is open, or could be without our knowing. */
-bool order_hold_captures(void);
-void order_release_captures(void);
+/* Keeps captures from opening until the release. False, with nothing held, if a call that spans
+ * the context could destroy one: it is open, or could be without our knowing. */
+bool order_hold_captures(struct context *context);
+void order_release_captures(struct context *context);
+
+/* Keeps the hooks from ending any context until the release. Without `wait` it may fail. */
+bool order_hold_contexts(bool wait);
+void order_before_context_end(void); /* keeps those holders out instead */
+void order_release_contexts(void);
 
 void order_exit(void);
 
@@ -94,11 +104,5 @@ void order_exit(void);
 void order_suspend_exit(void);
 void order_resume_exit(void);
 
-/* An event's state, once it is done or the deadline (clock_now) has passed. */
+/* An event's state, once it is done or the deadline has passed. */
 CUresult order_poll(CUevent event, uint64_t deadline);
-
-/* With the gate closed: whether all work of the current context ends by the deadline. */
-bool order_await_idle(struct context *context, uint64_t deadline);
-
-/* Right after that has said yes: whether the context can clear many blocks at once from now on. */
-bool order_load_kernel(struct context *context);

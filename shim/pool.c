@@ -1,19 +1,15 @@
-/* Every block is one whole driver allocation, so any cached block can go back on its own and an
- * IPC handle opens at the right byte. A miss is rounded up to one of 8 classes per doubling. A
- * request takes the most recently freed block of the smallest class that fits, up to 8 times its
- * footprint, looking at no more than 4 blocks in each of 25 bins. Over a limit, the block that goes
- * is the one with the greatest product of size and time unused.
- *
- * The driver hands out zeros whenever it maps a new page: for every large block, and for small
- * ones after the last small one was freed. Clearing at just those moments gives the program the
- * zeros that it would have had. One case is left: a dirty small block that went back to the driver
- * leaves old bytes in a page that our cached blocks keep mapped, and a later miss could get them.
- * So once such a pool has no small block live it gives all of them back, which unmaps the pages.
- *
- * A large block may wait in the cache, out of every request's reach, until a later free clears it
- * with others. Its absence costs misses, so the blocks that may wait are earned: one for every 4
- * frees, where a miss takes away 50 frees. Deferring thus stops while more than 2% of requests
- * have missed. */
+/* 1. Every block is one whole driver allocation, so any cached block can go back on its own and an
+ *    IPC handle opens at the right byte.
+ * 2. A request takes the most recently freed clean block of the smallest class that fits, up to 8
+ *    times its footprint. A miss is rounded up to one of 8 classes per doubling.
+ * 3. Padding cannot be given back, so there is none until some size has been freed and asked for
+ *    again ("churns"), and little for new sizes or while other processes use the device.
+ * 4. A freed block is dirty, and out of every request's reach until it has been cleared. Clearing
+ *    many at once is cheaper, but their absence costs misses. So one block may stay dirty for every
+ *    4 frees, and a miss takes away 50 frees: deferring stops while over 2% of requests miss.
+ * 5. The cache has an allowance of 1% of the device. A process that is alone may exceed it, up to
+ *    twice its peak, with blocks that it has used in the last 0.1 s.
+ * 6. Over a limit, the block that goes is the one with the greatest size times time unused. */
 #include "pool_internal.h"
 
 #include <assert.h>
@@ -23,24 +19,44 @@ enum {
     BLOCKS_TRIED_PER_BIN = 4,
     MOST_OVERSIZE = 8,
     AUTO_SLACK = 128 << 20,
+    ALLOWANCE_SHARE = 100,
+    PADDING_SHARE = 64,
+    SMALL_PADDING = 64 << 20,
 
-    MOST_DEFERRED_BLOCKS = 31,
     MOST_DEFERRED_BYTES = 64 << 20,
     FREES_PER_DEFERRED = 4,
     FREES_PER_MISS = 50,
-    MOST_FREES_SAVED = MOST_DEFERRED_BLOCKS * FREES_PER_DEFERRED + 2 * FREES_PER_MISS,
+    MOST_FREES_SAVED = POOL_MOST_BATCH * FREES_PER_DEFERRED + 2 * FREES_PER_MISS,
 };
 
-struct pool_budget pool_budget_for(size_t total)
+static size_t smaller(size_t a, size_t b)
 {
-    /* A program that leaves 2% free must still fit, with room for small blocks' pages. */
-    return (struct pool_budget){
-        .cache_limit = POOL_AUTO_LIMIT, .padding_limit = total / 64, .held_limit = total};
+    return a < b ? a : b;
 }
 
-void pool_init(struct pool *pool, struct pool_budget *budget, enum pool_zeros zeros)
+/* a - b, or 0. */
+static size_t excess(size_t a, size_t b)
 {
-    *pool = (struct pool){.budget = budget, .zeros = zeros};
+    return a - smaller(a, b);
+}
+
+struct pool_budget pool_budget_for(size_t total, size_t cache_limit)
+{
+    return (struct pool_budget){.total = total,
+                                .cache_limit = cache_limit,
+                                .held_limit = total,
+                                .alone = cache_limit != POOL_AUTO_LIMIT};
+}
+
+static size_t allowance(const struct pool_budget *budget)
+{
+    return budget->cache_limit == POOL_AUTO_LIMIT ? budget->total / ALLOWANCE_SHARE
+                                                  : budget->cache_limit;
+}
+
+static bool may_exceed(const struct pool_budget *budget)
+{
+    return budget->cache_limit == POOL_AUTO_LIMIT && budget->alone;
 }
 
 static bool page_is_idle(const struct pool_page *page)
@@ -63,8 +79,10 @@ static void enter_live(struct pool_block *block)
     struct pool_budget *budget = block->pool->budget;
     size_t footprint = pool_footprint(block->size);
     block->state = POOL_LIVE;
-    block->pool->small_live += pool_is_small(block);
+    block->churns = block->pool->freed[pool_bin(footprint)];
+    block->pool->churns |= block->churns;
     budget->padding += block->capacity - footprint;
+    budget->new_padding += block->churns ? 0 : block->capacity - footprint;
     budget->live += footprint;
     if (budget->peak < budget->live)
         budget->peak = budget->live;
@@ -74,90 +92,70 @@ static void leave_live(struct pool_block *block)
 {
     struct pool_budget *budget = block->pool->budget;
     size_t footprint = pool_footprint(block->size);
-    block->pool->small_live -= pool_is_small(block);
     budget->padding -= block->capacity - footprint;
+    budget->new_padding -= block->churns ? 0 : block->capacity - footprint;
     budget->live -= footprint;
-    if (block->pool->zeros != POOL_ZEROS_NONE && block->dirty < block->size)
-        block->dirty = block->size;
 }
 
 static void enter_limbo(struct pool_block *block, struct pool_block *batch)
 {
     block->state = POOL_LIMBO;
     block->next = batch;
-    block->to_clear = false;
     block->pool->budget->in_limbo++;
 }
 
-static void count_dirty(const struct pool_block *block, int change)
+static void count_cached(const struct pool_block *block, int change)
 {
     struct pool *pool = block->pool;
-    if (pool_is_deferred(block)) {
-        pool->deferred_blocks += change;
-        pool->deferred_bytes += change * block->capacity;
-    } else if (block->dirty) {
-        pool->small_dirty += change;
+    pool->budget->cached += change * block->capacity;
+    if (pool_is_small(block))
+        count_in_page(block, 0, change);
+    else
+        pool->budget->releasable += change * block->capacity;
+    if (pool_bin_of(block) == POOL_DIRTY_BIN) {
+        pool->dirty_blocks += change;
+        pool->dirty_bytes += change * block->capacity;
     }
 }
 
-static void enter_cache(struct pool_block *block, uint16_t now)
+static void list_by_age(struct pool_block *block)
 {
-    struct pool *pool = block->pool;
-    block->state = POOL_CACHED;
-    block->cached_at = now;
-    block->put_number = pool->puts++;
-    pool->budget->cached += block->capacity;
-    if (pool_is_small(block))
-        count_in_page(block, 0, +1);
+    if (block->reusable)
+        DL_APPEND2(block->pool->by_age, block, older, newer);
     else
-        pool->budget->releasable += block->capacity;
-    if (!block->reusable) {
-        DL_PREPEND2(pool->by_age, block, older, newer);
-        return;
-    }
-    DL_APPEND2(pool->by_age, block, older, newer);
-
-    /* Dirty blocks stand before clean ones, so pool_collect_dirty finds them without a search. */
-    struct pool_block **bin = &pool->bins[pool_bin_of(block)];
-    count_dirty(block, +1);
-    if (!block->dirty && *bin && (*bin)->dirty)
-        DL_APPEND(*bin, block);
-    else
-        DL_PREPEND(*bin, block);
+        DL_PREPEND2(block->pool->by_age, block, older, newer);
 }
 
 static void leave_cache(struct pool_block *block)
 {
     struct pool *pool = block->pool;
-    pool->budget->cached -= block->capacity;
-    if (pool_is_small(block))
-        count_in_page(block, 0, -1);
-    else
-        pool->budget->releasable -= block->capacity;
-    DL_DELETE2(pool->by_age, block, older, newer);
-    if (block->reusable) {
-        count_dirty(block, -1);
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
-        DL_DELETE(pool->bins[pool_bin_of(block)], block);
-    }
+    count_cached(block, -1);
+    if (pool_may_leave(block))
+        DL_DELETE2(pool->by_age, block, older, newer);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
+    DL_DELETE(pool->bins[pool_bin_of(block)], block);
 }
 
-static size_t padding_room(const struct pool_budget *budget)
+static size_t padding_room(const struct pool *pool, size_t footprint)
 {
-    return budget->padding < budget->padding_limit ? budget->padding_limit - budget->padding : 0;
+    const struct pool_budget *budget = pool->budget;
+    size_t never_used = excess(smaller(budget->held_limit, budget->total), budget->peak);
+    size_t limit = pool->churns ? never_used / PADDING_SHARE : 0;
+    size_t room = excess(budget->alone ? limit : smaller(limit, SMALL_PADDING), budget->padding);
+    return pool->freed[pool_bin(footprint)]
+               ? room
+               : smaller(room, excess(SMALL_PADDING, budget->new_padding));
 }
 
 struct pool_block *pool_take(struct pool *pool, size_t size)
 {
     assert(size && size <= POOL_MAX_SIZE);
-    size_t least = pool_footprint(size + pool->guard), room = padding_room(pool->budget);
+    size_t least = pool_footprint(size + pool->guard);
     /* All of a guard is read at every free, so it is kept short. */
     size_t most = (pool->guard ? 2 : MOST_OVERSIZE) * least;
-    most = least + room < most ? least + room : most;
-    if (least <= POOL_SMALL_MAX && pool_small_must_go(pool))
-        return NULL;
-    if (least <= POOL_SMALL_MAX && most > POOL_SMALL_MAX)
-        most = POOL_SMALL_MAX;
+    most = smaller(most, least + padding_room(pool, least));
+    if (least <= POOL_SMALL_MAX)
+        most = smaller(most, POOL_SMALL_MAX);
 
     for (unsigned bin = pool_bin(least), last = pool_bin(most); bin <= last; bin++) {
         struct pool_block *block = pool->bins[bin];
@@ -181,28 +179,23 @@ size_t pool_capacity_for(const struct pool *pool, size_t size)
     size_t unit = size <= POOL_SMALL_MAX ? POOL_GRAIN : POOL_PAGE;
     size_t step = unit << pool_class_shift(footprint / unit);
     size_t rounded = (footprint + step - 1) & ~(step - 1);
-    if (rounded - footprint > padding_room(budget) || budget->held + rounded > budget->held_limit)
+    if (rounded - footprint > padding_room(pool, footprint) ||
+        budget->held + rounded > budget->held_limit)
         return footprint;
     return rounded;
 }
 
-static struct pool_page *find_page(const struct pool *pool, uint64_t address)
+static struct pool_page *page_of(struct pool *pool, uint64_t address)
 {
     uint64_t number = address / POOL_PAGE;
     struct pool_page *page;
     HASH_FIND(hh, pool->pages, &number, sizeof number, page);
-    return page;
-}
-
-static struct pool_page *page_of(struct pool *pool, uint64_t address)
-{
-    struct pool_page *page = find_page(pool, address);
     if (page)
         return page;
     page = calloc(1, sizeof *page);
     if (!page)
         return NULL;
-    page->number = address / POOL_PAGE;
+    page->number = number;
     HASH_ADD(hh, pool->pages, number, sizeof page->number, page);
     if (HASH_ADDED(page))
         return page;
@@ -217,17 +210,17 @@ bool pool_add(struct pool *pool, struct pool_block *block)
     if (pool_is_small(block) && !block->page)
         return false;
     block->pool = pool;
-    block->dirty = 0;
-    if (block->page) {
-        pool->small_blocks++;
+    /* In a page that others have used, its padding may hold their bytes. */
+    block->dirty = pool->clears && block->page && block->reusable ? block->capacity : 0;
+    if (block->page)
         count_in_page(block, +1, 0);
-        pool->tainted |= pool->stays_tainted;
-    }
     pool->budget->held += block->capacity;
     if (pool->misses_paid_at + MOST_FREES_SAVED < pool->frees)
         pool->misses_paid_at = pool->frees - MOST_FREES_SAVED;
-    pool->misses_paid_at += FREES_PER_MISS;
+    pool->misses_paid_at += block->reusable ? FREES_PER_MISS : 0;
     enter_live(block);
+    pool->budget->wants_more |=
+        block->churns && pool->budget->held > smaller(SMALL_PADDING, allowance(pool->budget));
     return true;
 }
 
@@ -247,37 +240,19 @@ void pool_remove(struct pool_block *block)
             HASH_DELETE(hh, pool->pages, block->page);
             free(block->page);
         }
-        pool->small_blocks--;
     }
-    /* The driver also puts a block of under a page into a page of small ones, if there is room.
-     * A taint is renewed because it ends with the last small block. */
-    if (pool->tainted || (block->dirty && (block->page || find_page(pool, block->address))))
-        pool_taint(pool);
     block->pool = NULL;
     block->page = NULL;
-}
-
-/* Where all blocks have to be filled, the caller also fills those that it fetches. */
-void pool_taint(struct pool *pool)
-{
-    pool->tainted = pool->zeros == POOL_ZEROS_LIKE_DRIVER && pool->small_blocks;
-}
-
-void pool_taint_for_good(struct pool *pool)
-{
-    pool->stays_tainted = pool->zeros == POOL_ZEROS_LIKE_DRIVER;
-    pool_taint(pool);
-}
-
-bool pool_wants(const struct pool_block *block)
-{
-    return block->reusable && block->capacity <= block->pool->budget->cache_limit;
 }
 
 void pool_claim(struct pool_block *block)
 {
     assert(block->state == POOL_LIVE);
-    block->pool->frees++;
+    struct pool *pool = block->pool;
+    pool->frees++;
+    pool->freed[pool_bin(pool_footprint(block->size))] = true;
+    if (pool->clears && block->dirty < block->size)
+        block->dirty = block->size;
     leave_live(block);
     enter_limbo(block, NULL);
 }
@@ -289,61 +264,99 @@ void pool_revive(struct pool_block *block)
     enter_live(block);
 }
 
-static bool may_defer(const struct pool *pool, const struct pool_block *block)
+bool pool_wants(const struct pool_block *block)
 {
-    const struct pool_budget *budget = pool->budget;
-    size_t blocks = pool->deferred_blocks + 1, bytes = pool->deferred_bytes + block->capacity;
-    return pool->defers && blocks <= MOST_DEFERRED_BLOCKS && bytes <= MOST_DEFERRED_BYTES &&
-           pool->misses_paid_at + blocks * FREES_PER_DEFERRED <= pool->frees &&
-           bytes <= budget->cache_limit / 2 && budget->held + bytes <= budget->held_limit;
+    const struct pool_budget *budget = block->pool->budget;
+    /* Once the cache may keep pages mapped, such a block passes through it to be cleared. */
+    if (!pool_may_leave(block) && block->pool->puts)
+        return excess(budget->cached, allowance(budget)) <= MOST_DEFERRED_BYTES ||
+               may_exceed(budget);
+    if (!block->reusable)
+        return false;
+    if (may_exceed(budget))
+        return block->churns || block->capacity <= allowance(budget);
+    return block->capacity <= allowance(budget) && budget->cached <= allowance(budget);
 }
 
-static struct pool_block *collect_bin(struct pool *pool, unsigned bin, struct pool_block *batch)
-{
-    for (struct pool_block *block; (block = pool->bins[bin]) && block->dirty; batch = block) {
-        leave_cache(block);
-        enter_limbo(block, batch);
-    }
-    return batch;
-}
-
-struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *freed)
-{
-    bool small = pool->zeros == POOL_ZEROS_ALL || (!pool->small_live && !pool->tainted);
-    bool large = freed && pool_is_deferred(freed) && !may_defer(pool, freed);
-    struct pool_block *batch = large ? collect_bin(pool, POOL_DEFERRED_BIN, freed) : freed;
-    for (unsigned bin = 0; small && pool->small_dirty; bin++)
-        batch = collect_bin(pool, bin, batch);
-    for (struct pool_block *block = batch; block; block = block->next)
-        block->to_clear = block->dirty && (pool_is_small(block) ? small : large);
-    return batch;
-}
-
-void pool_put(struct pool_block *block, uint16_t now)
+void pool_put(struct pool_block *block)
 {
     assert(block->state == POOL_LIMBO);
-    block->pool->budget->in_limbo--;
-    if (block->to_clear && block->reusable)
-        block->dirty = 0;
-    enter_cache(block, now);
+    struct pool *pool = block->pool;
+    pool->budget->in_limbo--;
+    block->state = POOL_CACHED;
+    block->put_number = pool->puts++;
+    count_cached(block, +1);
+    DL_PREPEND(pool->bins[pool_bin_of(block)], block);
+    if (pool_may_leave(block))
+        list_by_age(block);
 }
 
 /* `leaving` bytes are on their way out, though still held. */
 static bool over_limit(const struct pool_budget *budget, size_t leaving)
 {
     size_t held = budget->held - leaving;
-    if (held > budget->held_limit)
-        return true;
-    if (budget->cache_limit == POOL_AUTO_LIMIT)
-        return held > 2 * budget->peak + AUTO_SLACK + budget->set_aside;
-    return budget->cached > budget->cache_limit;
+    bool automatic = budget->cache_limit == POOL_AUTO_LIMIT;
+    return held > budget->held_limit ||
+           (automatic && held > 2 * budget->peak + AUTO_SLACK + budget->set_aside) ||
+           (budget->cached > allowance(budget) && !may_exceed(budget));
 }
 
-static bool oldest_must_go(const struct pool *pool, struct pool_eviction eviction)
+static bool has_expired(const struct pool_block *block, uint16_t now)
 {
-    const struct pool_block *oldest = pool->by_age;
-    return eviction.everything || !oldest->reusable ||
-           (eviction.max_age && (uint16_t)(eviction.now - oldest->cached_at) > eviction.max_age);
+    const struct pool_budget *budget = block->pool->budget;
+    bool brief = budget->cache_limit == POOL_AUTO_LIMIT && budget->cached > allowance(budget);
+    return (uint16_t)(now - block->freed_at) > (brief ? POOL_BRIEF_AGE : POOL_LONG_AGE);
+}
+
+static bool may_defer(const struct pool *pool)
+{
+    const struct pool_budget *budget = pool->budget;
+    size_t blocks = pool->dirty_blocks, bytes = pool->dirty_bytes;
+    return pool->defers && blocks < POOL_MOST_BATCH &&
+           pool->misses_paid_at + blocks * FREES_PER_DEFERRED <= pool->frees &&
+           bytes <= smaller(MOST_DEFERRED_BYTES, allowance(budget) / 4) &&
+           budget->held + bytes <= budget->held_limit;
+}
+
+bool pool_clearing_is_due(const struct pool *pool)
+{
+    return pool->dirty_blocks && pool->churns && !may_defer(pool);
+}
+
+bool pool_clearing_is_overdue(const struct pool *pool, uint16_t now)
+{
+    const struct pool_block *dirty = pool->bins[POOL_DIRTY_BIN];
+    return dirty && (has_expired(dirty->prev, now) || over_limit(pool->budget, 0));
+}
+
+static struct pool_block *collect(struct pool_block *block, struct pool_block *batch)
+{
+    leave_cache(block);
+    enter_limbo(block, batch);
+    return block;
+}
+
+struct pool_block *pool_collect_dirty(struct pool *pool)
+{
+    struct pool_block *batch = NULL;
+    for (int i = 0; i < POOL_MOST_BATCH && pool->dirty_blocks; i++)
+        batch = collect(pool->bins[POOL_DIRTY_BIN], batch);
+    return batch;
+}
+
+void pool_cleared(struct pool *pool, uint32_t puts)
+{
+    struct pool_block **bin = &pool->bins[POOL_CLEARING_BIN];
+    while (*bin && (int32_t)(puts - (*bin)->prev->put_number) > 0) {
+        struct pool_block *oldest = (*bin)->prev;
+        bool was_listed = pool_may_leave(oldest);
+        DL_DELETE(*bin, oldest);
+        oldest->dirty = 0;
+        oldest->clearing = false;
+        DL_PREPEND(pool->bins[pool_bin_of(oldest)], oldest);
+        if (!was_listed)
+            list_by_age(oldest);
+    }
 }
 
 /* A miss costs about the same at every size, so one large block goes in place of many small. */
@@ -354,7 +367,7 @@ static struct pool_block *least_worth_keeping(const struct pool *pool)
     for (unsigned bin = 0; bin < POOL_BINS; bin++) {
         struct pool_block *last = pool->bins[bin] ? pool->bins[bin]->prev : NULL;
         double waste = last ? (double)last->capacity * (pool->puts - last->put_number) : 0;
-        if (waste > worst_waste) {
+        if (waste > worst_waste && pool_may_leave(last)) {
             worst = last;
             worst_waste = waste;
         }
@@ -362,32 +375,34 @@ static struct pool_block *least_worth_keeping(const struct pool *pool)
     return worst;
 }
 
-bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction)
+/* The block that has to go whatever the limits say, or NULL. */
+static struct pool_block *certain_victim(const struct pool *pool, struct pool_eviction eviction)
 {
-    return pool->by_age && (oldest_must_go(pool, eviction) || over_limit(pool->budget, 0) ||
-                            pool_small_must_go(pool));
+    struct pool_block *oldest = pool->by_age;
+    if (oldest)
+        return eviction.everything || !oldest->reusable || has_expired(oldest, eviction.now)
+                   ? oldest
+                   : NULL;
+    if (!eviction.everything)
+        return NULL;
+    return pool->bins[pool->dirty_blocks ? POOL_DIRTY_BIN : POOL_CLEARING_BIN];
 }
 
-struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction)
+bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction)
+{
+    return certain_victim(pool, eviction) || (pool->by_age && over_limit(pool->budget, 0));
+}
+
+struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction, unsigned most)
 {
     struct pool_block *batch = NULL;
-    size_t leaving = 0;
-    for (unsigned bin = 0; pool_small_must_go(pool) && bin < POOL_SMALL_BINS; bin++) {
-        for (struct pool_block *block; (block = pool->bins[bin]); batch = block) {
-            leave_cache(block);
-            enter_limbo(block, batch);
-            leaving += block->capacity;
-        }
-    }
-    while (pool->by_age) {
-        bool oldest = oldest_must_go(pool, eviction);
-        if (!oldest && !over_limit(pool->budget, leaving))
+    for (size_t leaving = 0; most--; leaving += batch->capacity) {
+        struct pool_block *block = certain_victim(pool, eviction);
+        if (!block && pool->by_age && over_limit(pool->budget, leaving))
+            block = least_worth_keeping(pool);
+        if (!block)
             break;
-        struct pool_block *block = oldest ? pool->by_age : least_worth_keeping(pool);
-        leave_cache(block);
-        enter_limbo(block, batch);
-        leaving += block->capacity;
-        batch = block;
+        batch = collect(block, batch);
     }
     return batch;
 }

@@ -1,5 +1,5 @@
-/* The caching policy. It knows no CUDA, takes no lock and never calls out: the caller fetches and
- * releases the memory, so that no slow call runs under the caller's lock.
+/* The caching policy. It knows no CUDA, takes no lock and never calls out: the caller fetches,
+ * clears and releases the memory, so that no slow call runs under the caller's lock.
  *
  *            pool_claim             pool_put
  *     LIVE ─────────────► LIMBO ─────────────► CACHED ──► pool_take makes it LIVE again
@@ -19,9 +19,19 @@ enum {
     POOL_SMALL_MAX = 1 << 20,
     POOL_PAGE = 2 << 20,
 
-    POOL_SMALL_BINS = 73,
-    POOL_DEFERRED_BIN = POOL_SMALL_BINS + 200, /* large blocks that are still to be cleared */
+    POOL_SMALL_CLASSES = 73,
+    POOL_CLASSES = POOL_SMALL_CLASSES + 200, /* each has a bin of clean blocks */
+    POOL_DIRTY_BIN = POOL_CLASSES,
+    POOL_CLEARING_BIN,
+    POOL_SPENT_BIN, /* clean, but not reusable */
     POOL_BINS,
+
+    POOL_MOST_BATCH = 32, /* blocks that pool_collect_dirty returns */
+
+    /* The caller's clock counts ticks. */
+    POOL_TICKS_PER_SECOND = 40,
+    POOL_BRIEF_AGE = POOL_TICKS_PER_SECOND / 10, /* beyond the allowance */
+    POOL_LONG_AGE = POOL_TICKS_PER_SECOND * 10,
 };
 #define POOL_MAX_SIZE ((size_t)1 << 44)
 #define POOL_AUTO_LIMIT SIZE_MAX
@@ -32,67 +42,59 @@ enum pool_state {
     POOL_CACHED,
 };
 
-/* Which blocks must read zero when they are handed out again. */
-enum pool_zeros {
-    POOL_ZEROS_NONE,
-    POOL_ZEROS_LIKE_DRIVER, /* large ones always, small ones once no small one is live */
-    POOL_ZEROS_ALL,
-};
-
 struct pool_block {
     uint64_t address;
     size_t size;     /* as last requested */
     size_t capacity; /* a whole number of grains or pages */
-    size_t dirty;    /* leading bytes that may not be zero, where that matters */
+    size_t dirty;    /* leading bytes that have to be cleared */
     struct pool *pool;
     struct pool_page *page;         /* small blocks only */
     struct pool_block *prev, *next; /* its bin; in LIMBO, `next` chains a batch */
     struct pool_block *older, *newer;
     uint32_t put_number; /* its pool's count of pool_put calls, at its own */
-    uint16_t cached_at;
-    uint8_t state;     /* enum pool_state */
-    bool reusable : 1; /* if not, it can only wait in the cache to be evicted */
-    bool to_clear : 1; /* LIMBO: the caller zeroes `dirty` bytes before pool_put */
+    uint16_t freed_at;   /* the caller sets it before the first of them */
+    uint8_t state;       /* enum pool_state */
+    bool reusable : 1;   /* if not, it can only wait in the cache to be evicted */
+    bool clearing : 1;   /* the caller has started to clear it */
+    bool churns : 1;     /* its size had been freed before it was asked for */
 };
 
 /* What the pools of one device share. Bytes count as the driver would lay them out. */
 struct pool_budget {
-    size_t cache_limit;   /* or POOL_AUTO_LIMIT: hold at most twice the peak, plus 128 MiB */
-    size_t padding_limit; /* padding in live blocks, which nothing can give back */
-    size_t held_limit;    /* beyond it the device is nearly full; the caller keeps it fresh */
+    size_t total;
+    size_t cache_limit; /* or POOL_AUTO_LIMIT */
+    size_t held_limit;  /* beyond it the device is nearly full; the caller keeps it fresh */
     size_t live, peak, padding, cached, held;
-    size_t releasable; /* what the driver would gain if the cache were emptied */
-    size_t set_aside;  /* of `held`: in LIMBO for long, and no part of the automatic limit */
-    size_t in_limbo;   /* blocks */
+    size_t new_padding; /* of `padding`: in blocks whose size does not churn */
+    size_t releasable;  /* what the driver would gain if the cache were emptied */
+    size_t set_aside;   /* of `held`: in LIMBO for long, and no part of the automatic limit */
+    size_t in_limbo;    /* blocks */
+    bool alone;         /* the caller has just found that nobody else uses the memory */
+    bool wants_more;    /* it would help to find that out; the caller resets this */
 };
 
 struct pool {
     struct pool_budget *budget;
-    enum pool_zeros zeros;
     size_t guard; /* bytes that a block must have beyond the request */
-    size_t small_blocks, small_live, small_dirty;
-    size_t deferred_blocks, deferred_bytes;
+    bool clears;  /* whether a freed block is dirty */
+    bool defers;  /* set by a caller that clears a batch for the price of one block */
+    bool churns;  /* some size has been freed and asked for again */
+    uint32_t puts;
+    size_t dirty_blocks, dirty_bytes;
     uint64_t frees;
     uint64_t misses_paid_at; /* the count of frees that will have made up for the misses */
-    uint32_t puts;
-    bool defers;        /* set by a caller that clears a batch for the price of one block */
-    bool tainted;       /* a dirty small block went back to a page that our cache keeps alive */
-    bool stays_tainted; /* whenever it has a small block */
     struct pool_page *pages;
-    struct pool_block *by_age; /* cached blocks, oldest first */
+    struct pool_block *by_age; /* cached blocks that may be evicted, oldest first */
     struct pool_block *bins[POOL_BINS];
+    bool freed[POOL_CLASSES];
 };
 
-/* What to evict besides the blocks that the limits rule out. */
 struct pool_eviction {
+    uint16_t now;
     bool everything;
-    uint16_t now, max_age; /* in the unit of pool_put's `now`; max_age 0 spares every age */
 };
 
-/* The default limits for a device with that much memory. */
-struct pool_budget pool_budget_for(size_t total);
-
-void pool_init(struct pool *pool, struct pool_budget *budget, enum pool_zeros zeros);
+struct pool_budget pool_budget_for(size_t total, size_t cache_limit);
 
 /* What the bare driver sets aside for a request of 1 to POOL_MAX_SIZE bytes. */
 static inline size_t pool_footprint(size_t size)
@@ -101,46 +103,38 @@ static inline size_t pool_footprint(size_t size)
     return (size + unit - 1) & ~(unit - 1);
 }
 
-/* Whether a small block could hold old bytes where the driver's would be zero, until an eviction.
- */
-static inline bool pool_small_must_go(const struct pool *pool)
-{
-    return pool->tainted && !pool->small_live;
-}
-
-/* A cached block for `size` bytes, now LIVE, or NULL. */
+/* A clean block for `size` bytes, now LIVE, or NULL. */
 struct pool_block *pool_take(struct pool *pool, size_t size);
 
-/* How much to fetch after a miss: the size class, or the footprint where room is short. */
+/* How much to fetch after a miss: the size class, or just the footprint. */
 size_t pool_capacity_for(const struct pool *pool, size_t size);
 
 /* The caller has set address, size, capacity and reusable. False if malloc failed. */
 bool pool_add(struct pool *pool, struct pool_block *block);
 void pool_remove(struct pool_block *block);
 
-/* A page of its small blocks holds old bytes, or is about to. pool_remove finds that out itself,
- * but only after the driver could have handed them to another thread. */
-void pool_taint(struct pool *pool);
-
-/* The same, where a block that has left the pool may keep that page mapped for an unknown time. */
-void pool_taint_for_good(struct pool *pool);
+void pool_claim(struct pool_block *block);
+void pool_revive(struct pool_block *block);
 
 /* Whether caching the block would be more than a detour to its eviction. */
 bool pool_wants(const struct pool_block *block);
 
-void pool_claim(struct pool_block *block);
-void pool_revive(struct pool_block *block);
+void pool_put(struct pool_block *block);
 
-/* Chains before `freed` the cached blocks that have to be cleared now, and marks those of the whole
- * batch that do. Call it after pool_claim, and with NULL after pool_put until it returns NULL. */
-struct pool_block *pool_collect_dirty(struct pool *pool, struct pool_block *freed);
+/* Whether dirty blocks should be cleared now: to be reused, or so that they can be evicted. */
+bool pool_clearing_is_due(const struct pool *pool);
+bool pool_clearing_is_overdue(const struct pool *pool, uint16_t now);
 
-void pool_put(struct pool_block *block, uint16_t now);
+/* Returns a batch. The caller starts to clear it, sets `clearing` and puts it back. */
+struct pool_block *pool_collect_dirty(struct pool *pool);
+
+/* The clearing has ended for the blocks that were put before `puts` had that value. */
+void pool_cleared(struct pool *pool, uint32_t puts);
 
 bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction);
 
-/* Returns a batch for the caller to release and pool_remove. */
-struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction);
+/* Returns up to `most` blocks for the caller to release and pool_remove. */
+struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction, unsigned most);
 
 /* Returns NULL, or the invariant that does not hold. `pools` are all that share one budget. */
 const char *pool_check(struct pool *const *pools, size_t count);

@@ -28,16 +28,20 @@ static inline unsigned pool_bin(size_t capacity)
     bool small = capacity <= POOL_SMALL_MAX;
     size_t units = small ? capacity / POOL_GRAIN : capacity / POOL_PAGE;
     unsigned shift = pool_class_shift(units);
-    return (small ? 0 : POOL_SMALL_BINS) + 8 * shift + (unsigned)(units >> shift);
+    return (small ? 0 : POOL_SMALL_CLASSES) + 8 * shift + (unsigned)(units >> shift);
 }
 
-static inline bool pool_is_deferred(const struct pool_block *block)
-{
-    return block->dirty && !pool_is_small(block);
-}
-
-/* Where a cached, reusable block is listed. */
+/* Where a cached block is listed. */
 static inline unsigned pool_bin_of(const struct pool_block *block)
 {
-    return pool_is_deferred(block) ? POOL_DEFERRED_BIN : pool_bin(block->capacity);
+    if (block->dirty)
+        return block->clearing ? POOL_CLEARING_BIN : POOL_DIRTY_BIN;
+    return block->reusable ? pool_bin(block->capacity) : POOL_SPENT_BIN;
+}
+
+/* The driver clears a page only when it maps it, and the cache keeps pages mapped. So a block that
+ * may share its page goes back clean, or a later miss could get its bytes. */
+static inline bool pool_may_leave(const struct pool_block *block)
+{
+    return !block->dirty || (block->reusable ? !pool_is_small(block) : block->size >= POOL_PAGE);
 }

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#define WORDS kernel, a, b, c, d, e, f, g, h, i, j
+#define ARGUMENTS kernel, a, b, c, d, e, f, g, h, i, j
 
 /* The slow way waits at the gate, and empties the cache for a call that lacks memory. */
 #define GO_SLOWLY CUDA_ERROR_OUT_OF_MEMORY
@@ -16,7 +16,7 @@
 /* A copy of the frame will do: the unwinder finds the caller by its return address. */
 SLOW static int launch_slowly(ENTRY_LAUNCH_WORDS, enum row row, uintptr_t caller)
 {
-    const uintptr_t words[FRAME_REGISTERS + FRAME_STACK_WORDS] = {WORDS};
+    const uintptr_t words[FRAME_REGISTERS + FRAME_STACK_WORDS] = {ARGUMENTS};
     union {
         struct frame frame;
         char room[sizeof(struct frame) + FRAME_STACK_WORDS * sizeof *words];
@@ -28,7 +28,7 @@ SLOW static int launch_slowly(ENTRY_LAUNCH_WORDS, enum row row, uintptr_t caller
     return call_dispatch(row, &copy.frame);
 }
 
-#define SLOWLY launch_slowly(WORDS, row, (uintptr_t)__builtin_return_address(0))
+#define SLOWLY launch_slowly(ARGUMENTS, row, (uintptr_t)__builtin_return_address(0))
 
 __attribute__((always_inline)) static inline int launch(ENTRY_LAUNCH_WORDS, enum row row)
 {
@@ -42,9 +42,9 @@ __attribute__((always_inline)) static inline int launch(ENTRY_LAUNCH_WORDS, enum
     __builtin_prefetch(&counter->launches, 1);
 
     call_inside = true;
-    int result = gate_try(thread) ? next(WORDS) : GO_SLOWLY;
-    gate_leave(thread);
+    int result = gate_try(thread) ? next(ARGUMENTS) : GO_SLOWLY;
     order_note_work();
+    gate_leave(thread);
     if (!SELDOM(result)) {
         kernels_count(counter);
         call_inside = false;
@@ -58,7 +58,7 @@ __attribute__((always_inline)) static inline int launch(ENTRY_LAUNCH_WORDS, enum
 #define QUICK(name)                                                                  \
     __attribute__((flatten, aligned(64))) int quick_##name(ENTRY_LAUNCH_WORDS)       \
     {                                                                                \
-        return launch(WORDS, ROW_##name);                                            \
+        return launch(ARGUMENTS, ROW_##name);                                        \
     }                                                                                \
     __attribute__((alias("quick_" #name), visibility("default"))) int export_##name( \
         ENTRY_LAUNCH_WORDS) __asm__(#name);

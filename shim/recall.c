@@ -2,7 +2,9 @@
  * address. Hence a stack is the one seen before if the slots that the unwinder read then hold the
  * same words now, and by induction each slot read here is one that the unwinder would read too.
  * Frames that grow at run time are found through the frame pointer, so before such a frame's slot a
- * guard checks that the saved frame pointer is at the same distance.
+ * guard checks that the saved frame pointer is at the same distance. A frame that switches stacks
+ * may be found through any register, so a slot outside the thread's stack is tested before it is
+ * read.
  *
  * The probes form a tree. A path is a run of them that ends at a stack. Where a probe finds another
  * word than it expects, a table gives the path that continues from that probe and word. A lookup
@@ -11,6 +13,7 @@
 
 #include "books.h"
 #include "index.h"
+#include "readable.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -29,6 +32,7 @@ struct path {
     struct fork from;
     struct stack *stack;
     unsigned length;
+    uint32_t reach; /* its greatest slot */
     struct probe probes[];
 };
 
@@ -48,6 +52,34 @@ UNSANITIZED static inline uintptr_t read_probe(const struct frame *frame, const 
     return distance <= UINT32_MAX ? distance : 0;
 }
 
+enum {
+    LEAST_PAGE = 4096,
+};
+
+/* `page` is the last one that was found to be there. */
+static bool is_there(const struct frame *frame, const struct probe *probe, uintptr_t *page)
+{
+    uintptr_t address = (uintptr_t)frame + probe->slot;
+    if (address / LEAST_PAGE != *page && probe->slot >= readable_in_stack(frame) &&
+        !readable_word(address))
+        return false;
+    *page = address / LEAST_PAGE;
+    return true;
+}
+
+/* Whether the probes that a lookup will read, up to the first that differs, are there. */
+SLOW static bool can_follow(const struct frame *frame, const struct path *path)
+{
+    uintptr_t page = (uintptr_t)frame / LEAST_PAGE;
+    for (const struct probe *probe = path->probes; probe < path->probes + path->length; probe++) {
+        if (!is_there(frame, probe, &page))
+            return false;
+        if (read_probe(frame, probe) != probe->expected)
+            break;
+    }
+    return true;
+}
+
 static inline uint64_t key_of(struct fork from)
 {
     return (uintptr_t)from.probe * 0xff51afd7ed558ccd + from.found;
@@ -62,7 +94,10 @@ static inline struct path *follow(struct fork from)
 struct stack *recall(const struct frame *frame)
 {
     assert(books_held());
+    size_t known = readable_in_stack(frame);
     for (const struct path *path = tree.root; path;) {
+        if (SELDOM(path->reach >= known) && !can_follow(frame, path))
+            return NULL;
         const struct probe *probe = path->probes, *end = probe + path->length;
         uintptr_t found = 0;
         while (probe < end && (found = read_probe(frame, probe)) == probe->expected)
@@ -81,6 +116,8 @@ static bool find_fork(const struct frame *frame, const struct trace *trace, stru
 {
     for (const struct path *path = tree.root; path; path = follow(*fork)) {
         unsigned i = 0;
+        if (!can_follow(frame, path))
+            return false;
         for (; i < path->length; i++) {
             const struct probe *probe = &path->probes[i];
             if (*checked == trace->depth ||
@@ -100,6 +137,7 @@ static void add_probe(struct path *path, const struct frame *frame, uint32_t slo
 {
     struct probe *probe = &path->probes[path->length++];
     *probe = (struct probe){.slot = slot, .is_guard = is_guard};
+    path->reach = slot > path->reach ? slot : path->reach;
     probe->expected = read_probe(frame, probe);
 }
 

@@ -1,5 +1,8 @@
 #include "say.h"
 
+#include "books.h"
+
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -29,6 +32,7 @@ bool say_has_stderr(void)
 
 void quiet_begin(struct quiet *quiet)
 {
+    assert(!books_held());
     sigset_t blocked;
     sigemptyset(&blocked);
     for (size_t i = 0; i < sizeof file_signals / sizeof *file_signals; i++)

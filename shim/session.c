@@ -20,10 +20,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    FIRST_DRIVER_WITH_BARRIER = 12050,
-};
-
 _Atomic enum session_state session_state;
 atomic_bool session_quick;
 atomic_uint session_forks;
@@ -44,22 +40,25 @@ static void shorten_context_stub(void)
 
 static void open_capture(int driver_version, unsigned notes)
 {
-    books_lock();
+    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&opening);
     if (session_state != SESSION_RUNNING) {
         if (say_has_stderr())
             say_bytes(STDERR_FILENO, settings.problems, strlen(settings.problems));
+        exit_report_prepare();
+        capture_open(settings.options.output, settings.rank);
+        books_lock();
         capture->driver_version = (uint32_t)driver_version;
         capture->notes |= notes;
-        capture_open(settings.options.output, settings.rank);
         timeline_open();
-        exit_report_prepare();
         shorten_context_stub();
         bool timed = timing_open();
         session_state = SESSION_RUNNING;
         if (!timed)
             session_allow_quick();
+        books_unlock();
     }
-    books_unlock();
+    pthread_mutex_unlock(&opening);
 }
 
 /* Threads may run this side by side: it asks the loader, so none may wait for another. */
@@ -73,16 +72,8 @@ bool session_begin(void)
 
     int version = 0;
     DRIVER(cuDriverGetVersion)(&version);
-    if (!settings.options.pool)
-        order_stop_pool("GPUSHIM_POOL is off");
-    else if (version < FIRST_DRIVER_WITH_BARRIER || !DRIVER(cuCtxRecordEvent) ||
-             !DRIVER(cuCtxWaitEvent))
-        order_stop_pool("the driver, of CUDA %d.%d, lacks the barrier that came with 12.5",
-                        version / 1000, version % 1000 / 10);
-    else if (settings.under_sanitizer && !settings.pool_chosen)
-        order_stop_pool("it would hide memory errors from compute-sanitizer");
     gate_start();
-    order_start();
+    order_start(version);
 
     unsigned notes = unwind_load() ? 0 : CAPTURE_NOTE_NO_LIBUNWIND;
     open_capture(version, settings.options.stack_depth ? notes : CAPTURE_NOTE_STACKS_OFF);
@@ -170,7 +161,7 @@ static void in_child(void)
     session_quick = false;
     if (session_state != SESSION_IDLE)
         session_state = SESSION_DETACHED;
-    books_unlock();
+    books_reset();
 }
 
 static void load(void)

@@ -24,5 +24,5 @@ void session_load(void);
 /* The driver is bound, and no lock is held. False in a detached process. */
 bool session_begin(void);
 
-/* Call it once the driver has served an allocation. No lock is held. */
+/* Call it once the driver has served an allocation or a launch. No lock is held. */
 void session_watch_exit(void);

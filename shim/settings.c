@@ -61,7 +61,8 @@ void settings_load(void)
 {
     struct options *options = &settings.options;
     read_options(options);
-    settings.pool_chosen = getenv("GPUSHIM_POOL") != NULL;
+    const char *pool = getenv("GPUSHIM_POOL");
+    settings.pool_chosen = pool && *pool;
     settings.under_sanitizer = getenv("NV_SANITIZER_INJECTION_PORT_BASE") != NULL;
     settings.under_ncu = getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != NULL;
     settings.rank = launcher_rank();

@@ -28,8 +28,9 @@ static bool has_any(const char *name, const char *const *words)
     return *words != NULL;
 }
 
-/* Waiting in every free does not help if the call opens a capture, which the wait would destroy,
- * or frees, shares or measures a block, or ends its context. The name is all there is to go by. */
+/* A free's wait covers whatever work the call submits. But it may open a capture, which the wait
+ * would destroy, or free, share or measure a block, or end its context. The name is all there
+ * is to go by. */
 static bool may_upset_pool(const char *name)
 {
     return has_any(name, (const char *[]){"Capture", "Recapture", "Ctx", "Ipc", "Pointer", "Free",
@@ -50,8 +51,6 @@ void strangers_meet(const char *name)
     session_load();
     if (may_upset_pool(name))
         order_stop_pool("the program uses %s, which gpushim does not know", name);
-    else
-        order_end_privacy("the program uses %s, which gpushim does not know", name);
     order_note_work();
     if (would_be_counted(name))
         capture_note_gap(CAPTURE_GAP_BYPASSED);

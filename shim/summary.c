@@ -144,7 +144,7 @@ UNSANITIZED bool summary_write(int fd, const char *excuse)
          allocations, bytes, capture->totals.cache_hits, capture->totals.peak_live_bytes, launches);
     if (*capture->pool_reason)
         line(fd, "  the pool is off because %s", capture->pool_reason);
-    else if (capture->wait == CAPTURE_WAIT_HOST)
+    else if (*capture->wait_reason)
         line(fd, "  frees wait because %s", capture->wait_reason);
     for (int i = 0; i < MAX_SITES && top[i]; i++)
         write_site(fd, top[i]);

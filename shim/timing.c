@@ -112,7 +112,10 @@ static void before_teardown(void)
     }
     call_inside = true;
     if (advance(ON, EXITING)) {
-        order_pay(); /* the driver's frees would have seen that work finished */
+        FOR_EACH_CONTEXT (context) {
+            order_finish_barriers(context); /* the driver's frees would have seen that work done */
+            order_await_own_work(context);
+        }
         if (!activity_close(launches))
             timing_table_explain(
                 "CUPTI did not return its records: another profiler may have them");

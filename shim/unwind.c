@@ -5,6 +5,7 @@
 
 #include "image.h"
 #include "loader.h"
+#include "readable.h"
 #include "settings.h"
 
 #define UNW_LOCAL_ONLY
@@ -79,9 +80,8 @@ static ssize_t no_pipe_write(int fd, const void *buffer, size_t size)
 {
     if (fd != NO_PIPE)
         return write(fd, buffer, size);
-    /* The kernel reads the mask before it finds the request senseless. */
-    syscall(SYS_rt_sigprocmask, -1, (uintptr_t)buffer & ~(uintptr_t)7, NULL, 8);
-    return errno == EINVAL ? 1 : -1;
+    errno = EFAULT;
+    return readable_word((uintptr_t)buffer) ? 1 : -1;
 }
 
 static long no_pipe_syscall(long number, long a, long b, long c, long d, long e)
@@ -176,9 +176,12 @@ static bool skip_own_frames(unw_cursor_t *cursor, const struct frame *frame)
     return false;
 }
 
+/* A register that only looks like a frame pointer may point between two stacks. */
 UNSANITIZED static uintptr_t word_at(const struct frame *frame, uintptr_t slot)
 {
-    return *(const uintptr_t *)((const char *)frame + slot);
+    uintptr_t address = (uintptr_t)frame + slot;
+    bool there = slot < readable_in_stack(frame) || readable_word(address);
+    return there ? *(const uintptr_t *)address : 0;
 }
 
 static bool saves_a_register(unw_cursor_t *caller, const struct frame *frame, uint32_t slot)

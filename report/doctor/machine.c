@@ -67,33 +67,20 @@ static bool check_driver(struct chart *chart, const struct trial *bare)
 
 static void check_devices(struct chart *chart, const struct probe *probe)
 {
-    int reaching = 0;
     for (int i = 0; i < probe->device_count; i++) {
         const struct probe_device *device = &probe->devices[i];
         chart_add(chart, GRADE_OK, "Device", "%d is %s, with %zu MiB", i, device->name,
                   device->bytes >> 20);
-        reaching += device->reaches_pageable != 0;
     }
 
     if (probe->has_barrier && probe->version >= FIRST_DRIVER_WITH_BARRIER) {
-        chart_add(chart, GRADE_OK, "Barrier", "the driver has it, so blocks can be pooled");
+        chart_add(chart, GRADE_OK, "Barrier", "the driver has it, so --fast can use it");
     } else {
         chart_add(chart, GRADE_WARNING, "Barrier",
-                  "the driver lacks it, so gpushim finds leaks but makes nothing faster");
+                  "the driver lacks it, so frees wait with --fast too");
         chart_advise("update to a driver of CUDA %d.%d or later (release 555)",
                      RELEASE(FIRST_DRIVER_WITH_BARRIER));
     }
-
-    if (!reaching) {
-        chart_add(chart, GRADE_OK, "Pageable access", "none, so a free need not block the host");
-        return;
-    }
-    chart_add(chart, GRADE_WARNING, "Pageable access",
-              "kernels on %d of %d devices can reach ordinary host memory, so every free there "
-              "waits for the GPU, as the driver's does, and the gain is smaller",
-              reaching, probe->device_count);
-    chart_advise("if the program never leans on a free to wait for its kernels, set "
-                 "GPUSHIM_WAIT=never");
 }
 
 static void check_unwinder(struct chart *chart, const struct trial *trial)
@@ -131,13 +118,8 @@ static void check_record(struct chart *chart, const struct capture *capture)
         chart_add(chart, GRADE_WARNING, "Trial",
                   "allocations were recorded, but a freed block was not reused");
         chart_advise("check GPUSHIM_CACHE_LIMIT, and that device 0 is not nearly full");
-    } else if (header->wait == CAPTURE_WAIT_HOST) {
-        chart_add(chart, GRADE_OK, "Trial",
-                  "allocations were recorded, and a block was reused; frees wait because %s",
-                  header->wait_reason);
     } else {
-        chart_add(chart, GRADE_OK, "Trial",
-                  "allocations were recorded, and a block was reused behind the barrier");
+        chart_add(chart, GRADE_OK, "Trial", "allocations were recorded, and a block was reused");
     }
 }
 

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 enum {
-    ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
     BLOCK_BYTES = 2 << 20,
 };
 
@@ -25,7 +24,6 @@ typedef int cuDeviceGetCount(int *count);
 typedef int cuDeviceGet(int *device, int ordinal);
 typedef int cuDeviceGetName(char *name, int size, int device);
 typedef int cuDeviceTotalMem_v2(size_t *bytes, int device);
-typedef int cuDeviceGetAttribute(int *value, int attribute, int device);
 typedef int cuDevicePrimaryCtxRetain(void **context, int device);
 typedef int cuCtxSetCurrent(void *context);
 typedef int cuCtxSynchronize(void);
@@ -111,8 +109,6 @@ static void list_devices(void)
         CALL(cuDeviceGet, &device, i);
         CALL(cuDeviceGetName, found->name, sizeof found->name, device);
         CALL(cuDeviceTotalMem_v2, &found->bytes, device);
-        CALL(cuDeviceGetAttribute, &found->reaches_pageable, ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
-             device);
         probe->device_count = i + 1;
     }
 }

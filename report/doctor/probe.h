@@ -11,7 +11,7 @@
 enum {
     PROBE_MAX_DEVICES = 64,
     PROBE_TEXT = 512,
-    PROBE_ALLOCATIONS = 2, /* the second can reuse the first */
+    PROBE_ALLOCATIONS = 4, /* the last can reuse one that has been cleared */
 };
 
 struct probe {
@@ -31,7 +31,6 @@ struct probe {
     struct probe_device {
         char name[64];
         size_t bytes;
-        int reaches_pageable;
     } devices[PROBE_MAX_DEVICES];
 };
 

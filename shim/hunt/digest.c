@@ -92,14 +92,13 @@ static struct hashes hash_region(const struct region *region)
     return hashes;
 }
 
-void digest_copy(const struct call *call)
+void digest_copy(const struct call *call, const struct transfer *transfer)
 {
-    struct transfer transfer;
-    const struct region *to = &transfer.to;
-    if (!region_of_call(call, &transfer) || !to->address || is_on_device(to) ||
-        !is_on_device(&transfer.from) || (transfer.async && was_captured(call, transfer.stream)))
+    const struct region *to = &transfer->to;
+    if (transfer->is_node || !to->address || is_on_device(to) || !is_on_device(&transfer->from) ||
+        (transfer->async && was_captured(call, transfer->stream)))
         return;
-    uint64_t base = allocation_base(transfer.from.address);
+    uint64_t base = allocation_base(transfer->from.address);
     books_lock();
     struct capture_digest digest = {.stack = sites_stack_reference(sites_stack(call->frame)),
                                     .size = to->width * to->rows * to->planes};
@@ -111,7 +110,7 @@ void digest_copy(const struct call *call)
     if (!wanted)
         return;
 
-    bool arrived = !transfer.async || await_stream(call_stream(call, transfer.stream));
+    bool arrived = !transfer->async || await_stream(transfer->stream);
     struct hashes hashes = arrived ? hash_region(to) : (struct hashes){0};
     books_lock();
     if (arrived)

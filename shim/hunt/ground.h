@@ -4,6 +4,7 @@
 #include "clock.h"
 #include "handlers.h"
 #include "ledger.h"
+#include "transfer.h"
 
 #include <pthread.h>
 
@@ -113,33 +114,13 @@ void inspect_hash_host(const void *bytes, size_t size, uint64_t first_word,
 
 extern const char inspect_ptx[];
 
-/* region.c: the memory that a copy or a memset names. */
-
-struct region {
-    uint64_t address; /* 0 for none, or an array */
-    size_t width, rows, pitch, planes, plane_pitch;
-    enum {
-        ON_DEVICE,
-        ON_HOST,
-        ON_EITHER,
-    } place;
-};
-
-struct transfer {
-    struct region to, from;
-    bool async;
-    CUstream stream;
-};
-
-/* False for a call whose shape is not known. */
-bool region_of_call(const struct call *call, struct transfer *transfer);
-size_t region_span(const struct region *region);
-
 /* guard.c and digest.c. No lock is held on entry, unless it says so. */
 
 /* With the ground's lock. True if the block has gone into quarantine, and the call is done. */
-bool guard_free(const struct call *call, struct hunt_ground *ground, struct watch *watch);
-CUresult guard_copy(const struct call *call, call_handler *usual);
+bool guard_free(struct hunt_ground *ground, struct watch *watch, uint32_t stack);
+
+/* After a copy was refused. */
+void guard_explain_copy(const struct call *call, const struct transfer *transfer);
 
 enum occasion {
     AFTER_LAUNCH,
@@ -148,9 +129,10 @@ enum occasion {
     FOR_MEMORY,
 };
 
-/* Reads the guards and the quarantine of a context. */
-bool guard_survey(struct context *context, enum occasion occasion, const struct call *call);
+/* Reads the guards and the quarantine of a context. `launch` is the stack to blame, if any. */
+bool guard_survey(struct context *context, enum occasion occasion, const uint32_t *launch);
 
 /* With the ground's lock. */
 void digest_block(struct hunt_ground *ground, const struct watch *watch);
-void digest_copy(const struct call *call);
+
+void digest_copy(const struct call *call, const struct transfer *transfer);

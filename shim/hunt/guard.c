@@ -6,6 +6,7 @@
 #include "books.h"
 #include "cache.h"
 #include "capture.h"
+#include "janitor.h"
 #include "order.h"
 #include "sites.h"
 #include "table.h"
@@ -42,22 +43,23 @@ static void judge(const struct watch *watch, const struct sweep *sweep, const ui
 static void discharge(struct hunt_ground *ground, struct watch *watch, bool was_read)
 {
     watch->block->memory.next = NULL;
+    watch->block->memory.freed_at = cache_ticks;
     cache_put(&watch->block->memory, was_read);
     watch_drop(ground, watch);
 }
 
-bool guard_free(const struct call *call, struct hunt_ground *ground, struct watch *watch)
+bool guard_free(struct hunt_ground *ground, struct watch *watch, uint32_t stack)
 {
     struct context *context = ground->context;
     struct sweep sweeps[1 + MOST_LEAVING] = {sweep_for(watch)};
     size_t count = 1;
-    bool may_rest = order_allows(context) && !cache_fears_foreign_copy(context);
+    bool may_rest =
+        order_allows(context) && (contexts_alive == 1 || order_others_are_idle(context));
 
     books_lock();
-    uint32_t stack = sites_stack_reference(sites_stack(call->frame));
     struct block *block = ledger_find(LEDGER_ADDRESSES, watch->address);
     bool rests = may_rest && block && block->memory.state == POOL_LIVE && block->memory.pool &&
-                 block->memory.reusable;
+                 block->memory.reusable && !block->shared;
     if (rests)
         ledger_claim(block);
     size_t bytes = ground->quarantined_bytes + watch->capacity, blocks = ground->quarantined_blocks;
@@ -90,12 +92,16 @@ bool guard_free(const struct call *call, struct hunt_ground *ground, struct watc
     ledger_return(block);
     watch->block = block;
     watch_quarantine(ground, watch, stack);
-    finish_caching(context, &context->pools[DEVICE_POOL]);
+    bool due = janitor_is_due(&context->pools[DEVICE_POOL]);
+    books_unlock();
+    janitor_ensure();
+    if (due)
+        janitor_tend(context, &context->pools[DEVICE_POOL], true);
     return true;
 }
 
 /* Reads the watches from `next` on. With the ground's lock held, none can leave its list. */
-static bool survey_list(struct hunt_ground *ground, struct watch *next, const struct call *launch,
+static bool survey_list(struct hunt_ground *ground, struct watch *next, const uint32_t *launch,
                         uint64_t deadline)
 {
     struct sweep *sweeps = next ? malloc(MOST_SWEEPS * sizeof *sweeps) : NULL;
@@ -110,26 +116,22 @@ static bool survey_list(struct hunt_ground *ground, struct watch *next, const st
         read = inspect_sweep(ground, sweeps, count, deadline);
 
         books_lock();
-        for (size_t i = 0; read && i < count; i++, watch = watch->next) {
-            uint32_t stack = 0;
-            if (launch && sweeps[i].first_wrong != ALL_WELL)
-                stack = sites_stack_reference(sites_stack(launch->frame));
-            judge(watch, &sweeps[i], launch ? &stack : NULL);
-        }
+        for (size_t i = 0; read && i < count; i++, watch = watch->next)
+            judge(watch, &sweeps[i], launch);
         books_unlock();
     }
     free(sweeps);
     return read;
 }
 
-static bool survey(struct hunt_ground *ground, enum occasion occasion, const struct call *call)
+static bool survey(struct hunt_ground *ground, enum occasion occasion, const uint32_t *launch)
 {
     uint64_t deadline = clock_now() + PATIENCE;
     books_lock();
     struct watch *live = occasion == FOR_MEMORY ? NULL : ground->live;
     books_unlock();
-    return survey_list(ground, live, call, deadline) &&
-           survey_list(ground, ground->quarantine, call, deadline);
+    return survey_list(ground, live, launch, deadline) &&
+           survey_list(ground, ground->quarantine, launch, deadline);
 }
 
 /* Needs the books. */
@@ -142,7 +144,7 @@ static void empty_quarantine(struct hunt_ground *ground, bool read)
     }
 }
 
-bool guard_survey(struct context *context, enum occasion occasion, const struct call *call)
+bool guard_survey(struct context *context, enum occasion occasion, const uint32_t *launch)
 {
     books_lock();
     struct hunt_ground *ground = context->id && context->hunt ? watch_ground(context) : NULL;
@@ -155,9 +157,8 @@ bool guard_survey(struct context *context, enum occasion occasion, const struct 
     bool locked = !pthread_mutex_timedlock(&ground->lock, &limit);
     struct visit visit;
     bool read = false;
-    if (locked && context_id(context->handle) == ground->id &&
-        context_enter(context->handle, &visit)) {
-        read = survey(ground, occasion, call);
+    if (locked && context->id == ground->id && context_visit(context, &visit)) {
+        read = survey(ground, occasion, launch);
         context_leave(&visit);
     }
     books_lock();
@@ -173,8 +174,8 @@ bool guard_survey(struct context *context, enum occasion occasion, const struct 
     return read;
 }
 
-/* Reports a region that the bare driver would refuse, and returns whether it is one. */
-static bool strays(const struct call *call, const struct region *region, bool refused)
+/* Reports a region that is not within a live block, and returns whether it is one. */
+static bool strays(const struct call *call, const struct region *region)
 {
     size_t span = region_span(region);
     if (!region->address || !span || region->place == ON_HOST)
@@ -184,7 +185,7 @@ static bool strays(const struct call *call, const struct region *region, bool re
     const struct block *block = base ? ledger_find(LEDGER_ADDRESSES, base) : NULL;
     struct capture_finding finding = {.fault = CAPTURE_COPY_OF_FREED, .length = span};
     const struct capture_site *site = NULL;
-    if (block && block->site && (block->padded || refused)) {
+    if (block && block->site) {
         finding.offset = region->address - base;
         finding.size = block->memory.size;
         if (block->issued)
@@ -192,7 +193,7 @@ static bool strays(const struct call *call, const struct region *region, bool re
         if (!block->issued || finding.offset >= finding.size ||
             span > finding.size - finding.offset)
             site = block->site;
-    } else if (refused && !base) {
+    } else if (!base) {
         site = ledger_departed(region->address, &(bool){false});
     }
     if (site) {
@@ -204,15 +205,8 @@ static bool strays(const struct call *call, const struct region *region, bool re
     return site != NULL;
 }
 
-CUresult guard_copy(const struct call *call, call_handler *usual)
+void guard_explain_copy(const struct call *call, const struct transfer *transfer)
 {
-    struct transfer transfer;
-    if (order.exiting || !region_of_call(call, &transfer))
-        return usual(call);
-    if (strays(call, &transfer.to, false) || strays(call, &transfer.from, false))
-        return CUDA_ERROR_INVALID_VALUE;
-    CUresult result = usual(call);
-    if (result == CUDA_ERROR_INVALID_VALUE && !strays(call, &transfer.to, true))
-        strays(call, &transfer.from, true);
-    return result;
+    if (!strays(call, &transfer->to))
+        strays(call, &transfer->from);
 }

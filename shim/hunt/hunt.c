@@ -7,6 +7,7 @@
 #include "order.h"
 #include "say.h"
 #include "session.h"
+#include "sites.h"
 
 #include <stdlib.h>
 
@@ -151,8 +152,18 @@ static struct hunt_ground *lock_ground_of(uint64_t address, struct watch **watch
     return NULL;
 }
 
+/* Unwinding takes the loader's lock, so it comes before a ground's. */
+static uint32_t stack_of(const struct call *call)
+{
+    books_lock();
+    uint32_t stack = sites_stack_reference(sites_stack(call->frame));
+    books_unlock();
+    return stack;
+}
+
 static CUresult release(const struct call *call, call_handler *usual)
 {
+    uint32_t stack = guards() ? stack_of(call) : 0;
     struct watch *watch;
     struct hunt_ground *ground = lock_ground_of(call_argument(call, 0), &watch);
     if (!ground)
@@ -162,7 +173,7 @@ static CUresult release(const struct call *call, call_handler *usual)
     bool done = false;
     if (usual == on_free && !order.exiting && context_enter(ground->context->handle, &visit)) {
         if (guards()) {
-            done = guard_free(call, ground, watch);
+            done = guard_free(ground, watch, stack);
         } else {
             digest_block(ground, watch);
             watch->settled = true;
@@ -193,8 +204,10 @@ static void after_launch(const struct call *call)
     if (!guards() || !settings.options.check_launches || gave_up || order.captures)
         return;
     struct context *context = current_context();
+    uint32_t stack = stack_of(call);
     uint64_t start = clock_now();
-    if (context && !guard_survey(context, AFTER_LAUNCH, call) && clock_now() - start >= PATIENCE) {
+    if (context && !guard_survey(context, AFTER_LAUNCH, &stack) &&
+        clock_now() - start >= PATIENCE) {
         gave_up = true;
         say("a kernel has run for %d s and may be waiting for the host; launches are not checked "
             "one by one from here on",
@@ -214,16 +227,21 @@ CUresult hunt_call(const struct call *call, call_handler *usual)
         return release(call, usual);
 
     launch_counted = NULL;
-    CUresult result = guards() && call->flags & COPIES ? guard_copy(call, usual) : usual(call);
+    CUresult result = usual(call);
     if (may_have_ended)
         after_context_end();
+    struct transfer transfer;
+    for (size_t i = 0; check && !order.exiting && transfer_of(call, i, &transfer); i++) {
+        if (guards() && result == CUDA_ERROR_INVALID_VALUE)
+            guard_explain_copy(call, &transfer);
+        else if (!guards() && !result)
+            digest_copy(call, &transfer);
+    }
     if (result || order.exiting)
         return result;
     if (call->flags & ALLOCATES)
         take_up(call, usual);
     else if (check && launch_counted)
         after_launch(call);
-    else if (check == CHECK_DIGEST && call->flags & COPIES)
-        digest_copy(call);
     return result;
 }

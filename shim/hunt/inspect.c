@@ -90,12 +90,13 @@ static void load_module(struct hunt_ground *ground)
 /* Puts the stream behind the context's work. Loading a module may wait for that work too. */
 static bool follow_context(struct hunt_ground *ground, uint64_t deadline)
 {
-    if (ground->context->faulted || !order_hold_captures())
+    if (ground->context->faulted || !order.has_context_events ||
+        !order_hold_captures(ground->context))
         return false;
     bool marked =
         make_handles(ground) &&
         !context_note_result(DRIVER(cuCtxRecordEvent)(ground->context->handle, ground->event));
-    order_release_captures();
+    order_release_captures(ground->context);
     if (!marked ||
         ((deadline != FOR_EVER || !ground->tried_module) && order_poll(ground->event, deadline)))
         return false;

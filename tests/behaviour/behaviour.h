@@ -1,5 +1,5 @@
 /* A test states what the bare driver does, and has to pass with and without the library. Each runs
- * in a process of its own, so it starts out private. */
+ * in a process of its own. */
 #pragma once
 
 #include "kit.h"
@@ -10,6 +10,7 @@ struct test {
     unsigned variants; /* it runs once for each value of `variant` below this */
     bool simulated;    /* it needs what only the simulated driver offers */
     bool shimmed;      /* it is about the library alone, and runs with its own settings only */
+    bool alone;        /* it needs a real GPU to itself */
     const char *environment;
     struct test *next;
 };
@@ -36,8 +37,29 @@ void expect_report(const char *format, ...) __attribute__((format(printf, 1, 2))
 #define SMALL (4 * KIB)
 #define LARGE (3 * MIB)
 
-/* Leaves a block of that size in the cache. */
+#define FAST "GPUSHIM_WAIT=never GPUSHIM_FILL=none"
+
+/* Allocates a block and frees it. */
+void cycle(size_t size);
+
+/* Does that twice and waits, which leaves a clean block of that size in the cache. */
 void warm(size_t size);
+
+/* Whether the driver itself has an allocation there, as it has for a cached block. */
+bool driver_holds(CUdeviceptr address);
+
+/* Polls for up to 30 s. */
+#define EVENTUALLY(condition)                       \
+    for (int tries = 0; !(condition); sleep_ms(10)) \
+    EXPECT(++tries < 3000)
+
+/* Starts a kernel on stream_a that runs until the host sets the word that this returns. */
+atomic_uint *start_waiting_kernel(void);
+
+/* neighbour.c: another process on the device. Starting it returns once it could allocate. */
+void neighbour_start(bool shimmed);
+CUresult neighbour_cycle(size_t size);
+int neighbour_main(void);
 
 /* Frees the block while a kernel runs. Once the free waits for that, another thread launches one
  * that runs until the free has returned. Only on the simulated driver. */

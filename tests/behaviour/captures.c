@@ -60,12 +60,12 @@ TEST(calls_beside_a_capture_get_the_drivers_codes, .variants = 2)
     for (int i = 0; i < 12; i++)
         capture_beside((CUstreamCaptureMode)(i / 4), i & 1, i & 2, variant);
     expect_report("not leaks and cache_hits > 0 and launches == %d", variant ? 18 : 12);
-    expect_report("always or wait == '%s'", variant ? "wait" : "barrier");
 }
 
-TEST(a_capture_survives_an_owed_wait_and_the_idle_thread)
+TEST(a_capture_survives_the_idle_thread)
 {
     CUgraph graph;
+    warm(LARGE);
     CUdeviceptr target = allocate(SMALL), block = allocate(LARGE);
     OK(mix(stream_b, block, 0, 4, 1, SLOW_US));
     OK(cuMemFree(block));
@@ -76,7 +76,7 @@ TEST(a_capture_survives_an_owed_wait_and_the_idle_thread)
     replay(graph, target, 5);
     OK(cuGraphDestroy(graph));
     allocate(LARGE);
-    expect_report("cache_hits == 1");
+    expect_report("cache_hits == 2");
 }
 
 TEST(the_pool_serves_again_once_a_capturing_stream_is_destroyed)
@@ -84,6 +84,19 @@ TEST(the_pool_serves_again_once_a_capturing_stream_is_destroyed)
     OK(cuStreamBeginCapture(stream_a, CU_STREAM_CAPTURE_MODE_RELAXED));
     OK(cuStreamDestroy(stream_a));
     warm(SMALL);
-    warm(SMALL);
+    cycle(SMALL);
     expect_report("cache_hits == 1");
+}
+
+TEST(a_capture_survives_an_eviction, .shimmed = true, .alone = true)
+{
+    CUgraph graph;
+    size_t total;
+    CUdeviceptr block;
+    OK(cuDeviceTotalMem(&total, 0));
+    EVENTUALLY((block = allocate(total / 20), !cuMemFree(block) && driver_holds(block)));
+    OK(cuStreamBeginCapture(stream_a, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    EVENTUALLY(!driver_holds(block));
+    OK(cuStreamEndCapture(stream_a, &graph));
+    OK(cuGraphDestroy(graph));
 }

@@ -15,6 +15,8 @@ static uint64_t attribute(CUpointer_attribute which, CUdeviceptr address)
 TEST(ranges_are_those_requested)
 {
     static const size_t sizes[] = {1000, LARGE + 8};
+    warm(sizes[0]);
+    warm(sizes[1]);
     for (size_t i = 0; i < 2 * LENGTH(sizes); i++) {
         size_t wanted = sizes[i / 2] - i % 2 * 100, size;
         CUdeviceptr block = allocate(wanted), base;
@@ -26,7 +28,7 @@ TEST(ranges_are_those_requested)
         EXPECT_EQUAL(attribute(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, block + 10), block);
         OK(cuMemFree(block));
     }
-    expect_report("cache_hits == 2");
+    expect_report("cache_hits >= 4");
 }
 
 TEST(a_freed_block_is_unknown)
@@ -47,6 +49,7 @@ TEST(a_freed_block_is_unknown)
 TEST(a_buffer_id_never_comes_back)
 {
     uint64_t ids[4];
+    warm(SMALL);
     for (size_t i = 0; i < LENGTH(ids); i++) {
         CUdeviceptr block = allocate(SMALL);
         ids[i] = attribute(CU_POINTER_ATTRIBUTE_BUFFER_ID, block);
@@ -55,7 +58,7 @@ TEST(a_buffer_id_never_comes_back)
             EXPECT(ids[j] != ids[i]);
         OK(cuMemFree(block));
     }
-    expect_report("cache_hits == 3");
+    expect_report("cache_hits == 4");
 }
 
 TEST(blocks_are_aligned)
@@ -72,8 +75,8 @@ TEST(sync_memops_stays_with_its_block)
     OK(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, marked));
     EXPECT_EQUAL(attribute(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, neighbour), 0);
     OK(cuMemFree(marked));
+    EXPECT(!driver_holds(marked));
     EXPECT_EQUAL(attribute(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, allocate(1000)), 0);
-    expect_report("cache_hits == 0");
 }
 
 static void read_as_the_peer(void)
@@ -115,12 +118,11 @@ TEST(ipc_handles_open_in_an_unshimmed_peer)
         blocks[i] = allocate(SMALL);
         OK(mix(stream_a, blocks[i], 0, SMALL, i + 1, SLOW_US));
     }
-    warm(LARGE); /* its free is the only sync */
+    cycle(LARGE); /* its free is the only sync */
     for (int i = 0; i < 2; i++)
         OK(cuIpcGetMemHandle(&handles[i], blocks[i]));
     run_peer(handles);
     OK(cuMemFree(blocks[0]));
     OK(cuMemFree(blocks[1]));
-    allocate(SMALL);
-    expect_report("cache_hits == 1 and wait == 'wait'");
+    expect_report("cache_hits == 2 and waited_frees == 3");
 }

@@ -55,6 +55,14 @@ TEST(physical_memory_lives_while_it_is_mapped, .variants = 2)
     }
 }
 
+TEST(a_locality_domain_is_device_memory, .simulated = true)
+{
+    CUmemAllocationProp properties = on_device;
+    properties.location = (CUmemLocation){6, 1 | 1 << 8}; /* of CUDA 13.5: device 1, domain 1 */
+    OK(cuMemCreate(&(CUmemGenericAllocationHandle){0}, PHYSICAL, &properties, 0));
+    expect_report("kinds == {('vmm', 1): 1}");
+}
+
 TEST(either_free_takes_either_kind)
 {
     CUdeviceptr ordered;
@@ -68,7 +76,7 @@ TEST(either_free_takes_either_kind)
     pooled = allocate(LARGE);
     EXPECT_EQUAL(word_at(pooled), 0);
     OK(cuMemFree(pooled));
-    expect_report("(allocations, frees, cache_hits) == (4, 4, 1)");
+    expect_report("(allocations, frees, cache_hits) == (5, 5, 2)");
 }
 
 static void launch_each_way(int flags)

@@ -1,6 +1,7 @@
 /* usage: behaviour [TEST VARIANT]    Without arguments it lists the tests. */
 #include "behaviour.h"
 
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -24,18 +25,49 @@ void expect_report(const char *format, ...)
     va_end(arguments);
 }
 
-void warm(size_t size)
+void cycle(size_t size)
 {
     OK(cuMemFree(allocate(size)));
+}
+
+void warm(size_t size)
+{
+    cycle(size);
+    cycle(size);
+    OK(cuCtxSynchronize());
+}
+
+bool driver_holds(CUdeviceptr address)
+{
+    /* The library does not hook dlvsym. */
+#ifdef __x86_64__
+    __typeof__(&dlsym) find = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+#else
+    __typeof__(&dlsym) find = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
+#endif
+    __typeof__(&cuMemGetAddressRange) get_range =
+        find(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetAddressRange_v2");
+    return get_range(&address, NULL, address) == CUDA_SUCCESS;
+}
+
+atomic_uint *start_waiting_kernel(void)
+{
+    atomic_uint *flag;
+    OK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_PORTABLE));
+    *flag = 0;
+    OK(await(stream_a, (uintptr_t)flag));
+    return flag;
 }
 
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    if (argc == 2 && !strcmp(argv[1], "neighbour"))
+        return neighbour_main();
     for (const struct test *test = tests; test; test = test->next) {
         if (argc == 1) {
-            printf("%s %u %d %d %s\n", test->name, test->variants, test->simulated, test->shimmed,
-                   test->environment ? test->environment : "");
+            printf("%s %u %d %d %d %s\n", test->name, test->variants, test->simulated,
+                   test->shimmed, test->alone, test->environment ? test->environment : "");
         } else if (argc == 3 && !strcmp(argv[1], test->name)) {
             variant = (unsigned)strtoul(argv[2], NULL, 10);
             kit_start();

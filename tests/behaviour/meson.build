@@ -1,6 +1,7 @@
 behaviour = executable('behaviour', 'main.c',
-  'batches.c', 'captures.c', 'codes.c', 'contexts.c', 'identity.c', 'kinds.c', 'ordering.c',
-  'pressure.c', 'poison.c', 'privacy.c', 'zeroing.c', 'zeros.c',
+  'batches.c', 'bounds.c', 'captures.c', 'codes.c', 'contexts.c', 'faults.c', 'identity.c',
+  'kinds.c', 'neighbour.c', 'ordering.c', 'pressure.c', 'poison.c', 'sharing.c', 'waiting.c',
+  'zeros.c',
   dependencies: [kit, dl])
 
 foreach way, flags : {

@@ -18,7 +18,9 @@ static void launch_as_graph(CUdeviceptr block, size_t size)
 
 static void overwrite_a_freed_block(size_t size, unsigned writer)
 {
-    CUdeviceptr source = allocate(size), block = allocate(size);
+    CUdeviceptr source = allocate(size);
+    warm(size);
+    CUdeviceptr block = allocate(size);
     OK(mix(stream_a, source, 0, size, 1, SLOW_US));
     if (writer == 0)
         OK(mix(stream_a, block, 0, size, 1, 0));
@@ -30,6 +32,7 @@ static void overwrite_a_freed_block(size_t size, unsigned writer)
         launch_as_graph(block, size);
     OK(cuMemFree(block));
 
+    cycle(size);
     block = allocate(size);
     OK(mix(stream_b, block, 0, size, 2, 0));
     OK(cuStreamSynchronize(stream_b));
@@ -42,7 +45,7 @@ TEST(reuse_follows_pending_work, .variants = 4)
 {
     overwrite_a_freed_block(SMALL, variant);
     overwrite_a_freed_block(LARGE, variant);
-    expect_report("cache_hits == 2");
+    expect_report("cache_hits >= 4");
 }
 
 struct reading {
@@ -71,7 +74,7 @@ static void read_after_an_unrelated_free(unsigned reader)
         on_another_thread(read_on_stream, &(struct reading){CU_STREAM_PER_THREAD, out, in});
     else
         read_on_stream(&(struct reading){NULL, out, in});
-    /* No sync here: that would pay the owed wait, and the barrier alone has to do. */
+    /* No sync here: the barrier alone has to do. */
     if (reader < 2) {
         CUevent done = new_event();
         OK(cuEventRecord(done, stream_b));
@@ -86,11 +89,10 @@ TEST(later_work_on_any_stream_follows_a_free)
 {
     for (unsigned reader = 0; reader < 4; reader++)
         read_after_an_unrelated_free(reader);
-    expect_report("barrier_frees == 4 or always");
+    expect_report("waited_frees == 4");
 }
 
-TEST(fast_mode_keeps_the_order_on_the_device, .shimmed = true,
-     .environment = "GPUSHIM_WAIT=never GPUSHIM_FILL=none")
+TEST(fast_mode_keeps_the_order_on_the_device, .shimmed = true, .environment = FAST)
 {
     for (unsigned i = 0; i < 4; i++) {
         read_after_an_unrelated_free(i);
@@ -123,7 +125,7 @@ TEST(per_thread_streams_never_share_a_busy_block)
     expect_report("allocations == 200 and launches == 400 and cache_hits > 150");
 }
 
-TEST(a_private_free_does_not_block_the_host, .simulated = true, .shimmed = true)
+TEST(a_fast_free_does_not_block_the_host, .simulated = true, .shimmed = true, .environment = FAST)
 {
     CUdeviceptr previous = allocate(LARGE);
     for (int i = 0; i < 10; i++) {
@@ -150,7 +152,7 @@ TEST(queries_after_a_free_find_the_work_done)
            : query == 1 ? cuEventQuery(end)
                         : cuEventElapsedTime(&milliseconds, start, end));
     }
-    expect_report("barrier_frees == 3 or always");
+    expect_report("waited_frees == 3");
 }
 
 TEST(nothing_waits_for_a_kernel_launched_after_the_free)
@@ -169,19 +171,10 @@ TEST(nothing_waits_for_a_kernel_launched_after_the_free)
     expect_report("cache_hits == 1");
 }
 
-TEST(waiting_always_flushes_printf_in_the_free, .environment = "GPUSHIM_WAIT=always")
+TEST(exit_finishes_what_a_fast_free_would_have, .environment = FAST)
 {
     CUdeviceptr block = allocate(SMALL);
-    OK(say(stream_a));
-    OK(cuMemFree(block));
-    puts("host");
-    expect_report("output == ['kernel', 'host'] and waited_frees == 1");
-}
-
-TEST(exit_finishes_what_a_free_would_have)
-{
-    CUdeviceptr block = allocate(SMALL);
-    OK(mix(stream_a, block, 0, SMALL, 1, SLOW_US));
+    OK(mix(stream_a, block, 0, SMALL, 1, 10 * SLOW_US));
     OK(say(stream_a));
     OK(cuMemFree(block));
     expect_report("output == ['kernel']");
@@ -221,10 +214,21 @@ void free_during_a_launch(CUdeviceptr block)
 }
 
 /* The second free is over the limit, and has to evict. */
+static void evict_during_a_launch(void)
+{
+    CUdeviceptr block = allocate(LARGE);
+    cycle(LARGE);
+    free_during_a_launch(block);
+}
+
 TEST(an_eviction_does_not_wait_for_work_launched_during_the_free, .simulated = true,
      .environment = "GPUSHIM_CACHE_LIMIT=6M")
 {
-    CUdeviceptr block = allocate(LARGE);
-    warm(LARGE);
-    free_during_a_launch(block);
+    evict_during_a_launch();
+}
+
+TEST(nor_does_one_that_takes_a_real_free, .simulated = true,
+     .environment = "GPUSHIM_CACHE_LIMIT=6M SIM_POOLS=0")
+{
+    evict_during_a_launch();
 }

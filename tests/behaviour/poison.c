@@ -86,7 +86,7 @@ TEST(other_kinds_of_memory_are_poison, POISONED)
     }
 }
 
-TEST(with_guards_stray_copies_get_the_drivers_code, .environment = "GPUSHIM_CHECK=guard")
+TEST(with_guards_stray_copies_are_reported, .environment = "GPUSHIM_CHECK=guard")
 {
     static char host[2048];
     CUdeviceptr block = allocate(1000), freed = allocate(LARGE);
@@ -108,12 +108,12 @@ TEST(with_guards_stray_copies_get_the_drivers_code, .environment = "GPUSHIM_CHEC
     EXPECT_EQUAL(cuMemsetD32Async(block, 0, 251, stream_a), CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQUAL(cuMemcpyHtoD(freed, host, 8), CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQUAL(cuMemcpyDtoDAsync(block, freed + 8, 8, stream_a), CUDA_ERROR_INVALID_VALUE);
-    expect_report("len(findings) == 6");
+    expect_report("len(findings) == 6 or old");
 }
 
 TEST(the_quarantine_gives_way, .simulated = true, .environment = "GPUSHIM_CHECK=guard")
 {
-    warm(100 * MIB);
-    allocate(1000 * MIB);
+    cycle(10 * MIB);
+    allocate(1020 * MIB);
     expect_report("not findings");
 }

@@ -1,4 +1,4 @@
-/* The cache gives way. These fill the simulated device of 1 GiB; tests/gpu fills a real one. */
+/* The cache gives way. These fill the simulated device of 1 GiB; sharing.c fills a real one. */
 #include "behaviour.h"
 
 #include <errno.h>
@@ -8,6 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
+
+#define ROOMY .simulated = true, .environment = "GPUSHIM_CACHE_LIMIT=1G"
 
 static size_t free_memory(void)
 {
@@ -42,7 +44,7 @@ static CUresult want(unsigned consumer, size_t size)
     }
 }
 
-TEST(whoever_needs_the_caches_memory_gets_it, .variants = 7, .simulated = true)
+TEST(whoever_needs_the_caches_memory_gets_it, .variants = 7, ROOMY)
 {
     CUdeviceptr blocks[9];
     for (size_t i = 0; i < LENGTH(blocks); i++)
@@ -54,11 +56,11 @@ TEST(whoever_needs_the_caches_memory_gets_it, .variants = 7, .simulated = true)
     expect_report("cache_flushes == 1");
 }
 
-TEST(cached_memory_counts_as_free, .simulated = true)
+TEST(cached_memory_counts_as_free, ROOMY)
 {
     size_t before = free_memory(), total;
-    warm(600 * MIB);
-    warm(SMALL);
+    cycle(600 * MIB);
+    cycle(SMALL);
     EXPECT_EQUAL(free_memory(), before);
     OK(cuMemGetInfo(NULL, &total));
     allocate(before);
@@ -69,12 +71,12 @@ TEST(a_program_that_leaves_two_percent_free_fits, .variants = 3, .simulated = tr
     size_t room = free_memory() / 50 * 49 / (2 * MIB) * (2 * MIB);
     if (variant == 0) {
         for (size_t size = MIB; size <= room; size += size / 9)
-            warm(size);
+            cycle(size);
     }
     for (size_t used = 0; variant == 1 && used + 34 * MIB <= room; used += 34 * MIB)
         allocate(34 * MIB);
     if (variant == 2) {
-        warm(room / 2);
+        cycle(room / 2);
         for (size_t used = 0; used + 66 * MIB <= room; used += 66 * MIB)
             allocate(66 * MIB);
     }
@@ -93,7 +95,7 @@ static void let_no_thread_start(void)
 }
 
 /* Other processes cannot make it give way. */
-TEST(the_cache_leaves_two_percent_of_the_device, .simulated = true)
+TEST(the_cache_leaves_two_percent_of_the_device, ROOMY)
 {
     let_no_thread_start();
     CUdeviceptr first = allocate(512 * MIB), second = allocate(500 * MIB);
@@ -105,7 +107,7 @@ TEST(the_cache_leaves_two_percent_of_the_device, .simulated = true)
 TEST(a_request_that_cannot_fit_fails_at_once_beside_a_waiting_kernel, .simulated = true)
 {
     CUdeviceptr flag = allocate(500 * MIB);
-    warm(SMALL);
+    cycle(SMALL);
     OK(await(stream_a, flag));
     EXPECT_EQUAL(want(0, 900 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
     OK(mix(stream_b, flag, 0, 4, 1, 0));
@@ -113,17 +115,18 @@ TEST(a_request_that_cannot_fit_fails_at_once_beside_a_waiting_kernel, .simulated
     expect_report("cache_flushes == 0");
 }
 
-TEST(the_cache_gives_way_during_a_capture, .simulated = true)
+TEST(the_cache_gives_way_during_a_capture, ROOMY)
 {
     CUgraph graph;
-    warm(600 * MIB);
+    cycle(600 * MIB);
     OK(cuStreamBeginCapture(stream_a, CU_STREAM_CAPTURE_MODE_RELAXED));
     allocate(700 * MIB);
     OK(cuStreamEndCapture(stream_a, &graph));
     OK(cuGraphDestroy(graph));
 }
 
-TEST(the_cache_gives_way_in_a_sandbox_made_later, .simulated = true)
+TEST(pinned_memory_goes_back_in_a_sandbox_made_later, .simulated = true,
+     .environment = "GPUSHIM_HOST_CACHE_LIMIT=5M")
 {
     struct sock_filter refuse_membarrier[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -134,8 +137,12 @@ TEST(the_cache_gives_way_in_a_sandbox_made_later, .simulated = true)
     struct sock_fprog program = {LENGTH(refuse_membarrier), refuse_membarrier};
     EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
-    warm(600 * MIB);
-    allocate(700 * MIB);
+    void *first, *second;
+    OK(cuMemAllocHost(&first, LARGE));
+    OK(cuMemAllocHost(&second, LARGE));
+    OK(cuMemFreeHost(first));
+    OK(cuMemFreeHost(second));
+    EVENTUALLY(sim.allocations < 2);
 }
 
 static void allocate_at_exit(void)
@@ -144,10 +151,10 @@ static void allocate_at_exit(void)
         abort();
 }
 
-TEST(the_cache_gives_way_to_an_exit_handler, .simulated = true)
+TEST(the_cache_gives_way_to_an_exit_handler, ROOMY)
 {
     EXPECT(atexit(allocate_at_exit) == 0);
-    warm(600 * MIB);
+    cycle(600 * MIB);
 }
 
 TEST(the_cache_limits_hold, .simulated = true, .shimmed = true,
@@ -159,6 +166,7 @@ TEST(the_cache_limits_hold, .simulated = true, .shimmed = true,
         OK(mix(stream_a, first, 0, 4, 1, 0));
         OK(cuMemFree(first));
         OK(cuMemFree(second));
+        OK(cuCtxSynchronize()); /* a block that is being cleared goes afterwards */
         EXPECT(sim.used[0] <= 1024 * MIB / 50);
     }
     void *pinned[3];
@@ -170,35 +178,33 @@ TEST(the_cache_limits_hold, .simulated = true, .shimmed = true,
     EXPECT_EQUAL(sim.allocations, before + 2);
 }
 
-/* A copy from a freed block works for as long as the cache holds it. */
-static bool is_cached(CUdeviceptr block)
-{
-    uint32_t word;
-    return cuMemcpyDtoH(&word, block, sizeof word) == CUDA_SUCCESS;
-}
-
-static unsigned seconds_until_gone(CUdeviceptr block)
-{
-    time_t start = time(NULL);
-    while (is_cached(block))
-        sleep_ms(100);
-    return (unsigned)(time(NULL) - start);
-}
-
 TEST(an_idle_cache_goes_back, .shimmed = true)
 {
-    CUdeviceptr block = allocate(LARGE);
-    OK(cuMemFree(block));
-    EXPECT(seconds_until_gone(block) >= 9);
+    void *pinned;
+    time_t start = time(NULL);
+    CUdeviceptr large = allocate(LARGE), small = allocate(SMALL);
+    OK(cuMemAllocHost(&pinned, SMALL));
+    OK(cuMemFree(large));
+    OK(cuMemFree(small));
+    OK(cuMemFreeHost(pinned));
+    EVENTUALLY(!driver_holds(large));
+    EXPECT(time(NULL) - start >= 9);
+    EVENTUALLY(!driver_holds(small) && !driver_holds((uintptr_t)pinned));
 }
 
-TEST(the_idle_thread_does_not_free_beside_a_waiting_kernel, .shimmed = true)
+/* The last two would need the context idle, and a real free would keep the launch out. */
+TEST(idle_blocks_go_back_without_holding_up_a_launch, .shimmed = true)
 {
-    CUdeviceptr flag = allocate(SMALL), block = allocate(LARGE);
-    OK(cuMemFree(block));
+    void *pinned;
+    CUdeviceptr flag = allocate(SMALL), large = allocate(LARGE), small = allocate(SMALL);
+    OK(cuMemAllocHost(&pinned, LARGE));
+    OK(cuMemFree(large));
+    OK(cuMemFree(small));
+    OK(cuMemFreeHost(pinned));
     OK(await(stream_a, flag));
-    sleep_ms(11000);
+    EVENTUALLY(!driver_holds(large));
+    sleep_ms(500);
     OK(mix(stream_b, flag, 0, 4, 1, 0));
     OK(cuCtxSynchronize());
-    seconds_until_gone(block);
+    EVENTUALLY(!driver_holds(small) && !driver_holds((uintptr_t)pinned));
 }

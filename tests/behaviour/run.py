@@ -20,7 +20,7 @@ def line_of(frames):
     return next(f["line"] for f in frames if "behaviour/" in (f["file"] or ""))
 
 
-def facts(report, text, output, always):
+def facts(report, text, output, old):
     """The names that a test's expect_report can use."""
     (process,) = report["processes"]
     leaks = Counter()
@@ -31,7 +31,8 @@ def facts(report, text, output, always):
     return {
         **process,
         **report["totals"],
-        "always": always,
+        "old": old,
+        "passed": report["gate"]["passed"],
         "findings": report.get("findings", []),
         "text": text,
         "output": output,
@@ -60,24 +61,26 @@ def check(way, name, variant, variables):
         claims = [line.removeprefix("expect ") for line in lines if line.startswith("expect ")]
         text = way.build.report(captures) if any("in text" in c for c in claims) else ""
     output = [line for line in lines if not line.startswith("expect ")]
-    names = facts(report, text, output, variables.get("GPUSHIM_WAIT") == "always")
+    names = facts(report, text, output, "SIM_VERSION" in variables)
     false = [claim for claim in claims if not eval(claim, dict(names))]
     false += report["incomplete_reasons"]
     return f"{false} in {names}" if false else ""
 
 
-def cases(way, patterns):
+def cases(way, patterns, alone):
+    """On the simulated driver each also runs as on CUDA 12.2, which has no context-wide events."""
     listing = subprocess.check_output([way.build.root / PROGRAM], env=way.environment(), text=True)
-    for name, variants, simulated, shimmed, *assignments in map(str.split, listing.splitlines()):
-        if (int(simulated) and way.real) or (int(shimmed) and not way.shim):
+    for name, *words in map(str.split, listing.splitlines()):
+        variants, simulated, shimmed, wants_gpu = map(int, words[:4])
+        if (simulated and way.real) or (shimmed and not way.shim):
             continue
-        if not any(fnmatch(name, pattern) for pattern in patterns):
+        if alone != bool(wants_gpu and way.real) or not any(fnmatch(name, p) for p in patterns):
             continue
-        variables = dict(assignment.split("=") for assignment in assignments)
-        for variant in range(int(variants) or 1):
+        variables = dict(assignment.split("=") for assignment in words[4:])
+        for variant in range(variants or 1):
             yield name, variant, variables
-            if way.shim and not int(shimmed) and "GPUSHIM_WAIT" not in variables:
-                yield name, variant, variables | {"GPUSHIM_WAIT": "always"}
+            if way.shim and not way.real and not shimmed and "SIM_VERSION" not in variables:
+                yield name, variant, variables | {"SIM_VERSION": "12020"}
 
 
 def main():
@@ -87,9 +90,12 @@ def main():
     arguments = ways.parse(parser)
     way = ways.Way(arguments, arguments.shim)
     # Those that sleep go first, so that the rest run meanwhile.
-    chosen = sorted(cases(way, arguments.patterns), key=lambda case: "idle" not in case[0])
+    chosen = sorted(cases(way, arguments.patterns, False), key=lambda case: "idle" not in case[0])
     with ThreadPoolExecutor(8) as pool:
         problems = list(pool.map(lambda case: check(way, *case), chosen))
+    for case in cases(way, arguments.patterns, True):
+        chosen.append(case)
+        problems.append(check(way, *case))
     for case, problem in zip(chosen, problems, strict=True):
         if problem:
             print("FAIL", *case, problem)

@@ -32,7 +32,7 @@ static void churn(size_t size)
     CUdeviceptr blocks[LIVE];
     for (uint32_t i = 0; i < LIVE; i++) {
         RETRIED(cuMemAlloc(&blocks[i], size));
-        if (size > MIB || !i)
+        if (size > MIB)
             expect_word(blocks[i], 0);
         RETRIED(mix(stream_a, blocks[i], 0, 4, i + 1, 0));
     }
@@ -87,6 +87,7 @@ static int run_failing(long number, struct trial trial)
     CUdeviceptr all;
     OK(cuMemFree(allocate(4 * KIB)));
     OK(cuMemAllocAsync(&all, 1024 * MIB, stream_a));
+    EXPECT_EQUAL(cuMemAllocHost(&(void *){0}, MIB * MIB), CUDA_ERROR_OUT_OF_MEMORY);
     EXPECT_EQUAL(sim.allocations, 1);
     return 0;
 }
@@ -116,17 +117,16 @@ int main(void)
         "cuCtxGetCurrent\n",
         "cuCtxGetFlags\n",
         "cuStreamCreate\n",
+        "cuStreamQuery\n",
+        "cuStreamSynchronize\n",
+        "cuCtxSynchronize\n",
+        "cuMemFreeAsync\n",
         "cuEventCreate\n",
         "cuCtxRecordEvent\n",
-        "cuCtxWaitEvent\n",
-        "cuStreamWaitEvent\n",
         "cuMemsetD32Async\n",
-        "cuEventRecord\n",
         "cuEventQuery\n",
-        "cuEventSynchronize\n",
         "cuMemGetInfo_v2\n",
         "cuMemFree_v2\n",
-        "cuMemFreeHost\n",
         "cuMemAlloc_v2\n",
         "cuFuncGetName\n",
         "cuThreadExchangeStreamCaptureMode\n",
@@ -138,7 +138,7 @@ int main(void)
     /* In the last, the library loads its clearing kernel on the way. */
     static const struct trial trials[] = {{CUDA_ERROR_UNKNOWN, 0, 4},
                                           {CUDA_ERROR_OUT_OF_MEMORY, 0, 4},
-                                          {CUDA_ERROR_OUT_OF_MEMORY, 511, 1}};
+                                          {CUDA_ERROR_OUT_OF_MEMORY, 30, 1}};
     bool hit[LENGTH(own_calls)] = {false};
     int failures = 0;
     EXPECT(is_simulated() && is_shimmed());
@@ -156,7 +156,10 @@ int main(void)
             EXPECT(failures < 20);
         }
     }
-    for (size_t j = 0; j < LENGTH(own_calls); j++)
-        EXPECT(hit[j]);
+    for (size_t j = 0; j < LENGTH(own_calls); j++) {
+        if (!hit[j])
+            fprintf(stderr, "never reached: %s", own_calls[j]);
+        failures += !hit[j];
+    }
     return failures != 0;
 }

@@ -6,6 +6,10 @@ sanitized = get_option('b_sanitize') != 'none'
 test('simulated', differential,
   args: [differential_args, '--library', libgpushim_checked, sanitized ? '--programs=100' : []],
   depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
+test('simulated-barrier', differential,
+  args: [differential_args, '--library', libgpushim_checked, '--barrier',
+         sanitized ? '--programs=30' : '--programs=300'],
+  depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
 foreach check : ['guard', 'digest']
   test('simulated-' + check, differential,
     args: [differential_args, '--library', libgpushim_checked, '--check', check,
@@ -16,13 +20,16 @@ test('real', differential, args: [differential_args, '--real'],
   depends: [random_programs, gpushim, libgpushim], suite: 'differential', timeout: 900,
   is_parallel: false)
 
-foreach bug : sanitized ? [] : ['no-barrier', 'no-owed-wait', 'no-clearing', 'always-private']
-  planted = shared_library('gpushim-' + bug,
-    custom_target(input: order_source, output: bug + '.c', capture: true,
-      command: [find_program('plant.py'), bug, '@INPUT@']),
-    kwargs: checked_settings)
+foreach bug : sanitized ? [] : ['no-wait', 'no-barrier', 'no-clearing']
+  sources = []
+  foreach name, source : order_sources
+    sources += custom_target(input: source, output: '@0@-@1@.c'.format(bug, name), capture: true,
+      command: [find_program('plant.py'), bug, '@INPUT@'])
+  endforeach
+  planted = shared_library('gpushim-' + bug, sources, kwargs: checked_settings)
   test('finds-' + bug, differential,
-    args: [differential_args, '--library', planted, '--planted', '--programs=50'],
+    args: [differential_args, '--library', planted, '--planted', '--programs=50',
+           bug == 'no-barrier' ? '--barrier' : []],
     depends: random_programs, suite: 'differential', timeout: 120)
 endforeach
 

@@ -1,18 +1,17 @@
 #!/usr/bin/env python3
-"""usage: plant.py BUG ORDER_C    Prints order.c with a bug that the random programs must find."""
+"""usage: plant.py BUG SOURCE    Prints it, with the bug if it is the one for that."""
 
 import sys
 from pathlib import Path
 
 BUGS = {
-    "no-barrier": ("result = DRIVER(cuCtxWaitEvent)(context->handle, context->fence.event);", "{}"),
-    "no-owed-wait": ("context->fence.owed++;", "{}"),
-    "no-clearing": ("block->address, block->dirty)", "block->address, 1)"),
-    "always-private": ("must_wait || exposed ||", "must_wait ||"),
+    "no-wait": ("CUresult result = DRIVER(cuCtxSynchronize)();", "CUresult result = 0;"),
+    "no-barrier": ("DRIVER(cuCtxWaitEvent)(context->handle, fence->event)", "0"),
+    "no-clearing": ("clear_batch(stream, kernel, batch)", "0"),
 }
 
 right, wrong = BUGS[sys.argv[1]]
 source = Path(sys.argv[2]).read_text()
-if source.count(right) != 1:
-    sys.exit(f"plant.py: {sys.argv[2]} no longer has the text {right!r} once")
+if source.count(right) > 1:
+    sys.exit(f"plant.py: {sys.argv[2]} has the text {right!r} more than once")
 print(source.replace(right, wrong))

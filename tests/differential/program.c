@@ -64,7 +64,8 @@ static void destroy(struct lane *lane, struct buffer *buffer)
     else
         on_another_thread(free_address, &buffer->address);
     if (lane->alone && !pick(lane, 8))
-        NOTE(lane, cuMemFree(buffer->address));
+        NOTE(lane, pick(lane, 2) ? cuMemFree(buffer->address)
+                                 : cuMemsetD8Async(buffer->address, 1, 4, NULL));
     buffer->address = 0;
     settle(lane, IDLE, IDLE);
 }
@@ -125,7 +126,7 @@ static void read_through_a_free(struct lane *lane)
     int stream = (int)pick(lane, STREAMS);
     const struct buffer *buffer = usable(lane, stream, true);
     uint32_t word = 0;
-    if (!buffer)
+    if (!buffer || !lane->watches)
         return;
     OK(cuMemcpyDtoHAsync(&word, buffer->address, sizeof word, lane->streams[stream]));
     free_something(lane);
@@ -139,7 +140,9 @@ static void query_after_a_free(struct lane *lane)
     write_on(lane, stream);
     OK(cuEventRecord(lane->event, lane->streams[stream]));
     free_something(lane);
-    NOTE(lane, pick(lane, 2) ? cuEventQuery(lane->event) : cuStreamQuery(lane->streams[stream]));
+    if (lane->watches)
+        NOTE(lane,
+             pick(lane, 2) ? cuEventQuery(lane->event) : cuStreamQuery(lane->streams[stream]));
 }
 
 static void synchronize(struct lane *lane)
@@ -163,6 +166,7 @@ static void inspect(struct lane *lane)
     OK(cuMemGetAddressRange(&base, &size, buffer->address + pick(lane, (unsigned)buffer->size)));
     NOTE(lane, size + base - buffer->address);
     NOTE(lane, cuMemFree(buffer->address + 256));
+    NOTE(lane, cuMemsetD8Async(buffer->address + size - 4, 0, 5 + pick(lane, 8), NULL));
 }
 
 static void set_word(void *word)
@@ -175,7 +179,7 @@ static void watch_from_the_host(struct lane *lane)
     int stream = (int)pick(lane, STREAMS);
     const struct buffer *buffer = usable(lane, stream, true);
     atomic_uint *pinned, called = 0;
-    if (!lane->exposes || !buffer)
+    if (!lane->watches || !buffer)
         return;
     if (pick(lane, 2)) {
         write_on(lane, stream);
@@ -207,7 +211,7 @@ static void capture(struct lane *lane)
         NOTE(lane, extra ? cuMemFree(extra) : 0);
     }
     NOTE(lane, cuStreamEndCapture(handle, &graph));
-    if (graph && lane->exposes) {
+    if (graph && lane->watches) {
         CUgraphExec executable;
         OK(cuGraphInstantiate(&executable, graph, 0));
         OK(cuGraphLaunch(executable, handle));

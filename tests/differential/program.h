@@ -22,7 +22,7 @@ struct buffer {
 struct lane {
     uint64_t random;
     bool alone;   /* it may do what concerns the whole context */
-    bool exposes; /* it may end privacy */
+    bool watches; /* it may look from the host, with no sync but a free's */
     FILE *log;
     CUstream streams[STREAMS];
     CUevent event;

@@ -1,13 +1,12 @@
-/* usage: random FIRST_SEED COUNT    Runs that many programs, and prints a line for each. */
+/* usage: random FIRST_SEED COUNT [barrier]    Runs that many programs, and prints a line for each.
+ * With `barrier` they lean on a free for the order of GPU work only. */
 #include "program.h"
 
 #include <pthread.h>
 
 enum {
     MOST_LANES = 3,
-    /* Privacy ends for good, so in a batch the programs that may end it come last. */
     BATCH = 10,
-    PRIVATE_IN_BATCH = 8,
     LONG_RUN_PERIOD = 4, /* in batches */
 };
 
@@ -18,7 +17,7 @@ static void *run_lane(void *lane)
     return NULL;
 }
 
-static void run_program(unsigned seed)
+static void run_program(unsigned seed, bool watches)
 {
     unsigned count = seed % 3 ? 1 : MOST_LANES;
     struct lane lanes[MOST_LANES];
@@ -28,7 +27,7 @@ static void run_program(unsigned seed)
     for (unsigned i = 0; i < count; i++) {
         lanes[i] = (struct lane){.random = (seed * MOST_LANES + i) * 0x9e3779b97f4a7c15U,
                                  .alone = count == 1,
-                                 .exposes = seed % BATCH >= PRIVATE_IN_BATCH,
+                                 .watches = watches,
                                  .log = open_memstream(&logs[i], &sizes[i])};
         EXPECT(lanes[i].log && pthread_create(&threads[i], NULL, run_lane, &lanes[i]) == 0);
     }
@@ -44,14 +43,14 @@ static void run_program(unsigned seed)
 
 int main(int argc, char **argv)
 {
-    EXPECT(argc == 3);
+    EXPECT(argc >= 3);
     unsigned first = (unsigned)strtoul(argv[1], NULL, 10);
     unsigned count = (unsigned)strtoul(argv[2], NULL, 10);
     kit_start();
     for (unsigned seed = first; seed < first + count; seed++) {
         if (seed / BATCH % LONG_RUN_PERIOD == LONG_RUN_PERIOD - 1)
             reach_steady_state(2 * MIB);
-        run_program(seed);
+        run_program(seed, argc == 3);
     }
     return 0;
 }

@@ -16,7 +16,7 @@ BATCH = 10  # as in random.c
 
 
 def observe(way, first, captures):
-    command = [way.build.root / "tests/differential/random", str(first), str(BATCH)]
+    command = [way.build.root / "tests/differential/random", str(first), str(BATCH), *way.flags]
     done = ways.run(command, way.environment(GPUSHIM_REPORT="none", GPUSHIM_OUTPUT=captures))
     if done.returncode:
         return [*done.stdout.splitlines(), f"exited {done.returncode}: {done.stderr}"], False
@@ -44,9 +44,12 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0, metavar="N")
     parser.add_argument("--planted", action="store_true", help="the library has a bug: find it")
     parser.add_argument("--check", choices=["guard", "digest"], help="which must find nothing")
+    parser.add_argument("--barrier", action="store_true", help="with GPUSHIM_WAIT=never")
     arguments = ways.parse(parser)
     bare, shimmed = ways.Way(arguments, shim=False), ways.Way(arguments, shim=True)
     shimmed.base["GPUSHIM_CHECK"] = arguments.check or "none"
+    shimmed.base["GPUSHIM_WAIT"] = "never" if arguments.barrier else "auto"
+    bare.flags = shimmed.flags = ["barrier"] * arguments.barrier
     firsts = range(arguments.first_seed, arguments.first_seed + arguments.programs, BATCH)
     with tempfile.TemporaryDirectory() as captures:
         with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
@@ -58,12 +61,13 @@ def main():
             return not differences
         report = shimmed.build.json_report(captures)
 
-    # Agreement proves little unless both paths were taken.
+    # Agreement proves little unless the cache took part.
     paths = {k: sum(p[k] for p in report["processes"]) for k in ("barrier_frees", "waited_frees")}
     print(f"{paths}, {report['totals']['cache_hits']} cache hits", *report["incomplete_reasons"])
-    may_all_wait = arguments.real or arguments.check
-    untested = not paths["waited_frees"] or not (paths["barrier_frees"] or may_all_wait)
+    taken = paths["barrier_frees" if arguments.barrier else "waited_frees"]
+    untested = not taken or not (report["totals"]["cache_hits"] or arguments.check)
     findings = report["findings"] if arguments.check else []
+    findings = [one for one in findings if not one["type"].startswith("copy-")]  # made on purpose
     print(*findings, sep="\n")
     return bool(differences or findings) or untested or not report["complete"]
 

@@ -84,10 +84,9 @@ class MachineTest(DoctorTest):
             rf"ok Driver: CUDA 13\.0 \({re.escape(str(SIMULATED))}\)",
             "ok Device: 1 is Simulated GPU, with 1024 MiB",
             "ok Barrier",
-            "ok Pageable access",
             f"ok Library: {re.escape(str(LIBRARY))}",
             "ok Unwinder",
-            "ok Trial: .* reused behind the barrier",
+            "ok Trial: .* a block was reused",
             "ok Preloads: there are no others",
         )
 
@@ -96,17 +95,10 @@ class MachineTest(DoctorTest):
             self.assert_finds(
                 self.doctor(driver=driver, SIM_VERSION=version),
                 "warning Barrier: .* update to a driver of CUDA 12.5",
-                "ok Trial: .* the pool is off because",
+                "ok Trial: .* a block was reused",
             )
         self.assert_finds(self.doctor(SIM_VERSION="12050"), "ok Barrier")
         self.assert_finds(self.doctor(SIM_VERSION="11030"), "PROBLEM Driver: CUDA 11.3 is older")
-
-    def test_pageable_access(self):
-        self.assert_finds(
-            self.doctor(SIM_PAGEABLE="1"),
-            "warning Pageable access: .* 2 of 2 devices .*GPUSHIM_WAIT=never",
-            "ok Trial: .* frees wait because .* pageable",
-        )
 
     def test_a_driver_that_does_not_load(self):
         self.assert_finds(

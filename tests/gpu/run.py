@@ -37,7 +37,6 @@ class Case:
     source: str = ""  # the leaks are at its lines that say "never freed"
     sanitizer: str = ""  # "leaks": it must find the same ones; "beside": both runs are under it
     kind: str = ""  # of memory, which the report must show
-    wait: str = ""
     hits: bool = False  # the cache must serve most allocations
     says: str = ""  # a pattern for the shim's stderr
     ncu: bool = False  # both runs are under Nsight Compute, and must show it the same kernels
@@ -81,14 +80,14 @@ RUNTIME = replace(
 
 # The slowest come first.
 CASES = [
-    torch_case("torch-shared-tensor", "torch_share", wait="wait"),
+    torch_case("torch-shared-tensor", "torch_share"),
     Case("jax", ["jax", "jax_loop"], JAX, cupti=True),
     torch_case("torch-cached"),
     torch_case("torch-uncached", environment=UNCACHED, hits=True),
     torch_case("torch-long", "torch_train_long", environment=UNCACHED, hits=True),
     torch_case("torch-async", allocator="backend:cudaMallocAsync", kind="async"),
     torch_case("torch-expandable", allocator="expandable_segments:True", kind="vmm"),
-    torch_case("torch-graph", "torch_graph", wait="wait"),
+    torch_case("torch-graph", "torch_graph"),
     # CUPTI takes one subscriber, and the profiler is it.
     torch_case("torch-profiler", "torch_profile", environment=UNCACHED, cupti=False, hits=True),
     Case("cupy", ["cupy", "cupy_without_pool"], cupti=True, hits=True),
@@ -118,7 +117,7 @@ CASES = [
         source="tests/gpu/async.cu",
         kind="async",
     ),
-    Case("managed", ["tests/gpu/managed"], totals=totals(10, 10, 10, 0), wait="wait"),
+    Case("managed", ["tests/gpu/managed"], totals=totals(10, 10, 10, 0)),
     *(
         Case(
             f"teardown-{runtime}{suffix}",
@@ -305,15 +304,12 @@ class Trial:
 
     def check_counts(self, report, bare_errors):
         case, counts = self.case, counted_by_shim(report)
-        waits = {process["wait"] for process in report["processes"]}
         shown = ("allocations", "cache_hits", "launches", "leaked_blocks")
-        self.summary = ", ".join([f"{counts[key]} {key}" for key in shown] + sorted(waits))
+        self.summary = ", ".join(f"{counts[key]} {key}" for key in shown)
 
         self.expect("incomplete_reasons", report["incomplete_reasons"], "wanted", [])
         for key, value in case.totals.items():
             self.expect(key, counts[key], "by construction", value)
-        if case.wait:
-            self.expect("wait", waits, "wanted", {case.wait})
         if case.kind and not counts[f"{case.kind} blocks"]:
             self.problems.append(f"the report shows no {case.kind} memory")
         if case.hits and 2 * counts["cache_hits"] <= counts["allocations"]:

@@ -32,7 +32,9 @@ class Way:
         environment = self.base | variables
         if not self.real:
             old = int(variables.get("SIM_VERSION", 13000)) < 12000
-            environment["LD_LIBRARY_PATH"] = f"{self.build.root}/tests/sim{'/old' * old}"
+            environment["LD_LIBRARY_PATH"] = ":".join(
+                f"{self.build.root}/tests/sim{folder}" for folder in ["/old"] * old + [""]
+            )
         if self.shim:
             environment["LD_PRELOAD"] = str(self.library)
         return environment

@@ -1,6 +1,5 @@
 # scenes.jl LIBCALLERS: each allocation has a size of its own, by which a test finds it.
 const native = ARGS[1]
-Libc.Libdl.dlopen(native, Libc.Libdl.RTLD_NOW) # ccall's own RTLD_DEEPBIND would hide its calls
 
 start() = ccall((:start, native), Cvoid, ())
 

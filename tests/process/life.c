@@ -22,8 +22,10 @@ FRAME static void forget_block(void)
 static void work(void)
 {
     start();
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
         churn(1000);
+        CHECK(cuCtxSynchronize()); /* so that the last finds a clean block */
+    }
     forget_block();
 }
 

@@ -179,25 +179,25 @@ SCENARIO(variants)
     EXPECT(resolver("cuMemAlloc", &function, 99000, 0, NULL) == CUDA_ERROR_INVALID_VALUE);
 }
 
-/* NAME...: exported names that the driver does not model, and so keeps the arguments of. Each is
- * a pointer to zeros, since a hook may look behind it. */
+/* NAME WORDS...: exported names that the driver does not model, and so keeps the arguments of. Each
+ * is a pointer to zeros, since a hook may look behind it. */
 SCENARIO(arguments_arrive)
 {
     typedef uintptr_t w;
     w v[SIM_WORDS];
     char *zeros = calloc(SIM_WORDS, 4096);
     begin();
-    for (char **name = arguments; *name; name++) {
+    for (char **name = arguments; *name; name += 2) {
         int (*function)(w, w, w, w, w, w, w, w, w, w, w, w, w, w) = dlsym(driver, *name);
         for (size_t i = 0; i < SIM_WORDS; i++)
             v[i] = (w)(zeros + 4096 * i);
-        if (strstr(*name, "SetAccess")) /* the length of a list */
-            v[strstr(*name, "Pool") ? 2 : 3] = 1;
+        if (!strncmp(*name, "cuMemcpy", 8) && strstr(*name, "Batch")) /* the length of a list */
+            v[strstr(*name, "3D") ? 0 : 3] = 1;
         int result = function(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10],
                               v[11], v[12], v[13]);
         const struct sim_call *call = last_call();
         printf("%s %d %s\n", call->name, result,
-               memcmp(call->words, v, sizeof v) ? "changed" : "intact");
+               memcmp(call->words, v, (size_t)number(name[1]) * sizeof *v) ? "changed" : "intact");
     }
     free(zeros);
 }
@@ -243,16 +243,19 @@ SCENARIO(hidden_by_dlvsym)
     work();
 }
 
-/* deepbind|dlmopen PLUGIN [seen] [closed]: the plugin leaks, after calls in plain sight or none. */
+/* deepbind[-now]|dlmopen PLUGIN [seen] [closed]: the plugin leaks, after calls in plain sight or
+ * none. */
 SCENARIO(hidden_plugin)
 {
     if (arguments[2]) {
         begin();
         CHECK(CALL(cuMemFree)(obtain(1000)));
     }
-    void *plugin = !strcmp(arguments[0], "dlmopen")
-                       ? dlmopen(LM_ID_NEWLM, arguments[1], RTLD_LAZY)
-                       : dlopen(arguments[1], RTLD_LAZY | RTLD_DEEPBIND);
+    void *plugin =
+        !strcmp(arguments[0], "dlmopen")
+            ? dlmopen(LM_ID_NEWLM, arguments[1], RTLD_LAZY)
+            : dlopen(arguments[1],
+                     RTLD_DEEPBIND | (strstr(arguments[0], "now") ? RTLD_NOW : RTLD_LAZY));
     EXPECT(plugin);
     if (dlsym(plugin, "plugin_leak"))
         PLUGIN_CALL(plugin, plugin_leak)(4096);
@@ -262,8 +265,8 @@ SCENARIO(hidden_plugin)
         dlclose(plugin);
 }
 
-/* dlsym|default|resolver|PLUGIN looks|calls: a free with work pending, then a query of that work
- * by an entry point that the library does not know, then another free. */
+/* dlsym|default|resolver|PLUGIN observe|capture: a free with work pending, then a query of that
+ * work by an entry point that the library does not know, then another free. */
 SCENARIO(unknown)
 {
     CUstream stream;
@@ -281,8 +284,10 @@ SCENARIO(unknown)
     CHECK(CALL(cuMemFree)(block));
     if (!observe)
         observe = PLUGIN_CALL(load(arguments[0], RTLD_LAZY), plugin_observe);
-    if (!strcmp(arguments[1], "calls"))
-        CHECK(observe(stream));
+    CHECK(observe(stream));
+    CUresult (*capture)(void) = dlsym(driver, "cuFutureCapture");
+    if (!strcmp(arguments[1], "capture"))
+        CHECK(capture());
     CHECK(CALL(cuMemFree)(obtain(2 * MIB)));
 }
 

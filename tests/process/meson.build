@@ -24,12 +24,15 @@ process_parts += shared_library('front', 'scope.c',
 
 plugins = {}
 foreach name, defines : {'plugin1': ['-DPLUGIN=1'], 'plugin2': ['-DPLUGIN=2'],
-                         'importer': ['-DPLUGIN=1', '-DIMPORTS_UNKNOWN']}
+                         'importer': ['-DPLUGIN=1', '-DIMPORTS_UNKNOWN'],
+                         'capturer': ['-DPLUGIN=1', '-DIMPORTS_CAPTURE']}
   plugins += {name: shared_library(name, 'plugin.c', dependencies: with_driver,
     c_args: defines + ['-fno-optimize-sibling-calls'], link_args: '-Wl,-Bsymbolic',
     override_options: ['debug=true', 'b_lundef=false'])}
   process_parts += plugins[name]
 endforeach
+process_parts += shared_library('plugin-bare', 'plugin.c', dependencies: with_driver,
+  c_args: '-DPLUGIN=1', link_args: '-nostartfiles')
 
 sim_back = shared_library('simback', link_whole: sim_model, dependencies: threads,
   link_args: sim_link_args)
@@ -56,6 +59,8 @@ process_parts += [
     link_with: plugins['plugin1'], link_args: runpath),
   executable('stacks', 'stacks.c', kwargs: process_settings, dependencies: with_driver,
     link_args: runpath),
+  executable('own-stacks', 'own_stacks.c', kwargs: process_settings, dependencies: with_driver),
+  executable('races', 'races.c', kwargs: process_settings, dependencies: with_driver),
   executable('scarcity', 'scarcity.c', kwargs: process_settings, dependencies: with_driver),
 ]
 

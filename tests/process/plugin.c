@@ -21,13 +21,16 @@ void plugin_churn(size_t size)
 
 void plugin_leak(size_t size)
 {
-    if (!getenv("PLUGIN_ASKS")) {
+    const char *asks = getenv("PLUGIN_ASKS");
+    if (!asks) {
         start();
         allocate(size);
         return;
     }
     /* As a CUDA runtime inside the plugin would. */
-    __typeof__(&cuMemAlloc) found = dlsym(load("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
+    bool by_default = !strcmp(asks, "default");
+    __typeof__(&cuMemAlloc) found =
+        dlsym(by_default ? RTLD_DEFAULT : load("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
     CHECK(found(&(CUdeviceptr){0}, size));
 }
 
@@ -42,6 +45,11 @@ CUresult plugin_observe(CUstream stream)
 {
     return cuFutureObserve(stream);
 }
+#endif
+
+#ifdef IMPORTS_CAPTURE
+CUresult cuFutureCapture(void);
+CUresult (*plugin_capture)(void) = cuFutureCapture;
 #endif
 
 __attribute__((constructor)) static void construct(void)

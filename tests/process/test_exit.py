@@ -65,7 +65,7 @@ class Exit(ProcessTest):
     def test_the_idle_thread_keeps_no_process_alive(self):
         # Had the thread stayed until its work was done, the cached block would be gone.
         result = self.shimmed(LIFE, "main_leaves")
-        self.assertEqual(result.stdout, "the driver holds 2 blocks\n")
+        self.assertEqual(result.stdout, "the driver holds 3 blocks\n")
         self.assertTrue(result.stderr.endswith(LEAK_VERDICT), result.stderr)
         self.assertIn("forget_block", result.stderr)
 
@@ -162,7 +162,7 @@ class Destinations(ProcessTest):
         bad = {"GPUSHIM_POOL": "may\nbe", "GPUSHIM_CACHE_LIMIT": "9" * 5000, "GPUSHIM_POLL": "off"}
         lines = self.leak(GPUSHIM_OUTPUT="out", **QUIET, **bad).stderr.splitlines()
         self.assertEqual([re.search(r"GPUSHIM_\w+", line)[0] for line in lines], list(bad))
-        self.assert_totals(self.report("out"), cache_hits=2)
+        self.assert_totals(self.report("out"), cache_hits=1)
 
     def test_too_many_bad_variables_are_counted(self):
         stderr = self.leak(**QUIET, **{f"GPUSHIM_TYPO{n}": 1 for n in range(100)}).stderr
@@ -182,7 +182,7 @@ class WithoutTheTool(ProcessTest):
     def test_the_plain_summary_gives_module_and_offset(self):
         text = self.stderr("leaks", 0)
         self.assertIn("the gpushim command was not found", text)
-        self.assertIn("4 allocations, 7096 bytes, 2 cache hits", text)
+        self.assertIn("4 allocations, 7096 bytes, 1 cache hits", text)
         offset = re.search(rf"4096 bytes in 1 block\n +{re.escape(str(LIFE))}\+(\w+)\n", text)[1]
         lines = self.bare("addr2line", "-fie", LIFE, hex(int(offset, 16) - 1)).stdout
         self.assertIn("forget_block", lines)

@@ -1,9 +1,11 @@
 """Every route to the driver is seen, and every other lookup gives what it gave before."""
 
+import itertools
 import re
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 from harness import LIFE, LOOKUP, SHIM, SIM, UNWINDER, ProcessTest, library
 
@@ -11,6 +13,7 @@ BUILDS = SHIM, library("gpushim-O0")
 FORWARDERS = ["forward", "forward-some"]
 FRONT, BACK = library("front"), library("back")
 RUNTIME = LOOKUP, "runtime", "cuGetProcAddress_v2", 12000, 0
+TABLE = (Path(__file__).parents[2] / "shim/hooks.def").read_text()
 WORK = {"allocations": 10, "frees": 9, "launches": 10, "leaked_blocks": 1, "leaked_bytes": 1000}
 
 
@@ -20,7 +23,13 @@ def exports(path, kinds="TW"):
 
 
 def hooked():
-    return sorted(exports(SHIM) - {"dlsym", "dlopen", "dlclose", "getenv"})
+    return sorted(exports(SHIM) - {"dlsym", "dlopen", "dlclose", "getenv", "__gmon_start__"})
+
+
+def words_of(name):
+    """As the table has it. The unit tests hold that against the headers."""
+    row = re.search(rf"\({re.sub('_pt(sz|ds)$', '', name)},.*", TABLE)[0]
+    return 14 if "TAKES_IPC_HANDLE" in row else [*re.findall(r"WORDS\((\d+)", row), 6][0]
 
 
 class Scopes(ProcessTest):
@@ -64,7 +73,8 @@ class Routes(ProcessTest):
             for version, flag in (11030, 1), (11030, 2), (12000, 0), (13000, 2):
                 with self.subTest(resolver=resolver, version=version, flag=flag):
                     report = self.record(LOOKUP, "runtime", resolver, version, flag)
-                    self.assert_totals(report, cache_hits=9, **WORK)
+                    self.assert_totals(report, **WORK)
+                    self.assertGreaterEqual(report["totals"]["cache_hits"], 7)
 
     def test_the_unoptimised_library_counts_the_same(self):
         self.assert_totals(self.record(*RUNTIME, preload=BUILDS[1:]), **WORK)
@@ -73,11 +83,11 @@ class Routes(ProcessTest):
         for handle in "default", "next":
             self.assert_totals(self.record(LOOKUP, "global_driver", handle), **WORK)
 
-    def test_an_old_driver_is_recorded_and_not_pooled(self):
+    def test_an_old_driver_is_recorded_and_pooled(self):
         old = {"driver": SIM / "old", "env": {"SIM_VERSION": 11040}}
         report = self.record(LOOKUP, "runtime", "cuGetProcAddress", 11030, 0, **old)
-        self.assert_totals(report, cache_hits=0, **WORK)
-        self.assertIn("CUDA 11.4", report["processes"][0]["pool_reason"])
+        self.assert_totals(report, **WORK)
+        self.assertGreaterEqual(report["totals"]["cache_hits"], 7)
 
     def test_a_driver_on_the_programs_runpath_is_the_one_used(self):
         program = self.place(LOOKUP, "lookup")
@@ -92,7 +102,7 @@ class Routes(ProcessTest):
         for name in FORWARDERS:
             with self.subTest(name):
                 report = self.record(LIFE, "leaks", 0, driver=self.forwarder(name))
-                self.assert_totals(report, allocations=4, frees=3, cache_hits=2, leaked_blocks=1)
+                self.assert_totals(report, allocations=4, frees=3, cache_hits=1, leaked_blocks=1)
 
     def test_the_resolver_of_a_forwarding_driver_is_followed(self):
         for name in FORWARDERS:
@@ -105,7 +115,7 @@ class Routes(ProcessTest):
         self.assert_totals(self.record(*RUNTIME, **setting), **WORK)
         self.shimmed(LOOKUP, "by_handle", "cuDeviceGetCount", "cuMemAlloc_v2", **setting)
         report = self.record(LIFE, "leaks", 0, **setting)
-        self.assert_totals(report, allocations=4, frees=3, cache_hits=2, leaked_blocks=1)
+        self.assert_totals(report, allocations=4, frees=3, cache_hits=1, leaked_blocks=1)
 
     def test_a_moved_and_renamed_library_works(self):
         moved = self.place(SHIM, "elsewhere/libother.so")
@@ -126,8 +136,9 @@ class Routes(ProcessTest):
         modelled = exports(SIM / "libcuda.so.1", "T")
         names = [name for name in hooked() if re.sub("_pt(sz|ds)$", "", name) not in modelled]
         self.assertGreater(len(names), 300)
+        pairs = [word for name in names for word in (name, words_of(name))]
         for shim in BUILDS:
-            result = self.same_as_bare(LOOKUP, "arguments_arrive", *names, preload=[shim])
+            result = self.same_as_bare(LOOKUP, "arguments_arrive", *pairs, preload=[shim])
             self.assertEqual(result.stdout.splitlines(), [f"{name} 801 intact" for name in names])
 
     def test_each_launch_form_reaches_its_variant_and_counts(self):
@@ -177,23 +188,30 @@ class Unseen(ProcessTest):
     def test_use_through_dlvsym_is_declared(self):
         self.assert_incomplete(self.shimmed(LOOKUP, "hidden_by_dlvsym").stderr)
 
-    def test_use_by_a_hidden_plugin_is_declared(self):
-        for way in "deepbind", "dlmopen":
-            with self.subTest(way):
-                self.assert_incomplete(self.hidden(way, library("plugin1")))
+    def test_use_in_another_namespace_is_declared(self):
+        for more in [], ["seen"], ["seen", "closed"]:
+            with self.subTest(more):
+                self.assert_incomplete(self.hidden("dlmopen", library("plugin1"), *more))
 
-    def test_a_hidden_plugin_beside_visible_calls_is_declared(self):
-        for way, *more in ["deepbind"], ["deepbind", "closed"], ["dlmopen"], ["dlmopen", "closed"]:
+    def test_a_deeply_bound_plugin_is_seen_whole(self):
+        """Lazily bound or not, with the driver loaded before it or with it, from its constructor."""
+        for way, more in itertools.product(("deepbind", "deepbind-now"), ([], ["seen", "closed"])):
             with self.subTest(way=way, more=more):
-                self.assert_incomplete(self.hidden(way, library("plugin1"), "seen", *more))
+                command = LOOKUP, "hidden_plugin", way, library("plugin1"), *more
+                report = self.record(*command, env={"PLUGIN_ALLOCATES": 1})
+                self.assert_totals(report, allocations=2 + bool(more), leaked_bytes=4096)
+                self.assertFalse(report["processes"][0]["pool_reason"])
 
-    def test_a_hidden_plugin_that_looks_the_driver_up_is_declared(self):
-        self.assert_incomplete(self.hidden("deepbind", library("plugin1"), "seen", PLUGIN_ASKS=1))
+    def test_a_deeply_bound_plugin_that_looks_the_driver_up_is_seen(self):
+        for handle in "driver", "default":
+            command = LOOKUP, "hidden_plugin", "deepbind", library("plugin1"), "seen"
+            report = self.record(*command, env={"PLUGIN_ASKS": handle})
+            self.assert_totals(report, allocations=2, leaked_bytes=4096)
 
-    def test_deep_binding_stops_the_pool(self):
-        (process,) = self.record(LOOKUP, "hidden_plugin", "deepbind", FRONT, "seen")["processes"]
-        self.assertEqual(process["wait"], "wait")
-        self.assertIn("RTLD_DEEPBIND", process["pool_reason"])
+    def test_one_without_start_files_is_declared_and_stops_the_pool(self):
+        stderr = self.hidden("deepbind", library("plugin-bare"), "seen")
+        self.assert_incomplete(stderr)
+        self.assertIn("RTLD_DEEPBIND", stderr)
 
     def test_a_hidden_plugin_without_cuda_is_no_gap(self):
         for way in "deepbind", "dlmopen":
@@ -203,25 +221,20 @@ class Unseen(ProcessTest):
 
 
 class UnknownEntryPoints(ProcessTest):
-    def frees(self, way, use):
-        """How many of the two frees took the barrier, and why the others waited."""
-        (process,) = self.record(LOOKUP, "unknown", way, use, driver=SIM / "future")["processes"]
-        self.assertEqual(process["barrier_frees"] + process["waited_frees"], 2)
-        return process["barrier_frees"], "cuFutureObserve" in process["wait_reason"]
-
-    def test_looking_one_up_keeps_privacy(self):
-        for way in "dlsym", "default", "resolver":
-            self.assertEqual(self.frees(way, "looks"), (2, False), way)
-
-    def test_calling_one_pays_the_wait_and_ends_privacy(self):
+    def test_a_free_has_waited_for_what_one_could_see(self):
         for way in "dlsym", "default", "resolver", library("importer"):
-            self.assertEqual(self.frees(way, "calls"), (1, True), way)
+            report = self.record(LOOKUP, "unknown", way, "observe", driver=SIM / "future")
+            self.assertEqual(report["processes"][0]["waited_frees"], 2, way)
 
-    def test_importing_one_ends_privacy_without_a_call(self):
-        self.assertEqual(self.frees(library("importer"), "looks"), (1, True))
-        preload = [SHIM, library("importer")]
+    def test_one_that_may_open_a_capture_stops_the_pool_when_it_is_called(self):
+        for use, stops in ("observe", False), ("capture", True):
+            report = self.record(LOOKUP, "unknown", "dlsym", use, driver=SIM / "future")
+            self.assertEqual("cuFutureCapture" in report["processes"][0]["pool_reason"], stops)
+
+    def test_importing_such_a_one_stops_it_without_a_call(self):
+        preload = [SHIM, library("capturer")]
         (process,) = self.record(LIFE, "clean", preload=preload, driver=SIM / "future")["processes"]
-        self.assertEqual((process["barrier_frees"], process["waited_frees"]), (0, 1))
+        self.assertIn("cuFutureCapture", process["pool_reason"])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import unittest
 from harness import LEAK_VERDICT, LIFE, PARTS, SHIM, TOOL, ProcessTest, library
 
 NEIGHBOUR = library("neighbour")
-WORK = {"allocations": 4, "frees": 3, "cache_hits": 2, "leaked_blocks": 1}
+WORK = {"allocations": 4, "frees": 3, "cache_hits": 1, "leaked_blocks": 1}
 x86_only = unittest.skipUnless(platform.machine() == "x86_64", "the patcher writes x86-64 code")
 
 
@@ -26,7 +26,7 @@ class Preloads(ProcessTest):
 
     def test_a_preload_behind_sees_what_reaches_the_driver(self):
         self.assertEqual(
-            self.seen_by_neighbour(SHIM, NEIGHBOUR), {"neighbour: 2 allocations, 0 frees"}
+            self.seen_by_neighbour(SHIM, NEIGHBOUR), {"neighbour: 3 allocations, 0 frees"}
         )
 
     def test_two_copies_of_the_library_do_not_recurse(self):

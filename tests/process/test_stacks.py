@@ -4,7 +4,7 @@ import collections
 import re
 import unittest
 
-from harness import LEAK_VERDICT, SHIM, STACKS, UNWINDER, ProcessTest, functions, library
+from harness import LEAK_VERDICT, PARTS, SHIM, STACKS, UNWINDER, ProcessTest, functions, library
 
 ROUNDS = 500
 WAYS = "fixed", "alloca", "vla", "aligned", "bare_frame", "signal", "signal_stack"
@@ -123,6 +123,23 @@ class Unwinder(ProcessTest):
                 site for site in report["sites"] if "allocate_from_new_sites" in functions(site)
             ]
             self.assertEqual([site["allocations"] for site in ours], [1] * 1600)
+
+    def test_nothing_is_read_above_a_stack_or_between_two(self):
+        for scenario, allocations in ("stack_top", 1), ("stack_switch", 2):
+            for shim in SHIM, library("gpushim-O0"):
+                report = self.record(PARTS / "own-stacks", scenario, preload=[shim])
+                self.assert_totals(report, allocations=allocations, leaked_blocks=0)
+                self.assertIn("work", functions(report["sites"][0]))
+
+    def test_a_guarded_free_beside_one_inside_the_loader_does_not_hang(self):
+        report = self.record(PARTS / "races", "loader_lock", env={"GPUSHIM_CHECK": "guard"})
+        self.assertEqual(report["hunt"]["guarded_blocks"], 2)
+
+    def test_threads_that_start_together_leave_the_checks_working(self):
+        for _ in range(10):
+            env = {"GPUSHIM_POOL": "off", "GPUSHIM_CHECK": "digest"}
+            report = self.record(PARTS / "races", "racing_init", env=env)
+            self.assertEqual(report["hunt"]["digests"], 5)
 
     def test_a_child_forked_while_a_thread_unwinds_can_load_a_library(self):
         self.shimmed(STACKS, "forks_while_unwinding", 200)

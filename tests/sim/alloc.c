@@ -95,7 +95,9 @@ static CUresult wait_and_free(CUdeviceptr address, bool pinned)
         owner->frees_waiting++;
         work_finish(work_mark_context(owner));
         work_finish(allocation->last_copy);
+        context_finish_peers(owner);
         owner->frees_waiting--;
+        alloc_release_freed(owner, NULL);
     }
     allocation->freeing = false;
     TRY(owner->fault);
@@ -125,11 +127,36 @@ static CUresult run_free(const struct task *task)
     return CUDA_SUCCESS;
 }
 
+static struct allocation *freed;
+
 CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     ENTER(HEALTHY);
-    REQUIRE(claim(dptr, false));
-    return stream_submit(hStream, (struct task){.run = run_free, .in = dptr});
+    TRY(setup.pools ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED);
+    context_await_frees();
+    struct allocation *allocation = claim(dptr, false);
+    REQUIRE(allocation);
+    if (allocation->kind == ASYNC_MEMORY)
+        return stream_submit(hStream, (struct task){.run = run_free, .in = dptr});
+    /* It is no work for the device, so not even a context's barrier holds it back. */
+    allocation->freed_on = stream_of(hStream);
+    allocation->freed_by = allocation->freed_on->last;
+    allocation->next_freed = freed;
+    freed = allocation;
+    return CUDA_SUCCESS;
+}
+
+void alloc_release_freed(CUcontext context, CUstream stream)
+{
+    for (struct allocation **link = &freed, *allocation; (allocation = *link);) {
+        if ((stream ? allocation->freed_on == stream : allocation->context == context) &&
+            work_is_done(allocation->freed_by)) {
+            *link = allocation->next_freed;
+            memory_free(allocation);
+        } else {
+            link = &allocation->next_freed;
+        }
+    }
 }
 
 CUresult cuMemGetInfo(size_t *free, size_t *total)

@@ -46,6 +46,8 @@ __attribute__((constructor)) static void load(void)
     setup.memory = (size_t)setting("SIM_MEMORY_MIB", 1024) << 20;
     setup.version = (int)setting("SIM_VERSION", 13000);
     setup.pageable = (int)setting("SIM_PAGEABLE", 0);
+    setup.integrated = (int)setting("SIM_INTEGRATED", 0);
+    setup.pools = (int)setting("SIM_POOLS", 1);
 }
 
 static bool is_the_programs_thread(void)

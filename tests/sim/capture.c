@@ -99,6 +99,7 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
 {
     ENTER(HEALTHY);
+    context_await_frees();
     CUstream stream = stream_of(hStream);
     if (stream == current()->legacy)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -137,6 +138,14 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
     *phGraph = stream->capture->invalid ? NULL : copy_of(&stream->capture->graph);
     capture_drop(stream);
     return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
+{
+    ENTER(ANY_TIME);
+    REQUIRE(!flags);
+    *phGraph = zeroed(sizeof **phGraph);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)

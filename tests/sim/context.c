@@ -13,9 +13,28 @@ static uint64_t last_id;
 static _Thread_local CUcontext stack[STACK_DEPTH];
 static _Thread_local unsigned depth;
 
-CUcontext current(void)
+static CUcontext top(void)
 {
     return depth ? stack[depth - 1] : NULL;
+}
+
+CUcontext current_green(void)
+{
+    return top() && top()->primary ? top() : NULL;
+}
+
+CUcontext current(void)
+{
+    return current_green() ? top()->primary : top();
+}
+
+/* The most that a real free could wait for. */
+void context_finish_peers(CUcontext owner)
+{
+    for (CUcontext context = contexts; context < contexts + CONTEXTS; context++) {
+        if (context->id && context->peer == owner)
+            work_finish(work_mark_context(context));
+    }
 }
 
 CUresult context_check(CUcontext context, enum needs needs)
@@ -53,6 +72,7 @@ static void begin(CUcontext context, int device)
     context->fault = CUDA_SUCCESS;
     context->barrier = context->filler = 0;
     context->legacy = NULL;
+    context->peer = context->primary = NULL;
     context->id = ++last_id;
 }
 
@@ -61,6 +81,7 @@ static void end(CUcontext context)
     if (!context->id)
         return;
     work_finish(work_mark_context(context));
+    alloc_release_freed(context, NULL);
     capture_end_context(context);
     memory_end_context(context);
     context->id = 0;
@@ -99,6 +120,13 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return check_device(dev);
 }
 
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    snprintf(pciBusId, (size_t)len, "%d", dev);
+    return check_device(dev);
+}
+
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 {
     ENTER(ANY_TIME);
@@ -109,7 +137,9 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     ENTER(ANY_TIME);
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS && setup.pageable;
+    *pi = (attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS && setup.pageable) ||
+          (attrib == CU_DEVICE_ATTRIBUTE_INTEGRATED && setup.integrated) ||
+          (attrib == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED && setup.pools);
     return check_device(dev);
 }
 
@@ -152,21 +182,58 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active)
     return CUDA_SUCCESS;
 }
 
+static CUresult create(CUcontext *out, CUdevice device)
+{
+    TRY(check_device(device));
+    for (*out = contexts + DEVICES; *out < contexts + CONTEXTS; ++*out) {
+        if (!(*out)->id) {
+            begin(*out, device);
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned flags,
                      CUdevice dev)
 {
     ENTER(ANY_TIME);
     REQUIRE(!ctxCreateParams);
-    TRY(check_device(dev));
-    for (CUcontext context = contexts + DEVICES; context < contexts + CONTEXTS; context++) {
-        if (context->id)
-            continue;
-        begin(context, dev);
-        context->flags = flags;
-        push(*pctx = context);
-        return CUDA_SUCCESS;
-    }
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(create(pctx, dev));
+    (*pctx)->flags = flags;
+    push(*pctx);
+    return CUDA_SUCCESS;
+}
+
+/* It has a handle and an id. Its memory and its work are the primary context's. */
+CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned flags)
+{
+    ENTER(ANY_TIME);
+    (void)desc, (void)flags;
+    TRY(create((CUcontext *)phCtx, dev));
+    ((CUcontext)*phCtx)->primary = &contexts[dev];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
+{
+    *pContext = (CUcontext)hCtx;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)
+{
+    ENTER(ANY_TIME);
+    ((CUcontext)hCtx)->id = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned Flags)
+{
+    ENTER(HEALTHY);
+    REQUIRE(!Flags && peerContext && peerContext->device != current()->device);
+    current()->peer = peerContext;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDestroy(CUcontext ctx)
@@ -206,18 +273,18 @@ CUresult cuCtxSetCurrent(CUcontext ctx)
 CUresult cuCtxGetCurrent(CUcontext *pctx)
 {
     TRY(call_check(__func__));
-    *pctx = current();
+    *pctx = top();
     return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
     TRY(call_check(__func__));
-    ctx = ctx ? ctx : current();
+    ctx = ctx ? ctx : top();
     if (!ctx)
         return CUDA_ERROR_INVALID_CONTEXT;
     *ctxId = ctx->id;
-    return *ctxId ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return *ctxId ? ctx->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult cuCtxGetDevice(CUdevice *device)
@@ -237,7 +304,12 @@ CUresult cuCtxGetFlags(unsigned *flags)
 CUresult cuCtxSynchronize(void)
 {
     ENTER(HEALTHY);
+    if (current_green()) { /* it covers that one's streams only */
+        work_finish(stream_of(NULL)->last);
+        return current()->fault;
+    }
     TRY(capture_check_context(current()));
     work_finish(work_mark_context(current()));
+    alloc_release_freed(current(), NULL);
     return current()->fault;
 }

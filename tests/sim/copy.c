@@ -38,16 +38,23 @@ static CUresult copy_and_wait(uint64_t out, uint64_t in, size_t size)
 
 static CUresult set(CUdeviceptr out, uint32_t word, size_t size, CUstream stream)
 {
-    REQUIRE(memory_find(out, size));
+    REQUIRE(stream_of(stream)->capture || memory_find(out, size));
     if (current()->filler && !stream_of(stream)->capture)
         work_add(stream_of(stream), (struct task){0}, current()->filler);
     return stream_submit(stream, (struct task){run_memset, out, 0, size, word, 0});
 }
 
+/* An address outside every allocation is taken for pageable memory. */
+static bool fits(CUdeviceptr address, size_t size)
+{
+    return !memory_find(address, 1) || memory_find(address, size);
+}
+
 CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     ENTER(HEALTHY);
-    REQUIRE(memory_find(dstDevice, ByteCount));
+    REQUIRE(!ByteCount ||
+            (memory_find(dstDevice, ByteCount) && fits((uintptr_t)srcHost, ByteCount)));
     return copy_and_wait(dstDevice, (uintptr_t)srcHost, ByteCount);
 }
 
@@ -114,6 +121,90 @@ CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream
 {
     ENTER(HEALTHY);
     return set(dstDevice, ui, N * sizeof ui, hStream);
+}
+
+/* The forms from here to the host function check their bounds, and do no work. */
+
+static CUresult check_rows(CUdeviceptr start, size_t pitch, size_t width, size_t rows)
+{
+    REQUIRE(memory_find(start, (rows - 1) * pitch + width));
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_3d(const CUDA_MEMCPY3D *c)
+{
+    size_t rows = (c->Depth - 1) * c->dstHeight + c->Height;
+    return check_rows(c->dstDevice + c->dstXInBytes, c->dstPitch, c->WidthInBytes, rows);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    ENTER(HEALTHY);
+    REQUIRE(stream_of(hStream) && fits(dst, ByteCount) && fits(src, ByteCount));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
+                      CUcontext srcContext, size_t ByteCount)
+{
+    ENTER(HEALTHY);
+    REQUIRE(dstContext && srcContext && memory_find(srcDevice, ByteCount));
+    return check_rows(dstDevice, 0, ByteCount, 1);
+}
+
+CUresult cuMemsetD2D8(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width,
+                      size_t Height)
+{
+    ENTER(HEALTHY);
+    (void)uc;
+    return check_rows(dstDevice, dstPitch, Width, Height);
+}
+
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D *pCopy)
+{
+    ENTER(HEALTHY);
+    return check_3d(pCopy);
+}
+
+CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,
+                            CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs,
+                            CUstream hStream)
+{
+    ENTER(HEALTHY);
+    REQUIRE(attrs && attrsIdxs && numAttrs == 1 && stream_of(hStream));
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(fits(dsts[i], sizes[i]) && fits(srcs[i], sizes[i]));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                              unsigned long long flags, CUstream hStream)
+{
+    ENTER(HEALTHY);
+    REQUIRE(numOps == 1 && !flags && stream_of(hStream));
+    CUextent3D extent = opList->extent;
+    return check_rows(opList->dst.op.ptr.ptr, opList->dst.op.ptr.rowLength, extent.width,
+                      (extent.depth - 1) * opList->dst.op.ptr.layerHeight + extent.height);
+}
+
+CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                              const CUgraphNode *dependencies, size_t numDependencies,
+                              const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+{
+    ENTER(HEALTHY);
+    REQUIRE(phGraphNode && hGraph && !dependencies && !numDependencies && ctx);
+    return check_3d(copyParams);
+}
+
+CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+                        const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                        CUgraphNodeParams *nodeParams)
+{
+    ENTER(HEALTHY);
+    REQUIRE(phGraphNode && hGraph && !dependencies && !dependencyData && !numDependencies);
+    REQUIRE(nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET);
+    const CUDA_MEMSET_NODE_PARAMS_v2 *fill = &nodeParams->memset;
+    return check_rows(fill->dst, fill->pitch, fill->width * fill->elementSize, fill->height);
 }
 
 CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)

@@ -8,6 +8,7 @@ sim_link_args = [
   '-Wl,-Bsymbolic-functions,--version-script=' + meson.current_source_dir() / 'exports.map']
 sim_settings = {'link_whole': sim_model, 'dependencies': [cuda_headers, threads], 'soversion': '1'}
 sim_library = shared_library('cuda', kwargs: sim_settings, link_args: sim_link_args)
+sim_nvml = shared_library('nvidia-ml', 'nvml.c', link_with: sim_library, soversion: '1')
 subdir('old')
 subdir('future')
 
@@ -15,7 +16,7 @@ subdir('future')
 # its absence the real one. The empty header only makes the libraries be built first.
 sim_cuda = declare_dependency(
   sources: custom_target('sim-built', output: 'sim_built.h',
-    depends: [sim_library, sim_old, sim_future],
+    depends: [sim_library, sim_old, sim_future, sim_nvml],
     command: ['true'], capture: true),
   link_args: ['-L' + meson.current_build_dir(), '-l:libcuda.so.1'],
   include_directories: include_directories('.'),

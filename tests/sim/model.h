@@ -15,7 +15,7 @@ enum {
 
 extern struct setup {
     size_t memory;
-    int version, pageable;
+    int version, pageable, integrated, pools;
 } setup;
 
 /* Set while a _ptsz or _ptds entry point runs its plain twin. */
@@ -62,14 +62,19 @@ struct CUctx_st {
     _Atomic uint64_t id; /* 0 while it has ended */
     int device;
     unsigned flags, retains;
-    CUresult fault;
+    _Atomic CUresult fault;
     unsigned frees_waiting; /* they stall launches and allocations */
     uint64_t barrier;       /* the job that all later ones follow */
     uint64_t filler;        /* the latest kernel that leaves no room for a memset */
     CUstream legacy;
+    CUcontext peer;    /* whose memory its kernels may use */
+    CUcontext primary; /* of a green context */
 };
 
+/* For a green context, its primary one. */
 CUcontext current(void);
+CUcontext current_green(void); /* or NULL */
+void context_finish_peers(CUcontext owner);
 CUresult context_check(CUcontext context, enum needs needs);
 void context_await_frees(void);
 
@@ -99,7 +104,13 @@ struct allocation {
     unsigned flags;
     uint64_t last_copy; /* a free waits for this job too, even in another context */
     bool sync_memops, freeing;
+    CUstream freed_on; /* by cuMemFreeAsync: it goes when that is synchronized after `freed_by` */
+    uint64_t freed_by;
+    struct allocation *next_freed;
 };
+
+/* alloc.c: after a wait for that stream, or for NULL the whole context. */
+void alloc_release_freed(CUcontext context, CUstream stream);
 
 CUresult memory_charge(int device, size_t bytes);
 void memory_refund(int device, size_t bytes);
@@ -129,6 +140,7 @@ struct CUstream_st {
     bool blocking, destroyed;
     uint64_t last; /* job */
     struct capture *capture;
+    CUcontext green;
     CUstream next;
 };
 
@@ -141,6 +153,7 @@ void work_finish(uint64_t job);
 
 /* The same, but only if they have all had their time. */
 bool work_poll(uint64_t job);
+bool work_is_done(uint64_t job);
 
 /* stream.c */
 

@@ -54,7 +54,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     ENTER(ANY_TIME);
     REQUIRE(!flags && size && size % GRANULARITY == 0);
     struct object *object;
-    TRY(create(&object, size, prop->location.id));
+    TRY(create(&object, size, prop->location.id & 0xff));
     *handle = (uintptr_t)object;
     return CUDA_SUCCESS;
 }

@@ -3,6 +3,8 @@
  *   SIM_MEMORY_MIB  of each of its two devices (1024)
  *   SIM_VERSION     what cuDriverGetVersion says (13000)
  *   SIM_PAGEABLE    1 if kernels reach pageable memory (0)
+ *   SIM_INTEGRATED  1 if the devices say that their memory is the host's (0)
+ *   SIM_POOLS       0 if they lack the stream-ordered allocator (1)
  *   SIM_INIT_CODE   what cuInit returns (0) */
 #pragma once
 
@@ -32,6 +34,10 @@ struct sim {
 
     /* These run on the caller's thread, and can hold it back while others go on. */
     sim_pause *_Atomic before_free, *_Atomic after_free, *_Atomic after_alloc;
+
+    /* Other processes on device 0, as NVML lists them, and the part of `used` that is theirs. */
+    atomic_uint neighbours;
+    atomic_size_t neighbours_use;
 
     /* After the teardown, abort on any call but an allocation or a free by the program. */
     atomic_bool strict_exit;

@@ -60,6 +60,21 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
 {
     ENTER(HEALTHY);
     *phStream = stream_new(!(Flags & CU_STREAM_NON_BLOCKING));
+    (*phStream)->green = current_green();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
+{
+    (void)priority;
+    return cuStreamCreate(phStream, flags);
+}
+
+CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
+{
+    ENTER(CONTEXT);
+    *phCtx =
+        (CUgreenCtx)(hStream == CU_STREAM_LEGACY ? current_green() : stream_of(hStream)->green);
     return CUDA_SUCCESS;
 }
 
@@ -74,7 +89,8 @@ CUresult cuStreamDestroy(CUstream hStream)
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
     ENTER(CONTEXT);
-    *pctx = stream_of(hStream)->owner.context;
+    CUstream stream = stream_of(hStream);
+    *pctx = stream->green ? stream->green : stream->owner.context;
     return CUDA_SUCCESS;
 }
 
@@ -87,7 +103,10 @@ CUresult cuStreamQuery(CUstream hStream)
 CUresult cuStreamSynchronize(CUstream hStream)
 {
     ENTER(HEALTHY | UNSAFE);
-    return synchronize(stream_of(hStream)->owner, stream_of(hStream)->last);
+    CUstream stream = stream_of(hStream);
+    TRY(synchronize(stream->owner, stream->last));
+    alloc_release_freed(stream->owner.context, stream);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)

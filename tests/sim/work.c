@@ -125,6 +125,11 @@ bool work_poll(uint64_t job)
     return advance(job, now_us(), &ran);
 }
 
+bool work_is_done(uint64_t job)
+{
+    return !pending(job);
+}
+
 static struct job *append(CUcontext context)
 {
     while (next - oldest == QUEUE)

@@ -98,11 +98,9 @@ static void follow(const char *name, const uintptr_t *arguments)
         add(CUPTI_MEMSET, 1000, arguments[3], NULL);
     else if (!strcmp(name, "cuMemcpyDtoH_v2"))
         add(CUPTI_COPY, 2000, 0, NULL);
-    else if (!strcmp(name, "cuMemcpyHtoDAsync_v2"))
-        add(CUPTI_COPY, 2000, arguments[3], NULL);
     else if (!strcmp(name, "cuDevicePrimaryCtxReset_v2"))
         mock.count = mock.finished = 0;
-    if (strstr(name, "Synchronize") || strstr(name, "Memcpy"))
+    if (strstr(name, "Synchronize") || strstr(name, "Memcpy") || !strcmp(name, "cuEventQuery"))
         mock.finished = mock.count;
 }
 

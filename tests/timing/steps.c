@@ -43,19 +43,6 @@ static void copy(void)
     OK(cuMemFree(block));
 }
 
-/* The library has to copy zeros into the last block. */
-static void stain(void)
-{
-    CUgraph graph;
-    CUdeviceptr cached = allocate(4), last = allocate(4);
-    OK(cuMemFree(cached));
-    OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
-    OK(cuMemFree(last));
-    allocate(4);
-    OK(cuStreamEndCapture(stream_b, &graph));
-    OK(cuGraphDestroy(graph));
-}
-
 static void count_devices(void)
 {
     int count;
@@ -137,7 +124,7 @@ static const struct {
     {"fork", fork_and_exit}, {"wait", wait_for_test},
     {"load", load_profiler}, {"subscribe", subscribe},
     {"take", take_buffers},  {"steal", steal_buffers},
-    {"stop", stop_profiler}, {"stain", stain},
+    {"stop", stop_profiler},
 };
 
 int main(int argc, char **argv)

@@ -5,12 +5,12 @@
 void heap_init(struct heap *heap, size_t device_bytes)
 {
     *heap = (struct heap){
-        .budget = pool_budget_for(device_bytes),
+        .budget = pool_budget_for(device_bytes, POOL_AUTO_LIMIT),
         .next_small = (uint64_t)1 << 40,
         .next_large = (uint64_t)1 << 50,
     };
-    pool_init(&heap->pool, &heap->budget, POOL_ZEROS_LIKE_DRIVER);
-    heap->pool.defers = true;
+    heap->budget.alone = true;
+    heap->pool = (struct pool){.budget = &heap->budget, .clears = true, .defers = true};
 }
 
 void heap_destroy(struct heap *heap)
@@ -45,27 +45,44 @@ struct pool_block *heap_alloc(struct heap *heap, size_t size)
     EXPECT(pool_add(&heap->pool, block));
     if (heap->peak_held < heap->budget.held)
         heap->peak_held = heap->budget.held;
+    heap_evict(heap, (struct pool_eviction){.now = heap->now});
     return block;
+}
+
+static void discard(struct pool_block *block)
+{
+    pool_remove(block);
+    free(block);
 }
 
 void heap_evict(struct heap *heap, struct pool_eviction eviction)
 {
-    for (struct pool_block *block = pool_evict(&heap->pool, eviction), *next; block; block = next) {
-        next = block->next;
-        pool_remove(block);
-        free(block);
+    for (struct pool_block *block; (block = pool_evict(&heap->pool, eviction, 1));) {
+        discard(block);
         heap->evictions++;
     }
 }
 
+/* The worst case: no clearing ends before the next free has waited for it. */
 void heap_free(struct heap *heap, struct pool_block *block)
 {
+    struct pool *pool = &heap->pool;
     pool_claim(block);
-    struct pool_block *next;
-    for (block = pool_collect_dirty(&heap->pool, block); block; block = next) {
-        next = block->next;
-        heap->cleared_bytes += block->to_clear ? block->dirty : 0;
-        pool_put(block, heap->now);
+    if (!pool_wants(block)) {
+        discard(block);
+        return;
     }
-    heap_evict(heap, (struct pool_eviction){0});
+    pool_cleared(pool, pool->puts);
+    block->freed_at = heap->now;
+    pool_put(block);
+    heap_evict(heap, (struct pool_eviction){.now = heap->now});
+    if (!pool_clearing_is_due(pool) && !pool_clearing_is_overdue(pool, heap->now))
+        return;
+    struct pool_block *next;
+    for (block = pool_collect_dirty(pool); block; block = next) {
+        next = block->next;
+        heap->cleared_bytes += block->dirty;
+        block->clearing = true;
+        pool_put(block);
+    }
 }

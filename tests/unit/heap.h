@@ -15,7 +15,7 @@ struct heap {
     size_t requests, misses, evictions, cleared_bytes, peak_held;
 };
 
-/* With the limits that the library sets for a device of that size. */
+/* With the limits that the library sets for a device of that size, which it has to itself. */
 void heap_init(struct heap *heap, size_t device_bytes);
 void heap_destroy(struct heap *heap);
 

@@ -12,8 +12,6 @@ from pathlib import Path
 
 SHIM = Path(__file__).resolve().parents[2] / "shim"
 INCLUDE, LIBRARY = Path(sys.argv[1]), sys.argv[2]
-MOST_WORDS = 14  # that a stub passes on
-STRUCT_WORDS = {"CUipcMemHandle": 8, "CUipcEventHandle": 8}
 
 
 def output(*command):
@@ -56,21 +54,26 @@ class HookTable(unittest.TestCase):
         unclassified = sorted((PROTOTYPES.keys() | interop_names()) - ROWS.keys())
         self.assertFalse(unclassified, "give each a row in shim/hooks.def or shim/harmless.def")
 
-    def test_a_stub_can_pass_on_every_argument(self):
+    def test_each_row_passes_on_its_arguments_and_reads_no_more(self):
         for name in HOOKED.keys() & PROTOTYPES.keys():
-            by_value = [p.split()[0] for p in PROTOTYPES[name] if "*" not in p]
-            self.assertFalse({"float", "double"} & set(by_value), name)
-            on_stack = sum(STRUCT_WORDS.get(kind, 0) for kind in by_value)
-            in_order = sum(p.split()[0] not in STRUCT_WORDS for p in PROTOTYPES[name])
-            self.assertLessEqual(max(in_order, 6) + on_stack, MOST_WORDS, name)
+            by_value = {p.split()[0] for p in PROTOTYPES[name] if "*" not in p}
+            self.assertFalse({"float", "double"} & by_value, name)
+            count, flags = len(PROTOTYPES[name]), HOOKED[name][1]
+            self.assertEqual(re.findall(r"WORDS\((\d+)\)", flags), [str(count)] * (count > 6), name)
+            handles = {"CUipcMemHandle", "CUipcEventHandle"} & by_value
+            self.assertEqual("TAKES_IPC_HANDLE" in flags, bool(handles), name)
+
+    def test_every_copy_and_memset_that_can_name_a_block_has_its_bounds_checked(self):
+        for name, (handler, _) in ROWS.items():
+            is_32_bit = name + "_v2" in ROWS and "Batch" not in name
+            if re.match(r"cu(Memcpy(?!AtoA)|Memset)", name) and not is_32_bit:
+                self.assertEqual(handler, "on_copy", name)
 
     def test_each_row_points_at_the_argument_that_its_handler_reads(self):
         wanted = {
-            "on_launch|on_launch_graph|on_alloc_async": r"CUstream ",
+            "on_launch|on_launch_graph|on_alloc_async|on_copy": r"CUstream ",
             "on_(address_range|pointer_.*|block_.*)": r"CUdeviceptr \w|void ?\* ?p$",
             "on_graph_node": r"CUgraphNodeParams",
-            "on_pool_location": r"CUmemLocation",
-            "on_set_access": r"const CUmemAccessDesc",
             "on_context_flags|on_alloc_pinned": r"unsigned int [fF]lags",
         }
         checked = 0
@@ -92,7 +95,8 @@ class HookTable(unittest.TestCase):
         exported = {
             line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()
         }
-        self.assertEqual(exported, HOOKED.keys() | {"dlsym", "dlopen", "dlclose", "getenv"})
+        others = {"dlsym", "dlopen", "dlclose", "getenv", "__gmon_start__"}
+        self.assertEqual(exported, HOOKED.keys() | others)
 
     def test_the_library_and_its_unwinder_need_only_glibc(self):
         for library in (LIBRARY, Path(LIBRARY).with_name("libgpushim-unwind.so")):

@@ -12,7 +12,8 @@ checked_settings += {
   'link_depends': custom_target('checked-unwind', input: private_unwind,
     output: 'libgpushim-unwind.so', command: ['cp', '@INPUT@', '@OUTPUT@']),
 }
-libgpushim_checked = shared_library('gpushim-checked', order_source, kwargs: checked_settings)
+libgpushim_checked = shared_library('gpushim-checked', order_sources['order'], order_sources['cache'],
+  kwargs: checked_settings)
 
 model_heap = declare_dependency(sources: [files('heap.c'), pool_sources],
   include_directories: [shim_include, kit_include, include_directories('.')])

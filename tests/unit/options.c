@@ -35,7 +35,7 @@ static void sizes_are_powers_of_1024(void)
 static void the_defaults_are_the_documented_ones(void)
 {
     EXPECT(apply("HOME=/"));
-    EXPECT(options.pool && options.wait == WAIT_AUTO && options.fill == FILL_AUTO);
+    EXPECT(options.pool && options.wait == WAIT_ALWAYS && options.fill == FILL_AUTO);
     EXPECT(options.cache_limit.unit == LIMIT_AUTO && !strcmp(options.report, "stderr"));
     EXPECT_EQUAL(options.host_cache_limit, 1 << 30);
     EXPECT_EQUAL(options.stack_depth, 64);

@@ -24,8 +24,24 @@ static void give(struct pool_block *block)
     check();
 }
 
+static void start_churning(void)
+{
+    give(take(1));
+    give(take(1));
+}
+
+static void sizes_are_exact_until_one_churns(void)
+{
+    give(take(40 * MiB));
+    EXPECT_EQUAL(pool_capacity_for(&heap.pool, 33 * MiB), 34 * MiB);
+    start_churning();
+    EXPECT_EQUAL(pool_capacity_for(&heap.pool, 33 * MiB), 36 * MiB);
+}
+
 static void sizes_round_to_eight_classes_per_doubling(void)
 {
+    start_churning();
+    give(take(GiB + 1));
     const size_t cases[][2] = {
         {1, 512},           {513, 1024},          {8 * KiB + 1, 9 * KiB}, {MiB, MiB},
         {MiB + 1, 2 * MiB}, {33 * MiB, 36 * MiB}, {GiB + 1, 1152 * MiB},
@@ -36,8 +52,10 @@ static void sizes_round_to_eight_classes_per_doubling(void)
 
 static void every_size_is_cached(void)
 {
-    heap.budget = pool_budget_for(POOL_MAX_SIZE * 4);
+    heap.budget = pool_budget_for(POOL_MAX_SIZE * 4, POOL_MAX_SIZE * 4);
     for (size_t size = 1; size <= POOL_MAX_SIZE; size += size / 3 + 1) {
+        give(take(size));
+        give(take(size));
         give(take(size));
         size_t misses = heap.misses;
         give(take(size));
@@ -47,40 +65,79 @@ static void every_size_is_cached(void)
 
 static void a_block_serves_down_to_an_eighth_of_its_size(void)
 {
+    heap.pool.clears = false;
+    start_churning();
     give(take(64 * MiB));
     give(take(8 * MiB));
-    EXPECT_EQUAL(heap.misses, 1);
-    give(take(6 * MiB));
     EXPECT_EQUAL(heap.misses, 2);
+    give(take(6 * MiB));
+    EXPECT_EQUAL(heap.misses, 3);
 }
 
 static void large_blocks_never_serve_small_requests(void)
 {
+    heap.pool.clears = false;
+    start_churning();
     give(take(2 * MiB));
     give(take(MiB));
-    EXPECT_EQUAL(heap.misses, 2);
+    EXPECT_EQUAL(heap.misses, 3);
 }
 
-static void padding_stays_under_two_percent(void)
+static size_t padding_of_thirty(size_t size)
 {
     struct pool_block *blocks[30];
     for (int i = 0; i < 30; i++)
-        blocks[i] = take(2 * GiB + 1);
-    EXPECT(heap.budget.padding > 0 && heap.budget.padding < 80 * GiB / 50);
-    EXPECT_EQUAL(blocks[29]->capacity, 2 * GiB + 2 * MiB);
+        blocks[i] = take(size);
+    size_t padding = heap.budget.padding;
     for (int i = 0; i < 30; i++)
         give(blocks[i]);
-    /* Those that were not rounded up are found again too. */
-    for (int i = 0; i < 30; i++)
-        blocks[i] = take(2 * GiB + 1);
-    EXPECT_EQUAL(heap.misses, 30);
-    for (int i = 0; i < 30; i++)
-        give(blocks[i]);
+    return padding;
+}
+
+static void only_a_lone_process_pads_much_and_only_sizes_that_churn(void)
+{
+    start_churning();
+    EXPECT_EQUAL(padding_of_thirty(512 * MiB + 1), 62 * MiB);
+    heap_evict(&heap, (struct pool_eviction){.everything = true});
+    size_t padding = padding_of_thirty(512 * MiB + 1);
+    EXPECT(padding > 512 * MiB && padding < 80 * GiB / 64);
+    heap_evict(&heap, (struct pool_eviction){.everything = true});
+    heap.budget.alone = false;
+    EXPECT_EQUAL(padding_of_thirty(512 * MiB + 1), 62 * MiB);
+}
+
+static void a_program_that_has_filled_the_device_gets_little_padding(void)
+{
+    give(take(79 * GiB));
+    start_churning();
+    give(take(512 * MiB + 1));
+    EXPECT_EQUAL(padding_of_thirty(512 * MiB + 1), 0);
+}
+
+static void beyond_the_allowance_a_block_stays_if_it_churns_alone_and_briefly(void)
+{
+    give(take(2 * GiB));
+    EXPECT(!heap.budget.cached && !heap.budget.wants_more);
+    heap.budget.alone = false;
+    give(take(2 * GiB));
+    EXPECT(!heap.budget.cached && heap.budget.wants_more);
+    heap.budget.alone = true;
+    give(take(2 * GiB));
+    heap_evict(&heap, (struct pool_eviction){.now = POOL_BRIEF_AGE});
+    EXPECT_EQUAL(heap.budget.cached, 2 * GiB);
+    heap_evict(&heap, (struct pool_eviction){.now = POOL_BRIEF_AGE + 1});
+    EXPECT_EQUAL(heap.budget.cached, 0);
+
+    give(take(2 * GiB));
+    heap.budget.alone = false;
+    heap_evict(&heap, (struct pool_eviction){0});
+    EXPECT_EQUAL(heap.budget.cached, 0);
 }
 
 static void a_full_device_stops_rounding_and_caching(void)
 {
     heap.budget.held_limit = 30 * MiB;
+    heap.pool.churns = true;
     struct pool_block *block = take(33 * MiB);
     EXPECT_EQUAL(block->capacity, 34 * MiB);
     give(block);
@@ -91,6 +148,7 @@ static void held_memory_follows_the_peak(void)
 {
     for (size_t size = 100 * MiB; size < 4 * GiB; size += size / 4) {
         give(take(size));
+        give(take(size));
         EXPECT(heap.budget.held <= 2 * heap.budget.peak + 128 * MiB);
     }
     EXPECT(heap.evictions > 0);
@@ -99,6 +157,7 @@ static void held_memory_follows_the_peak(void)
 static void a_large_idle_block_goes_before_a_small_older_one(void)
 {
     heap.budget.cache_limit = 50 * MiB;
+    heap.pool.clears = false;
     struct pool_block *small = take(2 * MiB), *large = take(20 * MiB), *newest = take(30 * MiB);
     give(small);
     give(large);
@@ -111,14 +170,16 @@ static void only_old_blocks_expire(void)
     give(take(2 * MiB));
     heap.now = 5;
     give(take(16 * MiB));
-    heap_evict(&heap, (struct pool_eviction){.now = 11, .max_age = 10});
+    heap_evict(&heap, (struct pool_eviction){.now = POOL_LONG_AGE + 1});
     EXPECT_EQUAL(heap.budget.cached, 16 * MiB);
 }
 
 static void a_large_block_is_cleared_as_far_as_it_was_used(void)
 {
     give(take(3 * MiB + 5));
-    EXPECT_EQUAL(heap.cleared_bytes, 3 * MiB + 5);
+    EXPECT_EQUAL(heap.cleared_bytes, 0);
+    give(take(3 * MiB + 5));
+    EXPECT_EQUAL(heap.cleared_bytes, 2 * (3 * MiB + 5));
 }
 
 /* Returns the most blocks that waited to be cleared. */
@@ -129,32 +190,33 @@ static size_t churn(size_t size, int frees)
         struct pool_block *block = take(size);
         EXPECT(!block->dirty);
         give(block);
-        most = most < heap.pool.deferred_blocks ? heap.pool.deferred_blocks : most;
+        most = most < heap.pool.dirty_blocks ? heap.pool.dirty_blocks : most;
     }
     return most;
 }
 
 static void deferring_is_earned_and_keeps_misses_near_two_percent(void)
 {
+    churn(2 * MiB, 1);
     EXPECT_EQUAL(churn(2 * MiB, 50), 0);
     for (int i = 0; i < 2000; i++) {
         churn(2 * MiB, 1);
-        EXPECT(heap.misses <= 2 + heap.requests / 50);
+        EXPECT(heap.misses <= 3 + heap.requests / 50);
     }
     EXPECT_EQUAL(churn(2 * MiB, 100), 31);
-    EXPECT_EQUAL(heap.misses, 32);
+    EXPECT_EQUAL(heap.misses, 33);
 }
 
 static void at_most_64_mib_wait_to_be_cleared(void)
 {
     EXPECT_EQUAL(churn(16 * MiB, 1000), 4);
     churn(66 * MiB, 1);
-    EXPECT_EQUAL(heap.pool.deferred_blocks, 0);
+    EXPECT_EQUAL(heap.pool.dirty_blocks, 0);
 }
 
 static void deferring_leaves_room_under_the_limits(void)
 {
-    heap.budget.cache_limit = 16 * MiB;
+    heap.budget.cache_limit = 32 * MiB;
     EXPECT_EQUAL(churn(4 * MiB, 1000), 2);
     EXPECT_EQUAL(heap.evictions, 0);
     heap.budget.held_limit = heap.budget.held;
@@ -173,26 +235,25 @@ static void a_run_of_misses_stops_deferring(void)
         give(blocks[i]);
 }
 
-static void small_blocks_are_cleared_with_the_last_one(void)
+static void a_small_block_leaves_only_when_it_is_clean_or_all_do(void)
 {
-    struct pool_block *keeper = take(100);
+    struct pool_eviction later = {.now = POOL_LONG_AGE + 1};
     give(take(4000));
-    give(take(3000));
-    EXPECT_EQUAL(heap.cleared_bytes, 0);
-    give(keeper);
-    EXPECT_EQUAL(heap.cleared_bytes, 4100);
-    EXPECT_EQUAL(heap.pool.small_dirty, 0);
+    EXPECT(!pool_has_victims(&heap.pool, later) && pool_clearing_is_overdue(&heap.pool, later.now));
+    EXPECT(pool_has_victims(&heap.pool, (struct pool_eviction){.everything = true}));
+    give(take(4000));
+    EXPECT(!pool_has_victims(&heap.pool, later));
+    pool_cleared(&heap.pool, heap.pool.puts);
+    heap_evict(&heap, later);
+    EXPECT_EQUAL(heap.budget.held, 0);
 }
 
-static void a_dirty_eviction_later_unmaps_the_pages(void)
+static void a_wait_vouches_only_for_clearing_that_began_before_it(void)
 {
-    struct pool_block *keeper = take(100);
-    give(take(4000));
-    heap_evict(&heap, (struct pool_eviction){.everything = true});
-    give(keeper);
-    EXPECT_EQUAL(heap.budget.held, 0);
-    give(take(100));
-    EXPECT_EQUAL(heap.budget.cached, 512);
+    uint32_t before = heap.pool.puts;
+    start_churning();
+    pool_cleared(&heap.pool, before);
+    EXPECT(!pool_take(&heap.pool, 1));
 }
 
 static void only_whole_pages_count_as_free(void)
@@ -217,30 +278,27 @@ static void random_use_keeps_the_invariants(void)
         SLOTS = 48
     };
     struct pool_block *live[SLOTS] = {0};
-    size_t small_live = 0;
     for (int step = 0; step < 40000; step++) {
         struct pool_block **slot = &live[next_random() % (step % 4000 < 2000 ? SLOTS : 3)];
         if (step % 4000 == 2000) {
             for (int i = 3; i < SLOTS; i++) {
-                small_live -= live[i] && live[i]->size <= MiB;
                 if (live[i])
                     give(live[i]);
                 live[i] = NULL;
             }
         } else if (*slot) {
-            small_live -= (*slot)->size <= MiB;
             (*slot)->reusable &= next_random() % 100 != 0;
             give(*slot);
             *slot = NULL;
         } else {
             size_t size = 1 + next_random() % ((size_t)1 << next_random() % 31);
+            size_t misses = heap.misses;
             *slot = take(size);
             EXPECT((*slot)->capacity >= size && (*slot)->capacity <= 8 * pool_footprint(size));
             heap.pool.misses_paid_at *= step % 1000 < 500; /* or it would never defer */
-            EXPECT(!(*slot)->dirty || (size <= MiB && small_live));
+            EXPECT(!(*slot)->dirty || heap.misses > misses);
             for (int i = 0; i < SLOTS; i++)
                 EXPECT(&live[i] == slot || live[i] != *slot);
-            small_live += size <= MiB;
         }
     }
     for (int i = 0; i < SLOTS; i++) {
@@ -260,11 +318,14 @@ static void the_check_sees_a_wrong_count(void)
 int main(void)
 {
     void (*const tests[])(void) = {
+        sizes_are_exact_until_one_churns,
         sizes_round_to_eight_classes_per_doubling,
         every_size_is_cached,
         a_block_serves_down_to_an_eighth_of_its_size,
         large_blocks_never_serve_small_requests,
-        padding_stays_under_two_percent,
+        only_a_lone_process_pads_much_and_only_sizes_that_churn,
+        a_program_that_has_filled_the_device_gets_little_padding,
+        beyond_the_allowance_a_block_stays_if_it_churns_alone_and_briefly,
         a_full_device_stops_rounding_and_caching,
         held_memory_follows_the_peak,
         a_large_idle_block_goes_before_a_small_older_one,
@@ -274,8 +335,8 @@ int main(void)
         at_most_64_mib_wait_to_be_cleared,
         deferring_leaves_room_under_the_limits,
         a_run_of_misses_stops_deferring,
-        small_blocks_are_cleared_with_the_last_one,
-        a_dirty_eviction_later_unmaps_the_pages,
+        a_small_block_leaves_only_when_it_is_clean_or_all_do,
+        a_wait_vouches_only_for_clearing_that_began_before_it,
         only_whole_pages_count_as_free,
         random_use_keeps_the_invariants,
         the_check_sees_a_wrong_count,

@@ -6,3 +6,10 @@ CUresult cuFutureObserve(CUstream stream)
 {
     return cuStreamQuery(stream);
 }
+
+/* One whose name suggests that it opens a capture. */
+CUresult cuFutureCapture(void);
+CUresult cuFutureCapture(void)
+{
+    return CUDA_SUCCESS;
+}

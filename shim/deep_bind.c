@@ -1,0 +1,91 @@
+#include "deep_bind.h"
+
+#include "call.h"
+#include "entry.h"
+#include "image.h"
+#include "loader.h"
+#include "lookup.h"
+#include "order.h"
+#include "session.h"
+#include "unseen.h"
+
+#include <string.h>
+
+/* The loader appends to its list, so the new modules are those from this index on. */
+static THREAD_LOCAL struct expected {
+    size_t first; /* 0 if none are expected */
+    unsigned long long unloads;
+} expected;
+
+struct walk {
+    struct expected expected;
+    size_t index;
+    bool redirects, escaped;
+};
+
+static int count_module(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size, (void)data;
+    expected = (struct expected){expected.first + 1, module->dlpi_subs};
+    return 0;
+}
+
+UNSANITIZED void deep_bind_expect(bool deep)
+{
+    deep_bind_check();
+    if (!deep)
+        return;
+    session_load();
+    unseen_expect_deep_binding();
+    loader_walk(count_module, NULL);
+}
+
+static void *hook_for(const char *name, const Elf64_Sym *symbol, const void *unused)
+{
+    (void)unused;
+    if (symbol->st_shndx != SHN_UNDEF)
+        return NULL;
+    if (driver_is_entry_name(name)) {
+        enum row row = driver_row_named(name);
+        return row < HOOKED_ROWS ? lookup_stub(row) : NULL;
+    }
+    return !strcmp(name, "dlsym")     ? (void *)entry_dlsym
+           : !strcmp(name, "dlopen")  ? (void *)entry_dlopen
+           : !strcmp(name, "dlclose") ? (void *)lookup_dlclose
+                                      : NULL;
+}
+
+static int visit_module(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    struct walk *walk = data;
+    size_t unloaded_since = (size_t)(module->dlpi_subs - walk->expected.unloads);
+    if (walk->index++ + unloaded_since >= walk->expected.first &&
+        !unseen_is_driver_part(module->dlpi_name))
+        walk->escaped |= !walk->redirects || !image_rebind(module, hook_for, NULL);
+    return 0;
+}
+
+static void visit_new_modules(bool redirects)
+{
+    struct walk walk = {expected, .redirects = redirects};
+    expected.first = 0;
+    loader_walk(visit_module, &walk);
+    if (walk.escaped && !call_inside && session_state != SESSION_DETACHED)
+        order_stop_pool("a library loaded with RTLD_DEEPBIND could not be hooked");
+}
+
+UNSANITIZED void deep_bind_check(void)
+{
+    if (expected.first)
+        visit_new_modules(false);
+}
+
+/* A module's _init calls this, as a hook for gprof, if anything defines it. By then all that dlopen
+ * has loaded is relocated, and none of its constructors has run. */
+void __gmon_start__(void);
+__attribute__((visibility("default"))) UNSANITIZED void __gmon_start__(void)
+{
+    if (expected.first)
+        visit_new_modules(true);
+}

@@ -1,0 +1,35 @@
+#include "readable.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Without a limit, the main thread's stack is said to reach down to the heap, which grows. */
+#define MOST_STACK ((size_t)256 << 20)
+
+THREAD_LOCAL struct thread_stack readable_stack;
+
+void readable_find_stack(void)
+{
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+        readable_stack.size = size < MOST_STACK ? size : MOST_STACK;
+        readable_stack.low = (uintptr_t)low + size - readable_stack.size;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+bool readable_word(uintptr_t address)
+{
+    int error = errno;
+    /* The kernel reads the mask before it finds the request senseless. */
+    bool readable =
+        syscall(SYS_rt_sigprocmask, -1, address & ~(uintptr_t)7, NULL, 8) < 0 && errno == EINVAL;
+    errno = error;
+    return readable;
+}

@@ -1,0 +1,46 @@
+#include "sharing.h"
+
+#include "context.h"
+#include "loader.h"
+
+#include <dlfcn.h>
+
+/* NVML comes with the driver. Its functions return 0 for success. */
+static struct {
+    int (*find_device)(const char *bus_id, void **device);
+    int (*list_processes)(void *device, unsigned *count, void *processes);
+} nvml;
+
+struct nvml_process {
+    unsigned pid;
+    unsigned long long bytes; /* all ones if it is not known */
+    unsigned long long added_by_later_versions[4];
+};
+
+static bool load_nvml(void)
+{
+    static bool tried;
+    if (tried)
+        return nvml.list_processes;
+    tried = true;
+    void *library = loader_dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    int (*init)(void) = library ? loader_dlsym(library, "nvmlInit_v2") : NULL;
+    if (init && !init() &&
+        (nvml.find_device = loader_dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2")))
+        nvml.list_processes = loader_dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v2");
+    return nvml.list_processes;
+}
+
+size_t sharing_sole_use(int ordinal)
+{
+    static void *devices[MAX_DEVICES];
+    char bus_id[32];
+    if (!load_nvml() ||
+        (!devices[ordinal] && (DRIVER(cuDeviceGetPCIBusId)(bus_id, sizeof bus_id, ordinal) ||
+                               nvml.find_device(bus_id, &devices[ordinal]))))
+        return 0;
+    struct nvml_process process = {0};
+    unsigned count = 1;
+    bool sole = !nvml.list_processes(devices[ordinal], &count, &process) && count == 1;
+    return sole && ~process.bytes ? process.bytes : 0;
+}

@@ -1,0 +1,9 @@
+/* Finds out whether other processes use a device. Only the janitor asks: the first answer takes
+ * over 10 ms. */
+#pragma once
+
+#include <stddef.h>
+
+/* The memory that the device's one compute process has on it. 0 if there are more such processes,
+ * or if NVML will not say. */
+size_t sharing_sole_use(int ordinal);
