@@ -47,11 +47,11 @@ def facts(report, text, output, old):
     }
 
 
-def check(way, name, variant, variables):
+def check(way, timeout, name, variant, variables):
     """Returns what went wrong, if anything."""
     with tempfile.TemporaryDirectory() as captures:
         environment = way.environment(GPUSHIM_OUTPUT=captures, GPUSHIM_REPORT="none", **variables)
-        done = ways.run([way.build.root / PROGRAM, name, str(variant)], environment)
+        done = ways.run([way.build.root / PROGRAM, name, str(variant)], environment, timeout)
         if done.returncode:
             return f"exited {done.returncode}: {done.stderr}"
         if not way.shim:
@@ -87,20 +87,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="TEST")
     parser.add_argument("--shim", action="store_true", help="preload the library")
+    parser.add_argument("--timeout", type=int, default=50, metavar="SECONDS", help="for a case")
     arguments = ways.parse(parser)
     way = ways.Way(arguments, arguments.shim)
     # Those that sleep go first, so that the rest run meanwhile.
     chosen = sorted(cases(way, arguments.patterns, False), key=lambda case: "idle" not in case[0])
-    with ThreadPoolExecutor(8) as pool:
-        problems = list(pool.map(lambda case: check(way, *case), chosen))
-    for case in cases(way, arguments.patterns, True):
-        chosen.append(case)
-        problems.append(check(way, *case))
-    for case, problem in zip(chosen, problems, strict=True):
+    alone = list(cases(way, arguments.patterns, True))
+
+    def run(case):
+        problem = check(way, arguments.timeout, *case)
         if problem:
-            print("FAIL", *case, problem)
-    print(f"{problems.count('')} of {len(chosen)} cases passed")
-    return any(problems) or not chosen
+            print("FAIL", *case, problem, flush=True)
+        return problem
+
+    with ThreadPoolExecutor(8) as pool:
+        problems = list(pool.map(run, chosen))
+    problems += map(run, alone)
+    print(f"{problems.count('')} of {len(problems)} cases passed")
+    return any(problems) or not problems
 
 
 if __name__ == "__main__":

@@ -115,7 +115,6 @@ int main(void)
     static const char *const own_calls[] = {
         "cuCtxGetId\n",
         "cuCtxGetCurrent\n",
-        "cuCtxGetFlags\n",
         "cuStreamCreate\n",
         "cuStreamQuery\n",
         "cuStreamSynchronize\n",

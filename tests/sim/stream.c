@@ -89,6 +89,8 @@ CUresult cuStreamDestroy(CUstream hStream)
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
     ENTER(CONTEXT);
+    if (hStream > CU_STREAM_PER_THREAD && !hStream->owner.context)
+        return CUDA_ERROR_INVALID_HANDLE;
     CUstream stream = stream_of(hStream);
     *pctx = stream->green ? stream->green : stream->owner.context;
     return CUDA_SUCCESS;
