@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 struct wishes {
-    bool stop_pools;
+    struct launch launch;
     uint64_t runs; /* 0 without --repeat */
 };
 
@@ -20,13 +20,12 @@ static void print_usage(void)
     fputs("Usage: gpushim check [FLAG...] -- COMMAND [ARGUMENT...]\n"
           "\n"
           "Runs COMMAND and all its children under the library, and gives one verdict. Exits as\n"
-          "COMMAND does if that fails; else 23 for a leak, a bad free, a bug hunt's finding or a\n"
-          "broken budget; else 24 if nothing or not all was seen; else 0.\n"
+          "COMMAND does if that fails; else 23 for a leak, a bad free, a kernel's fault, a bug\n"
+          "hunt's finding or a broken budget; else 24 if not all was seen; else 0.\n"
           "\n",
           stdout);
     request_print_flags();
-    fputs("  --no-framework-pools       Turn off the pools of PyTorch, CuPy, JAX and TensorFlow\n"
-          "  --repeat N                 Run N times with --check digest, and compare the buffers\n"
+    fputs("  --repeat N                 Run N times with --check digest, and compare the buffers\n"
           "\n"
           "The library's options, as for 'gpushim run':\n",
           stdout);
@@ -41,11 +40,9 @@ static int parse_flags(int argc, char **argv, const struct option *flags, struct
             print_usage();
             return 0;
         }
-        if (flag == 'p')
-            wishes->stop_pools = true;
-        else if (flag == 'r' ? !command_parse_count("repeat", optarg, 2, &wishes->runs)
-                 : flag < LAUNCH_FIRST_FLAG ? !request_take_flag(request, flag, argv)
-                                            : !launch_take_flag(flag))
+        if (flag == 'r'                ? !command_parse_count("repeat", optarg, 2, &wishes->runs)
+            : flag < LAUNCH_FIRST_FLAG ? !request_take_flag(request, flag, argv)
+                                       : !launch_take_flag(&wishes->launch, flag))
             return STATUS_REFUSED;
     }
     if (request->format && !request->outputs.count)
@@ -98,7 +95,7 @@ static int launch(char **command, struct request *request, struct wishes wishes,
 
     orphans_adopt();
     struct recording run = {0};
-    bool ran = !wishes.stop_pools || frameworks_stop_pools(workspace.path);
+    bool ran = !wishes.launch.stop_pools || frameworks_stop_pools(workspace.path);
     if (ran && wishes.runs) {
         ran = repeat_runs(&run, command, request, options.output, wishes.runs);
     } else if (ran) {
@@ -115,7 +112,6 @@ static int launch(char **command, struct request *request, struct wishes wishes,
 static int run(int argc, char **argv)
 {
     flag_list flags = {0};
-    PUSH(flags, (struct option){"no-framework-pools", no_argument, NULL, 'p'});
     PUSH(flags, (struct option){"repeat", required_argument, NULL, 'r'});
     request_add_flags(&flags);
     launch_add_flags(&flags, "leak-exitcode");

@@ -18,40 +18,24 @@ static void print_usage(void)
         "\n"
         "Runs COMMAND with libgpushim.so preloaded, and exits as it does. Each process that uses\n"
         "CUDA gets a report, even if it crashes. A flag overrides its variable.\n"
-        "\n"
-        "  --fast\n"
-        "      Short for --wait never --fill none\n"
-        "  --no-framework-pools\n"
-        "      Turn off the pools of PyTorch, CuPy, JAX and TensorFlow\n",
+        "\n",
         stdout);
     launch_print_flags(NULL);
 }
 
 /* Returns PROCEED or the exit status. */
-static int parse_flags(int argc, char **argv, const struct option *flags, bool *stop_pools)
+static int parse_flags(int argc, char **argv, const struct option *flags, struct launch *launch)
 {
-    bool fast = false, wait_given = false, fill_given = false;
     for (int flag; (flag = getopt_long(argc, argv, "+:h", flags, NULL)) != -1;) {
         if (flag == 'h') {
             print_usage();
             return 0;
         }
-        if (flag == 'f' || flag == 'p') {
-            *(flag == 'f' ? &fast : stop_pools) = true;
-            continue;
-        }
         if (flag < LAUNCH_FIRST_FLAG)
             return command_refuse_flag(flag, argv);
-        const struct option_row *row = &option_rows[flag - LAUNCH_FIRST_FLAG];
-        if (!launch_take_flag(flag))
+        if (!launch_take_flag(launch, flag))
             return STATUS_REFUSED;
-        wait_given |= !strcmp(row->flag, "wait");
-        fill_given |= !strcmp(row->flag, "fill");
     }
-    if (fast && !wait_given)
-        setenv("GPUSHIM_WAIT", "never", true);
-    if (fast && !fill_given)
-        setenv("GPUSHIM_FILL", "none", true);
     return optind < argc ? PROCEED : complain("run needs a command: gpushim run -- ./app");
 }
 
@@ -110,12 +94,10 @@ static bool report_casualties(const struct workspace *workspace, const struct op
 static int run(int argc, char **argv)
 {
     flag_list flags = {0};
-    PUSH(flags, (struct option){"fast", no_argument, NULL, 'f'});
-    PUSH(flags, (struct option){"no-framework-pools", no_argument, NULL, 'p'});
     launch_add_flags(&flags, NULL);
     command_end_flags(&flags);
-    bool stop_pools = false;
-    int status = parse_flags(argc, argv, flags.items, &stop_pools);
+    struct launch launch = {0};
+    int status = parse_flags(argc, argv, flags.items, &launch);
     free(flags.items);
     if (status != PROCEED)
         return status;
@@ -125,7 +107,7 @@ static int run(int argc, char **argv)
 
     struct workspace workspace, modules = {0};
     child_hold_signals();
-    if (stop_pools) {
+    if (launch.stop_pools) {
         workspace_open(&modules, "");
         if (!frameworks_stop_pools(modules.path)) {
             workspace_close(&modules);

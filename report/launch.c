@@ -7,17 +7,30 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum {
+    FLAG_FAST = LAUNCH_FIRST_FLAG,
+    FLAG_STOP_POOLS,
+    FIRST_ROW,
+};
+
 void launch_add_flags(flag_list *flags, const char *except)
 {
+    PUSH(*flags, (struct option){"fast", no_argument, NULL, FLAG_FAST});
+    PUSH(*flags, (struct option){"no-framework-pools", no_argument, NULL, FLAG_STOP_POOLS});
     for (size_t i = 0; i < option_count; i++) {
         if (!except || strcmp(option_rows[i].flag, except) != 0)
-            PUSH(*flags, (struct option){option_rows[i].flag, required_argument, NULL,
-                                         LAUNCH_FIRST_FLAG + (int)i});
+            PUSH(*flags,
+                 (struct option){option_rows[i].flag, required_argument, NULL, FIRST_ROW + (int)i});
     }
 }
 
 void launch_print_flags(const char *except)
 {
+    fputs("  --fast\n"
+          "      Short for --wait never --fill none\n"
+          "  --no-framework-pools\n"
+          "      Turn off the pools of PyTorch, CuPy, JAX and TensorFlow\n",
+          stdout);
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         if (!except || strcmp(row->flag, except) != 0)
             printf("  --%s %s  (%s%s%s)\n      %s\n", row->flag, row->argument, row->variable,
@@ -25,9 +38,27 @@ void launch_print_flags(const char *except)
     }
 }
 
-bool launch_take_flag(int flag)
+/* --fast gives way to a flag that names the same option, wherever that stands. */
+static void imply(const struct launch *launch, const char *flag, const char *value)
 {
-    const struct option_row *row = &option_rows[flag - LAUNCH_FIRST_FLAG];
+    for (size_t i = 0; i < option_count; i++) {
+        if (!strcmp(option_rows[i].flag, flag) && !(launch->given >> i & 1))
+            setenv(option_rows[i].variable, value, true);
+    }
+}
+
+bool launch_take_flag(struct launch *launch, int flag)
+{
+    if (flag == FLAG_FAST) {
+        imply(launch, "wait", "never");
+        imply(launch, "fill", "none");
+    }
+    launch->stop_pools |= flag == FLAG_STOP_POOLS;
+    if (flag < FIRST_ROW)
+        return true;
+
+    launch->given |= 1u << (flag - FIRST_ROW);
+    const struct option_row *row = &option_rows[flag - FIRST_ROW];
     const char *value = optarg;
     struct options scratch;
     if (!strcmp(value, "--")) {

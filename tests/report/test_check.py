@@ -89,6 +89,12 @@ class CheckTest(SimulatedTest):
         ]:
             self.assertEqual(self.check(line, status=status), f"check {verdict}")
 
+    def test_fast_gives_way_to_a_flag(self):
+        for flags, values in [("", "never none"), ("--fill poison", "never poison")]:
+            script = 'echo "$GPUSHIM_WAIT $GPUSHIM_FILL"; ./app'
+            result = self.tool("check", *flags.split(), "--fast", "sh", "-c", script)
+            self.assertEqual(result.stdout, values + "\n")
+
     def test_one_report_covers_all_children(self):
         script = "./app; (cd / && $OLDPWD/app leak); ./app 2>/dev/null; echo done"
         env = {"GPUSHIM_LEAK_EXITCODE": "42"}
