@@ -17,37 +17,6 @@ enum {
 
 uint16_t cache_ticks, cache_last_free;
 
-#ifdef NDEBUG
-static void check_pools(void)
-{
-}
-#else
-static void check_pools(void)
-{
-    enum {
-        MOST = 64
-    };
-    static unsigned calls;
-    if (++calls > 4096 && calls % 4096)
-        return;
-    FOR_EACH_CONTEXT (context) {
-        for (int i = DEVICE_POOL; context->id && i <= FIRST_PINNED_POOL; i++) {
-            struct pool *sharers[MOST];
-            size_t count = 0;
-            FOR_EACH_CONTEXT (other) {
-                for (int j = 0; j < CONTEXT_POOLS && count < MOST; j++) {
-                    if (other->pools[j].budget == context->pools[i].budget)
-                        sharers[count++] = &other->pools[j];
-                }
-            }
-            const char *broken = count < MOST ? pool_check(sharers, count) : NULL;
-            if (broken)
-                __assert_fail(broken, __FILE__, __LINE__, "pool_check");
-        }
-    }
-}
-#endif
-
 void cache_put(struct pool_block *batch, bool safe)
 {
     assert(books_held());
@@ -59,7 +28,6 @@ void cache_put(struct pool_block *batch, bool safe)
         else
             ledger_drop(block_of(memory)); /* its context ended meanwhile */
     }
-    check_pools();
 }
 
 static bool is_idle(struct context *context, bool all)

@@ -12,6 +12,7 @@
 #include "session.h"
 #include "stopwatch.h"
 #include "timing.h"
+#include "transfer.h"
 
 #include <string.h>
 

@@ -35,7 +35,7 @@ static inline void *call_pointer(const struct call *call, unsigned index)
 /* The row's ARG. */
 static inline unsigned call_index(const struct call *call)
 {
-    return call->flags >> ARG_SHIFT;
+    return call->flags >> ARG_SHIFT & 15;
 }
 
 /* A stream as the call means it, spelled so that the library's own calls mean the same. */

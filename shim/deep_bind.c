@@ -1,13 +1,13 @@
 #include "deep_bind.h"
 
 #include "call.h"
+#include "capture.h"
 #include "entry.h"
 #include "image.h"
 #include "loader.h"
 #include "lookup.h"
 #include "order.h"
 #include "session.h"
-#include "unseen.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ static THREAD_LOCAL struct expected {
 struct walk {
     struct expected expected;
     size_t index;
-    bool redirects, escaped;
+    bool needs_hooks, failed;
 };
 
 static int count_module(struct dl_phdr_info *module, size_t size, void *data)
@@ -36,15 +36,11 @@ UNSANITIZED void deep_bind_expect(bool deep)
     if (!deep)
         return;
     session_load();
-    unseen_expect_deep_binding();
     loader_walk(count_module, NULL);
 }
 
-static void *hook_for(const char *name, const Elf64_Sym *symbol, const void *unused)
+static void *hook_named(const char *name)
 {
-    (void)unused;
-    if (symbol->st_shndx != SHN_UNDEF)
-        return NULL;
     if (driver_is_entry_name(name)) {
         enum row row = driver_row_named(name);
         return row < HOOKED_ROWS ? lookup_stub(row) : NULL;
@@ -55,30 +51,41 @@ static void *hook_for(const char *name, const Elf64_Sym *symbol, const void *unu
                                       : NULL;
 }
 
+static void *hook_for(const char *name, const Elf64_Sym *symbol, void *data)
+{
+    void *hook = symbol->st_shndx == SHN_UNDEF ? hook_named(name) : NULL;
+    ((struct walk *)data)->needs_hooks |= hook != NULL;
+    return hook;
+}
+
 static int visit_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct walk *walk = data;
     size_t unloaded_since = (size_t)(module->dlpi_subs - walk->expected.unloads);
     if (walk->index++ + unloaded_since >= walk->expected.first &&
-        !unseen_is_driver_part(module->dlpi_name))
-        walk->escaped |= !walk->redirects || !image_rebind(module, hook_for, NULL);
+        !driver_is_part(module->dlpi_name))
+        walk->failed |= !image_rebind(module, hook_for, walk);
     return 0;
 }
 
-static void visit_new_modules(bool redirects)
+/* When it is `late` their constructors have run, and may have found the driver. */
+static void redirect_new_modules(bool late)
 {
-    struct walk walk = {expected, .redirects = redirects};
+    struct walk walk = {.expected = expected};
     expected.first = 0;
     loader_walk(visit_module, &walk);
-    if (walk.escaped && !call_inside && session_state != SESSION_DETACHED)
+    if (session_state != SESSION_DETACHED &&
+        (walk.failed || (late && walk.needs_hooks && driver_bind()))) {
         order_stop_pool("a library loaded with RTLD_DEEPBIND could not be hooked");
+        capture_note_gap(CAPTURE_GAP_BYPASSED);
+    }
 }
 
 UNSANITIZED void deep_bind_check(void)
 {
-    if (expected.first)
-        visit_new_modules(false);
+    if (expected.first && !call_inside)
+        redirect_new_modules(true);
 }
 
 /* A module's _init calls this, as a hook for gprof, if anything defines it. By then all that dlopen
@@ -87,5 +94,5 @@ void __gmon_start__(void);
 __attribute__((visibility("default"))) UNSANITIZED void __gmon_start__(void)
 {
     if (expected.first)
-        visit_new_modules(true);
+        redirect_new_modules(false);
 }

@@ -8,5 +8,6 @@
 /* Before each dlopen of the program's. */
 void deep_bind_expect(bool deep);
 
-/* After it has returned. If a module escaped, the pool stops: it could open a capture unseen. */
+/* After it has returned, for modules without start files. If one may have reached the driver by
+ * then, the pool stops: it could open a capture unseen. */
 void deep_bind_check(void);

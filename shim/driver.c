@@ -33,6 +33,26 @@ enum row driver_row_named(const char *name)
     return NO_ROW;
 }
 
+static bool has_any(const char *name, const char *const *words)
+{
+    while (*words && !strstr(name, *words))
+        words++;
+    return *words != NULL;
+}
+
+/* A free's wait covers whatever work the call submits. But it may open a capture, which the wait
+ * would destroy, or free, share or measure a block, or end its context. */
+unsigned driver_guess_flags(const char *name)
+{
+    static const char *const upsetting[] = {"Capture", "Recapture", "Ctx",     "Ipc",
+                                            "Pointer", "Free",      "Address", NULL};
+    static const char *const counted[] = {"MemAlloc",    "MemFree",        "MemHostAlloc",
+                                          "MemCreate",   "ArrayCreate",    "LaunchKernel",
+                                          "GraphLaunch", "GetProcAddress", NULL};
+    return (has_any(name, upsetting) ? STOPS_POOL : 0) | (has_any(name, counted) ? UNRECORDED : 0) |
+           (strstr(name, "Get") ? 0 : SUBMITS);
+}
+
 static void bind_row(enum row row, void *handle)
 {
     void *address = loader_dlsym(handle, driver_names[row]);
@@ -50,10 +70,10 @@ static void read_exports(const struct dl_phdr_info *module, void *handle)
         if (table.symbols[i].st_shndx == SHN_UNDEF || !driver_is_entry_name(name))
             continue;
         enum row row = driver_row_named(name);
-        if (row == NO_ROW)
-            has_strangers = true;
-        else
+        if (row != NO_ROW)
             bind_row(row, handle);
+        else if (driver_guess_flags(name))
+            has_strangers = true;
     }
     /* One that wraps only some calls leaves the rest to a library that it links. */
     if (!image_export(module, "cuCtxGetCurrent") || !image_export(module, "cuDriverGetVersion")) {
@@ -131,6 +151,12 @@ void *driver_export(const char *name)
 bool driver_contains(const void *address)
 {
     return (uintptr_t)address >= start && (uintptr_t)address < end;
+}
+
+bool driver_is_part(const char *path)
+{
+    return strstr(path, "/libcuda.so") || strstr(path, "/libnvidia-") ||
+           strstr(path, "/libcupti") || strstr(path, "/libnvperf");
 }
 
 bool driver_has_strangers(void)

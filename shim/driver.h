@@ -28,12 +28,20 @@ enum row_flags {
     ALLOCATES = 1 << 6,
     FREES = 1 << 7,
     PINS = 1 << 8, /* the memory that it may lack is the host's */
-    WORDS_SHIFT = 12,
+    TO_HOST = 1 << 9,
+    FROM_HOST = 1 << 10,
+    WORDS_SHIFT = 12, /* four bits each */
     ARG_SHIFT = 16,
+    SHAPE_SHIFT = 20,
+    UNIT_SHIFT = 24,
 };
 
 /* The argument that the row's handler cares for, where rows differ in that. */
 #define ARG(index) ((index) << ARG_SHIFT)
+
+/* How a copy or a memset names its memory (transfer.h), and the size of a memset's elements. */
+#define SHAPE(shape) (SHAPE_##shape << SHAPE_SHIFT)
+#define UNIT(size) ((size) << UNIT_SHIFT)
 
 /* How many words its arguments fill, if more than 6. No more of the stack may be read. */
 #define WORDS(count) ((count) << WORDS_SHIFT)
@@ -66,9 +74,12 @@ void *driver_meant_by(void *handle);
 void *driver_own(enum row row);
 void *driver_export(const char *name);
 bool driver_contains(const void *address);
-bool driver_has_strangers(void); /* whether it exports entry points that have no row */
+bool driver_has_strangers(void); /* whether it exports entry points that strangers.h is for */
 
 enum row driver_row_named(const char *name);
+
+/* The flags of an entry point that has no row, as far as its name tells. 0 for a mere query. */
+unsigned driver_guess_flags(const char *name);
 
 /* `name` settles between entry points that share an address. */
 enum row driver_row_at(const void *address, const char *name);
@@ -77,6 +88,9 @@ static inline bool driver_is_entry_name(const char *name)
 {
     return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
 }
+
+/* Whether the file is the driver, or a library that works with it from the inside. */
+bool driver_is_part(const char *path);
 
 /* Whether a code tells of a fault that the context will report from now on. */
 bool driver_is_fault(CUresult result);

@@ -36,8 +36,7 @@ static enum verdict judge_at(uint64_t base, const struct region *region,
 
 static bool strays(const struct region *region, const struct context *runner)
 {
-    if (!region->address || !region_span(region) ||
-        (region->place == ON_HOST && !context_pins_memory))
+    if (!region->address || !region_span(region) || (region->on_host && !context_pins_memory))
         return false;
     enum verdict verdict = judge_at(region->address, region, runner);
     if (verdict == NO_BLOCK)

@@ -91,37 +91,6 @@ void *image_export(const struct dl_phdr_info *module, const char *name)
     return NULL;
 }
 
-bool image_has_binding(const struct dl_phdr_info *module,
-                       bool (*matches)(const char *name, const void *target))
-{
-    struct image_symbols table = image_symbols(module);
-    for (int calls = 0; table.count && calls < 2; calls++) {
-        struct relocations list = relocations(module, calls);
-        for (const Elf64_Rela *entry = list.first; entry < list.first + list.count; entry++) {
-            const Elf64_Sym *symbol = &table.symbols[ELF64_R_SYM(entry->r_info)];
-            void *target;
-            if (!symbol->st_name || symbol->st_shndx != SHN_UNDEF)
-                continue;
-            memcpy(&target, (const void *)(module->dlpi_addr + entry->r_offset), sizeof target);
-            if (matches(table.names + symbol->st_name, target))
-                return true;
-        }
-    }
-    return false;
-}
-
-bool image_mentions(const struct dl_phdr_info *module, const char *text)
-{
-    for (int i = 0; i < module->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
-            memmem((const void *)(module->dlpi_addr + segment->p_vaddr), segment->p_filesz, text,
-                   strlen(text)))
-            return true;
-    }
-    return false;
-}
-
 size_t image_build_id(const struct dl_phdr_info *module, uint8_t *id, size_t room)
 {
     for (int i = 0; i < module->dlpi_phnum; i++) {
@@ -158,8 +127,7 @@ static bool write_slot(const struct dl_phdr_info *module, uintptr_t slot, void *
     return true;
 }
 
-bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_for,
-                  const void *data)
+bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_for, void *data)
 {
     struct image_symbols table = image_symbols(module);
     for (int calls = 0; table.count && calls < 2; calls++) {
@@ -180,7 +148,7 @@ struct redirection {
     void *replacement;
 };
 
-static void *replacement_if_named(const char *name, const Elf64_Sym *symbol, const void *data)
+static void *replacement_if_named(const char *name, const Elf64_Sym *symbol, void *data)
 {
     (void)symbol;
     const struct redirection *redirection = data;

@@ -15,20 +15,12 @@ struct image_symbols image_symbols(const struct dl_phdr_info *module);
 /* The module's own definition of `name`, or NULL. Unlike dlsym, it needs no memory. */
 void *image_export(const struct dl_phdr_info *module, const char *name);
 
-/* Whether `matches` holds for any symbol that the module refers to, and what it is bound to now. */
-bool image_has_binding(const struct dl_phdr_info *module,
-                       bool (*matches)(const char *name, const void *target));
-
-/* Whether its code or constants hold `text`. */
-bool image_mentions(const struct dl_phdr_info *module, const char *text);
-
 /* Copies the GNU build id, if it fits, and returns its size or 0. */
 size_t image_build_id(const struct dl_phdr_info *module, uint8_t *id, size_t room);
 
 /* Points each of the module's references at what `replacement_for` gives, unless that is NULL. */
-typedef void *image_chooser(const char *name, const Elf64_Sym *symbol, const void *data);
-bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_for,
-                  const void *data);
+typedef void *image_chooser(const char *name, const Elf64_Sym *symbol, void *data);
+bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_for, void *data);
 
 /* Points the module's calls of the imported function `name` at `replacement`. */
 bool image_redirect(const struct dl_phdr_info *module, const char *name, void *replacement);

@@ -163,6 +163,7 @@ int lookup_dlclose(void *handle)
 {
     if (session_state == SESSION_DETACHED || call_inside)
         return loader_dlclose(handle);
+    deep_bind_check();
     call_inside = true;
     if (unseen_may_unload(handle) && unseen_bypass())
         capture_note_gap(CAPTURE_GAP_BYPASSED);

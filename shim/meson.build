@@ -3,7 +3,7 @@ shim_include = include_directories('.')
 options_source = files('options.c')
 
 index_source = files('index.c')
-pool_sources = files('pool.c', 'pool_check.c')
+pool_source = files('pool.c')
 
 # Apart, so that tests can put one with a bug in its place.
 order_sources = {'order': files('order.c'), 'cache': files('cache.c')}
@@ -38,7 +38,7 @@ shim_other_sources = [
   files('sites.c', 'recall.c', 'modules.c', 'unwind.c'),
   files('nvtx_lookup.c', 'nvtx.c', 'ranges.c', 'python.c', 'python_code.c', 'julia.c', 'named.c'),
   index_source,
-  pool_sources,
+  pool_source,
   # Capture
   files('capture.c'),
   # Ground

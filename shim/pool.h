@@ -135,6 +135,3 @@ bool pool_has_victims(const struct pool *pool, struct pool_eviction eviction);
 
 /* Returns up to `most` blocks for the caller to release and pool_remove. */
 struct pool_block *pool_evict(struct pool *pool, struct pool_eviction eviction, unsigned most);
-
-/* Returns NULL, or the invariant that does not hold. `pools` are all that share one budget. */
-const char *pool_check(struct pool *const *pools, size_t count);

@@ -43,14 +43,11 @@ static const struct {
     [REGISTER_CALLBACKS] = {"cuptiActivityRegisterCallbacks", register_callbacks},
 };
 
-static bool is_claim(const char *name, const void *target)
+static void *note_claim(const char *name, const Elf64_Sym *symbol, void *found)
 {
-    (void)target;
-    for (enum claim claim = 0; claim < CLAIMS; claim++) {
-        if (!strcmp(name, claims[claim].name))
-            return true;
-    }
-    return false;
+    for (enum claim claim = 0; symbol->st_shndx == SHN_UNDEF && claim < CLAIMS; claim++)
+        *(bool *)found |= !strcmp(name, claims[claim].name);
+    return NULL;
 }
 
 /* Where the module's call would go, or NULL if there is any doubt. */
@@ -101,7 +98,7 @@ static int stop_at_rival(struct dl_phdr_info *module, size_t size, void *data)
     if (scan->index++ < examined)
         return 0;
     examined++;
-    scan->found = image_has_binding(module, is_claim);
+    image_rebind(module, note_claim, &scan->found);
     if (scan->found)
         snprintf(scan->path, sizeof scan->path, "%s", module->dlpi_name);
     return scan->found;

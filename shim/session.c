@@ -3,6 +3,7 @@
 #include "books.h"
 #include "capture.h"
 #include "clock.h"
+#include "deep_bind.h"
 #include "entry.h"
 #include "exit_report.h"
 #include "handlers.h"
@@ -125,6 +126,7 @@ __attribute__((destructor)) static void look_for_unseen_use(void)
 {
     if (call_inside)
         return;
+    deep_bind_check();
     call_inside = true;
     if (is_recording() && unseen_bypass())
         capture_note_gap(CAPTURE_GAP_BYPASSED);

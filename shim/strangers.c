@@ -21,43 +21,23 @@ static struct stranger {
 } strangers[ENTRY_STRANGERS];
 static atomic_uint stranger_count;
 
-static bool has_any(const char *name, const char *const *words)
-{
-    while (*words && !strstr(name, *words))
-        words++;
-    return *words != NULL;
-}
-
-/* A free's wait covers whatever work the call submits. But it may open a capture, which the wait
- * would destroy, or free, share or measure a block, or end its context. The name is all there
- * is to go by. */
-static bool may_upset_pool(const char *name)
-{
-    return has_any(name, (const char *[]){"Capture", "Recapture", "Ctx", "Ipc", "Pointer", "Free",
-                                          "Address", NULL});
-}
-
-static bool would_be_counted(const char *name)
-{
-    return has_any(name, (const char *[]){"MemAlloc", "MemFree", "MemHostAlloc", "MemCreate",
-                                          "ArrayCreate", "LaunchKernel", "GraphLaunch",
-                                          "GetProcAddress", NULL});
-}
-
 void strangers_meet(const char *name)
 {
-    if (session_state == SESSION_DETACHED)
+    unsigned flags = driver_guess_flags(name);
+    if (!flags || session_state == SESSION_DETACHED)
         return;
     session_load();
-    if (may_upset_pool(name))
+    if (flags & STOPS_POOL)
         order_stop_pool("the program uses %s, which gpushim does not know", name);
     order_note_work();
-    if (would_be_counted(name))
+    if (flags & UNRECORDED)
         capture_note_gap(CAPTURE_GAP_BYPASSED);
 }
 
 void *strangers_wrap(void *address, const char *name)
 {
+    if (!driver_guess_flags(name))
+        return address;
     unsigned count = stranger_count, slot = 0;
     while (slot < count && slot < ENTRY_STRANGERS && strangers[slot].address != address)
         slot++;
@@ -105,7 +85,7 @@ static int collect_imports(struct dl_phdr_info *module, size_t size, void *data)
             driver_row_named(name) != NO_ROW || !image_export(&imports->driver, name))
             continue;
         /* Past the room, only those that could make matters worse are worth keeping. */
-        if (imports->count < room || may_upset_pool(name))
+        if (driver_guess_flags(name) & (imports->count < room ? ~0u : STOPS_POOL | UNRECORDED))
             snprintf(imports->names[imports->count < room ? imports->count++ : room - 1], NAME_SIZE,
                      "%s", name);
     }

@@ -17,7 +17,6 @@
 #include "session.h"
 #include "settings.h"
 #include "timing_table.h"
-#include "unseen.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -131,7 +130,7 @@ static bool can_start(const struct call *call)
     Dl_info caller;
     return DRIVER(cuCtxGetCurrent)(&context) == CUDA_SUCCESS &&
            !(dladdr((void *)call->frame->return_address, &caller) && caller.dli_fname &&
-             unseen_is_driver_part(caller.dli_fname));
+             driver_is_part(caller.dli_fname));
 }
 
 static void start(const struct call *call)

@@ -3,14 +3,28 @@
 
 #include "call.h"
 
+/* A call's arguments. */
+enum shape {
+    SHAPE_LINEAR = 1, /* to, from, size */
+    SHAPE_PEER,       /* to, context, from, context, size */
+    SHAPE_TO_ARRAY,   /* array, offset, from, size */
+    SHAPE_FROM_ARRAY, /* to, array, offset, size */
+    SHAPE_FILL,       /* to, value, count */
+    SHAPE_FILL_ROWS,  /* to, pitch, value, count, rows */
+    SHAPE_BATCH,      /* tos, froms, sizes, count */
+    SHAPE_BATCH_3D,   /* count, descriptions */
+    SHAPE_ONE_3D,     /* one of those */
+    SHAPE_STRUCT_2D,
+    SHAPE_STRUCT_3D, /* a peer copy's contexts are in the reserved fields */
+    SHAPE_COPY_NODE, /* from here on, ARG is a graph node's description */
+    SHAPE_FILL_NODE,
+    SHAPE_ANY_NODE,
+};
+
 struct region {
     uint64_t address; /* 0 for none, or an array */
     size_t width, rows, pitch, planes, plane_pitch;
-    enum {
-        ON_DEVICE,
-        ON_HOST,
-        ON_EITHER,
-    } place;
+    bool on_host; /* by the call's word; otherwise it could be anywhere */
 };
 
 struct transfer {

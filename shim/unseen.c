@@ -10,19 +10,6 @@
 
 #define DRIVER_NAME "libcuda.so"
 
-static atomic_bool deep_binding;
-
-void unseen_expect_deep_binding(void)
-{
-    deep_binding = true;
-}
-
-bool unseen_is_driver_part(const char *path)
-{
-    return strstr(path, "/" DRIVER_NAME) || strstr(path, "/libnvidia-") ||
-           strstr(path, "/libcupti") || strstr(path, "/libnvperf");
-}
-
 static int find_driver(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
@@ -44,35 +31,17 @@ bool unseen_init(void)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED;
 }
 
-static bool is_hook_bound_to_driver(const char *name, const void *target)
-{
-    return driver_is_entry_name(name) && driver_contains(target) &&
-           driver_row_named(name) < HOOKED_ROWS;
-}
-
-static bool is_unhooked_dlsym(const char *name, const void *target)
-{
-    (void)name;
-    return target == loader_libc_dlsym();
-}
-
 struct census {
     unsigned long long listed, ever_loaded;
-    bool reads_bindings, has_bypass;
 };
 
-/* A module that names the driver and asks the C library's dlsym is taken for a CUDA runtime. */
 static int count_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct census *census = data;
     census->listed++;
     census->ever_loaded = module->dlpi_adds;
-    census->has_bypass =
-        census->reads_bindings && !unseen_is_driver_part(module->dlpi_name) &&
-        (image_has_binding(module, is_hook_bound_to_driver) ||
-         (image_has_binding(module, is_unhooked_dlsym) && image_mentions(module, DRIVER_NAME)));
-    return census->has_bypass;
+    return 0;
 }
 
 /* The loader lists only our own namespace. A first page may begin before its segment does. */
@@ -87,16 +56,13 @@ static bool is_unlisted_driver(const struct loader_mapping *mapping, void *unuse
 
 bool unseen_bypass(void)
 {
-    struct census census = {.reads_bindings = deep_binding && driver_bind()};
-    loader_libc_dlsym(); /* its first call takes a lock that a walk must not wait for */
+    struct census census = {0};
     loader_walk(count_module, &census);
-    return census.has_bypass ||
-           (census.ever_loaded > census.listed && loader_mappings(is_unlisted_driver, NULL));
+    return census.ever_loaded > census.listed && loader_mappings(is_unlisted_driver, NULL);
 }
 
 bool unseen_may_unload(void *handle)
 {
     Lmid_t namespace = LM_ID_BASE;
-    return deep_binding ||
-           (handle && dlinfo(handle, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE);
+    return handle && dlinfo(handle, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE;
 }

@@ -54,9 +54,9 @@ void digest_block(struct hunt_ground *ground, const struct watch *watch)
 static bool is_on_device(const struct region *region)
 {
     unsigned type = 0;
-    if (region->place == ON_EITHER)
+    if (region->address && !region->on_host)
         pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, region->address);
-    return region->place == ON_DEVICE || type == CU_MEMORYTYPE_DEVICE;
+    return !region->address || type == CU_MEMORYTYPE_DEVICE;
 }
 
 /* A program whose kernels wait for the host tries our patience only once. */
@@ -95,8 +95,8 @@ static struct hashes hash_region(const struct region *region)
 void digest_copy(const struct call *call, const struct transfer *transfer)
 {
     const struct region *to = &transfer->to;
-    if (transfer->is_node || !to->address || is_on_device(to) || !is_on_device(&transfer->from) ||
-        (transfer->async && was_captured(call, transfer->stream)))
+    if (transfer->is_node || transfer->is_memset || is_on_device(to) ||
+        !is_on_device(&transfer->from) || (transfer->async && was_captured(call, transfer->stream)))
         return;
     uint64_t base = allocation_base(transfer->from.address);
     books_lock();

@@ -178,7 +178,7 @@ bool guard_survey(struct context *context, enum occasion occasion, const uint32_
 static bool strays(const struct call *call, const struct region *region)
 {
     size_t span = region_span(region);
-    if (!region->address || !span || region->place == ON_HOST)
+    if (!region->address || !span || region->on_host)
         return false;
     uint64_t base = allocation_base(region->address);
     books_lock();

@@ -23,6 +23,7 @@ static int forward(const char *name, const w *v)
 ROW(allocate, "cuMemAlloc_v2", NULL, 0)
 ROW(release, "cuMemFree_v2", NULL, 0)
 #else
+#include "../sim/queries.def"
 #include "harmless.def"
 #include "hooks.def"
 #endif

@@ -46,6 +46,7 @@ static int stand_in(const char *name, const w words[SIM_WORDS])
     }
 #include "harmless.def"
 #include "hooks.def"
+#include "queries.def"
 #undef ROW
 
 static const struct {
@@ -56,6 +57,7 @@ static const struct {
 #include "hooks.def"
 
 #include "harmless.def"
+#include "queries.def"
 #undef ROW
 };
 

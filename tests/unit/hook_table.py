@@ -24,7 +24,8 @@ def rows():
     pattern = r"^HOOK(_PTSZ|_PTDS)?\((\w+), (\w+), (.*)\)$"
     for twin, name, handler, flags in re.findall(pattern, (SHIM / "hooks.def").read_text(), re.M):
         table += [(name + suffix, (handler, flags)) for suffix in {"", twin.lower()}]
-    harmless = re.findall(r"^PASS\((\w+)\)$", (SHIM / "harmless.def").read_text(), re.M)
+    lists = (SHIM / "harmless.def").read_text() + (SHIM / "../tests/sim/queries.def").read_text()
+    harmless = re.findall(r"^PASS\((\w+)\)$", lists, re.M)
     return dict(table + [(name, (None, "")) for name in harmless])
 
 
@@ -52,7 +53,7 @@ class HookTable(unittest.TestCase):
     def test_every_entry_point_is_classified(self):
         self.assertGreater(len(PROTOTYPES), 600)
         unclassified = sorted((PROTOTYPES.keys() | interop_names()) - ROWS.keys())
-        self.assertFalse(unclassified, "give each a row in shim/hooks.def or shim/harmless.def")
+        self.assertFalse(unclassified, "list each in hooks.def, harmless.def or queries.def")
 
     def test_each_row_passes_on_its_arguments_and_reads_no_more(self):
         for name in HOOKED.keys() & PROTOTYPES.keys():
@@ -64,14 +65,16 @@ class HookTable(unittest.TestCase):
             self.assertEqual("TAKES_IPC_HANDLE" in flags, bool(handles), name)
 
     def test_every_copy_and_memset_that_can_name_a_block_has_its_bounds_checked(self):
-        for name, (handler, _) in ROWS.items():
+        for name, (handler, flags) in ROWS.items():
             is_32_bit = name + "_v2" in ROWS and "Batch" not in name
+            self.assertEqual("SHAPE" in flags, handler in ("on_copy", "on_graph_node"), name)
             if re.match(r"cu(Memcpy(?!AtoA)|Memset)", name) and not is_32_bit:
                 self.assertEqual(handler, "on_copy", name)
 
     def test_each_row_points_at_the_argument_that_its_handler_reads(self):
         wanted = {
-            "on_launch|on_launch_graph|on_alloc_async|on_copy": r"CUstream ",
+            "on_launch|on_launch_graph|on_alloc_async": r"CUstream ",
+            "on_copy": r"CUstream |nodeParams|[a-z]Params$",
             "on_(address_range|pointer_.*|block_.*)": r"CUdeviceptr \w|void ?\* ?p$",
             "on_graph_node": r"CUgraphNodeParams",
             "on_context_flags|on_alloc_pinned": r"unsigned int [fF]lags",

@@ -1,4 +1,4 @@
-# The library with its assertions on, which also runs pool_check as it goes.
+# The library with its assertions on.
 checked_settings = {
   'c_args': shim_defines,
   'include_directories': shim_include,
@@ -15,10 +15,10 @@ checked_settings += {
 libgpushim_checked = shared_library('gpushim-checked', order_sources['order'], order_sources['cache'],
   kwargs: checked_settings)
 
-model_heap = declare_dependency(sources: [files('heap.c'), pool_sources],
+model_heap = declare_dependency(sources: [files('heap.c'), pool_source],
   include_directories: [shim_include, kit_include, include_directories('.')])
 
-test('pool', executable('pool', 'pool.c', dependencies: model_heap,
+test('pool', executable('pool', 'pool.c', 'pool_check.c', dependencies: model_heap,
   override_options: ['b_ndebug=false']), suite: 'unit')
 test('index', executable('index', 'index.c', index_source,
   include_directories: [shim_include, kit_include]), suite: 'unit')

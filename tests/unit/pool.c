@@ -1,11 +1,12 @@
 #include "expect.h"
 #include "heap.h"
+#include "pool_check.h"
 
 static struct heap heap;
 
 static void check(void)
 {
-    const char *broken = pool_check((struct pool *[]){&heap.pool}, 1);
+    const char *broken = pool_check(&heap.pool);
     if (broken)
         fprintf(stderr, "pool_check: %s\n", broken);
     EXPECT(!broken);
@@ -311,7 +312,7 @@ static void the_check_sees_a_wrong_count(void)
 {
     give(take(4 * MiB));
     heap.budget.cached += 512;
-    EXPECT(pool_check((struct pool *[]){&heap.pool}, 1));
+    EXPECT(pool_check(&heap.pool));
     heap.budget.cached -= 512;
 }
 

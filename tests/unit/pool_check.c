@@ -1,4 +1,6 @@
-/* Recounts what pool.c keeps count of. Tests call it; the released library never does. */
+/* Recounts what shim/pool.c keeps count of. */
+#include "pool_check.h"
+
 #include "pool_internal.h"
 
 #define REQUIRE(condition)     \
@@ -52,18 +54,13 @@ static const char *check_pool(const struct pool *pool, struct recount *recount)
     return NULL;
 }
 
-const char *pool_check(struct pool *const *pools, size_t count)
+const char *pool_check(const struct pool *pool)
 {
     struct recount recount = {0};
-    for (size_t i = 0; i < count; i++) {
-        REQUIRE(pools[i]->budget == pools[0]->budget);
-        const char *broken = check_pool(pools[i], &recount);
-        if (broken)
-            return broken;
-    }
-    if (!count)
-        return NULL;
-    const struct pool_budget *budget = pools[0]->budget;
+    const char *broken = check_pool(pool, &recount);
+    if (broken)
+        return broken;
+    const struct pool_budget *budget = pool->budget;
     size_t accounted = budget->live + budget->padding + budget->cached;
     REQUIRE(recount.cached == budget->cached && recount.releasable == budget->releasable);
     REQUIRE(budget->in_limbo ? accounted < budget->held : accounted == budget->held);
