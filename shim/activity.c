@@ -8,12 +8,13 @@
 #include "clear.h"
 #include "clock.h"
 #include "cupti_load.h"
+#include "index.h"
 #include "session.h"
-#include "table.h"
 #include "timing_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define CLEARING "(gpushim: clearing freed blocks)"
@@ -23,13 +24,8 @@ enum {
     BUFFER_SIZE = 64 << 10,
 };
 
-struct member {
-    uint64_t key;
-    UT_hash_handle hh;
-};
-
 /* Under the books. */
-static struct member *own_streams, *lent_buffers;
+static struct index own_streams, lent_buffers;
 
 static void *subscriber;
 static atomic_bool closed;
@@ -51,38 +47,21 @@ static const char *const copy_names[] = {
     "(copy between devices)",
 };
 
-static struct member *find(struct member *set, uint64_t key)
-{
-    struct member *member;
-    HASH_FIND(hh, set, &key, sizeof key, member);
-    return member;
-}
-
-static bool insert(struct member **set, uint64_t key)
+static bool insert(struct index *set, uint64_t key)
 {
     books_lock();
-    struct member *member = find(*set, key);
-    if (!member && (member = calloc(1, sizeof *member))) {
-        member->key = key;
-        HASH_ADD(hh, *set, key, sizeof key, member);
-        if (!HASH_ADDED(member)) {
-            free(member);
-            member = NULL;
-        }
-    }
+    bool inserted = index_find(set, key) || index_add(set, key, set);
     books_unlock();
-    return member != NULL;
+    return inserted;
 }
 
-static bool erase(struct member **set, uint64_t key)
+static bool erase(struct index *set, uint64_t key)
 {
     books_lock();
-    struct member *member = find(*set, key);
-    bool found = member != NULL;
+    bool found = index_find(set, key);
     if (found)
-        HASH_DEL(*set, member);
+        index_remove(set, key);
     books_unlock();
-    free(member);
     return found;
 }
 
@@ -94,7 +73,7 @@ static uint64_t stream_key(uint32_t context, uint32_t stream)
 static bool is_clearing(const struct cupti_record *record)
 {
     books_lock();
-    bool found = find(own_streams, stream_key(record->context, record->stream)) != NULL;
+    bool found = index_find(&own_streams, stream_key(record->context, record->stream)) != NULL;
     books_unlock();
     return found;
 }
@@ -259,7 +238,7 @@ bool activity_close(uint64_t launches)
         return true;
     timing_table_drop_at_least(launches - timed);
     books_lock();
-    bool all_returned = !lent_buffers;
+    bool all_returned = !lent_buffers.count;
     books_unlock();
     return all_returned;
 }

@@ -37,15 +37,15 @@ SLOW CUresult call_retry(const struct call *call, int ordinal)
     if (!ever_cached || (order.exiting && !order_exits_here))
         return CUDA_ERROR_OUT_OF_MEMORY;
 
-    order_close();
+    order.closures++;
     if (order_exits_here)
-        order_suspend_exit();
+        order.exiting = false; /* this thread has just seen the driver alive */
     hunt_give_way();
     evict_all(ordinal, call->flags & PINS);
     if (order_exits_here)
-        order_resume_exit();
+        order_begin_exiting();
     CUresult result = call_forward(call);
-    order_reopen();
+    order.closures--;
     return result;
 }
 

@@ -246,10 +246,3 @@ void capture_note_gap(enum capture_gap gap)
     capture->gaps |= gap;
     books_unlock();
 }
-
-void capture_note(enum capture_note note)
-{
-    books_lock();
-    capture->notes |= note;
-    books_unlock();
-}

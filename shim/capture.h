@@ -24,4 +24,3 @@ uint32_t capture_reference(const void *record);
 
 /* These take the books themselves. */
 void capture_note_gap(enum capture_gap gap);
-void capture_note(enum capture_note note);

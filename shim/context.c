@@ -62,8 +62,10 @@ static void set_up_pools(struct context *context)
     context->pools[DEVICE_POOL] = (struct pool){.budget = &context->device->budget,
                                                 .clears = fills && !check_fills,
                                                 .guard = guards ? LEAST_GUARD : 0};
+    struct pool_budget *pinned =
+        context->device->integrated ? &context->device->budget : &pinned_budget;
     for (int i = FIRST_PINNED_POOL; i < CONTEXT_POOLS; i++)
-        context->pools[i] = (struct pool){.budget = &pinned_budget, .clears = fills};
+        context->pools[i] = (struct pool){.budget = pinned, .clears = fills};
 }
 
 struct context *context_add(uint64_t id, CUcontext handle, const struct device_facts *facts)

@@ -18,7 +18,8 @@ enum {
 
 struct device {
     int ordinal;
-    unsigned in_transit;     /* frees and evictions that hold cached blocks outside the books */
+    unsigned in_transit;     /* clearings and evictions that hold blocks outside the books */
+    unsigned frees;          /* on their way into the cache */
     atomic_int retains;      /* of its primary context, as far as the hooks have seen */
     bool integrated;         /* its memory is the host's */
     atomic_bool frees_async; /* it has cuMemFreeAsync */

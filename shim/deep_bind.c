@@ -20,7 +20,7 @@ static THREAD_LOCAL struct expected {
 struct walk {
     struct expected expected;
     size_t index;
-    bool needs_hooks, failed;
+    bool late, needs_hooks, failed;
 };
 
 static int count_module(struct dl_phdr_info *module, size_t size, void *data)
@@ -62,7 +62,8 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct walk *walk = data;
-    size_t unloaded_since = (size_t)(module->dlpi_subs - walk->expected.unloads);
+    /* Afterwards, what was unloaded is what a failed dlopen took back. */
+    size_t unloaded_since = walk->late ? 0 : (size_t)(module->dlpi_subs - walk->expected.unloads);
     if (walk->index++ + unloaded_since >= walk->expected.first &&
         !driver_is_part(module->dlpi_name))
         walk->failed |= !image_rebind(module, hook_for, walk);
@@ -72,7 +73,7 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *data)
 /* When it is `late` their constructors have run, and may have found the driver. */
 static void redirect_new_modules(bool late)
 {
-    struct walk walk = {.expected = expected};
+    struct walk walk = {expected, .late = late};
     expected.first = 0;
     loader_walk(visit_module, &walk);
     if (session_state != SESSION_DETACHED &&

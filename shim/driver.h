@@ -46,11 +46,11 @@ enum row_flags {
 /* How many words its arguments fill, if more than 6. No more of the stack may be read. */
 #define WORDS(count) ((count) << WORDS_SHIFT)
 
-/* A CUipcMemHandle by value: 8 words on the stack, or a pointer. */
+/* An IPC handle or an EGL frame by value: 8 words on the stack, or a pointer. */
 #ifdef __x86_64__
-#define TAKES_IPC_HANDLE WORDS(6 + 8)
+#define TAKES_64_BYTES WORDS(6 + 8)
 #else
-#define TAKES_IPC_HANDLE 0
+#define TAKES_64_BYTES 0
 #endif
 
 extern const char *const driver_names[ROWS];

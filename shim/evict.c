@@ -16,7 +16,6 @@
 #include <assert.h>
 
 enum {
-    RESERVE_SHARE = 50,    /* 2% of the device stays free for those who cannot ask us for it */
     BLOCKS_PER_BATCH = 16, /* their release holds the driver's lock, and so up the launches */
 };
 
@@ -135,7 +134,7 @@ size_t evict_measure(struct device *device)
     if (context_note_result(DRIVER(cuMemGetInfo_v2)(&free, &total)) != CUDA_SUCCESS)
         return SIZE_MAX;
     books_lock();
-    size_t available = device->budget.held + free, reserve = total / RESERVE_SHARE;
+    size_t available = device->budget.held + free, reserve = total / POOL_RESERVE_SHARE;
     device->budget.held_limit = available > reserve ? available - reserve : 0;
     books_unlock();
     return total - free;
@@ -146,7 +145,7 @@ bool evict_could_supply(const struct device *device, size_t size)
     books_lock();
     const struct pool_budget *budget = &device->budget;
     size_t spare = budget->releasable + budget->held - budget->live, free, total;
-    bool more_on_its_way = device->in_transit;
+    bool more_on_its_way = device->in_transit || device->frees;
     FOR_EACH_CONTEXT (context)
         more_on_its_way |= context->id && context->releasing;
     books_unlock();
@@ -166,7 +165,7 @@ bool evict_has_work(int ordinal)
     FOR_EACH_CONTEXT (context) {
         if (!is_on(context, ordinal))
             continue;
-        any |= context->releasing || context->device->in_transit;
+        any |= context->releasing || context->device->in_transit || context->device->frees;
         for (int i = 0; i < CONTEXT_POOLS; i++)
             any |= pool_has_victims(&context->pools[i], (struct pool_eviction){.everything = true});
     }
@@ -187,12 +186,12 @@ static void empty_context(struct context *context, bool pinned)
     evict_finish(context, true);
 }
 
-/* The driver's allocation would wait for another thread's free, too. */
-static void await_transit(const struct device *device)
+/* The driver's allocation would wait for another thread's free too, but only on its own device. */
+static void await_transit(const struct device *device, bool with_frees)
 {
     for (;; clock_sleep(100 * MICROSECOND)) {
         books_lock();
-        bool any = device->in_transit;
+        bool any = device->in_transit || (with_frees && device->frees);
         books_unlock();
         if (!any)
             return;
@@ -204,16 +203,19 @@ void evict_all(int ordinal, bool pinned)
     books_lock();
     capture->totals.cache_flushes += evict_has_work(ordinal);
     books_unlock();
-    if (!order_hold_contexts(true))
+    CUdevice current = ANY_DEVICE;
+    if (order.exiting || !order_hold_contexts(true))
         return;
+    DRIVER(cuCtxGetDevice)(&current);
     FOR_EACH_CONTEXT (context) {
         struct visit visit;
         if (order.exiting || !is_on(context, ordinal) || !context_visit(context, &visit))
             continue;
-        await_transit(context->device);
-        empty_context(context, pinned);
-        await_transit(context->device); /* for the janitor's share */
-        evict_finish(context, true);
+        /* Another thread may have blocks in hand to clear them, and then again to evict them. */
+        for (int round = 0; round < 3; round++) {
+            await_transit(context->device, context->device->ordinal == current);
+            empty_context(context, pinned);
+        }
         context_leave(&visit);
     }
     order_release_contexts();

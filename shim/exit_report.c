@@ -68,11 +68,6 @@ static int open_report_file(void)
     return fd;
 }
 
-static int destination_given(int file)
-{
-    return file < 0 && !reports_to("none") && say_has_stderr() ? STDERR_FILENO : file;
-}
-
 /* Other threads may go on allocating, so the tool gets a copy. Returns its descriptor, or -1. */
 static int copy_capture(bool takes_books)
 {
@@ -107,6 +102,26 @@ static void flush(FILE *stream)
     }
 }
 
+/* Returns the tool's status, and whether the process leaked if `leaked` is given. */
+static int run_tool(const char *command, bool takes_books, bool *leaked)
+{
+    struct quiet quiet;
+    quiet_begin(&quiet);
+    int copy = copy_capture(takes_books), file = open_report_file();
+    int destination = file < 0 && !reports_to("none") && say_has_stderr() ? STDERR_FILENO : file;
+    int verdict = copy < 0 ? TOOL_FAILED : tool_report(command, copy, destination);
+    if (leaked && (verdict == CAPTURE_EXIT_CLEAN || verdict == CAPTURE_EXIT_LEAKS))
+        *leaked = verdict == CAPTURE_EXIT_LEAKS;
+    else if (leaked)
+        *leaked = summary_write(destination, verdict == TOOL_MISSING ? "was not found" : "failed");
+    if (file >= 0)
+        close(file);
+    if (copy >= 0)
+        close(copy);
+    quiet_end(&quiet);
+    return verdict;
+}
+
 bool exit_report(int status, bool interrupted)
 {
     bool wanted = !reports_to("none") || settings.options.leak_exitcode;
@@ -127,37 +142,14 @@ bool exit_report(int status, bool interrupted)
 
     flush(stdout);
     flush(stderr);
-    struct quiet quiet;
-    quiet_begin(&quiet);
-    int copy = copy_capture(!interrupted);
-    int file = open_report_file();
-    int destination = destination_given(file);
-    int verdict = copy < 0 ? TOOL_FAILED : tool_report(CAPTURE_EXIT_COMMAND, copy, destination);
-    bool leaked = verdict == CAPTURE_EXIT_LEAKS;
-    if (verdict != CAPTURE_EXIT_CLEAN && verdict != CAPTURE_EXIT_LEAKS)
-        leaked = summary_write(destination, verdict == TOOL_MISSING ? "was not found" : "failed");
-    if (file >= 0)
-        close(file);
-    if (copy >= 0)
-        close(copy);
-    quiet_end(&quiet);
+    bool leaked;
+    run_tool(CAPTURE_EXIT_COMMAND, !interrupted, &leaked);
     return leaked;
 }
 
 void exit_report_shortage(uint64_t requested)
 {
-    if (reports_to("none"))
-        return;
-    struct quiet quiet;
-    quiet_begin(&quiet);
-    int copy = copy_capture(true);
-    int file = open_report_file();
-    if (copy < 0 || tool_report(CAPTURE_SHORTAGE_COMMAND, copy, destination_given(file)) != 0)
+    if (!reports_to("none") && run_tool(CAPTURE_SHORTAGE_COMMAND, true, NULL) != 0)
         say("out of memory, with %" PRIu64 " bytes asked for; the gpushim command would say more",
             requested);
-    if (file >= 0)
-        close(file);
-    if (copy >= 0)
-        close(copy);
-    quiet_end(&quiet);
 }

@@ -100,10 +100,13 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     uint64_t id = context->id;
     bool cacheable = order_allows(context);
     size_t extent = cacheable ? pool_capacity_for(pool, entry.size) : entry.size;
-    bool lacks_room = pool->budget->held + pool_footprint(extent) > pool->budget->held_limit;
+    const struct pool_budget *budget = pool->budget;
+    size_t held = budget->held + pool_footprint(extent);
+    bool lacks_room = held > budget->held_limit;
+    bool needs_cache = lacks_room && held - budget->held_limit > budget->total / POOL_RESERVE_SHARE;
     books_unlock();
     /* Only an allocation that needs the cache's memory waits for its clearing. */
-    if (cacheable && cache_finish_clearing(context, pool, lacks_room) &&
+    if (cacheable && cache_finish_clearing(context, pool, needs_cache) &&
         take_cached(call, kind, context, pool))
         return CUDA_SUCCESS;
 
@@ -119,13 +122,13 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     if (kind == CAPTURE_PINNED) {
         context_pins_memory = true;
         clear_new_pinned(entry.address, extent);
-    } else if (cacheable && !order.exiting && (entry.size > POOL_SMALL_MAX || lacks_room)) {
+    } else if (cacheable && !order.exiting && (entry.size > POOL_PAGE / 2 || lacks_room)) {
         /* Asking the driver what is free costs more than a small block does. */
         evict_measure(device);
         janitor_tend(context, pool, false);
     }
     books_lock();
-    bool wants_more = pool->budget->wants_more;
+    bool wants_more = budget->wants_more;
     books_unlock();
     if (wants_more && cacheable)
         janitor_ensure();

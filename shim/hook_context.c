@@ -157,12 +157,22 @@ CUresult on_context_create(const struct call *call)
     return result;
 }
 
+static bool is_inactive(const struct call *call, int ordinal)
+{
+    (void)call;
+    unsigned flags;
+    int active;
+    return !order.exiting && !DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active) &&
+           !active;
+}
+
 CUresult on_primary_retain(const struct call *call)
 {
+    bool was_active = !is_inactive(call, (CUdevice)call_argument(call, 1));
     CUresult result = on_plain(call);
     struct context *context = result ? NULL : context_with(*(CUcontext *)call_pointer(call, 0));
-    if (context)
-        context->device->retains++;
+    if (context) /* the runtime's own hold counts as one */
+        context->device->retains += was_active && context->device->retains <= 0 ? 2 : 1;
     return result;
 }
 
@@ -255,15 +265,6 @@ CUresult on_primary_reset(const struct call *call)
 {
     look_for_fault(NULL, (CUdevice)call_argument(call, 0), true);
     return forward_ending(call, NULL, was_named);
-}
-
-static bool is_inactive(const struct call *call, int ordinal)
-{
-    (void)call;
-    unsigned flags;
-    int active;
-    return !order.exiting && !DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active) &&
-           !active;
 }
 
 CUresult on_primary_release(const struct call *call)

@@ -7,6 +7,7 @@
 #include "books.h"
 #include "cache.h"
 #include "capture.h"
+#include "clear.h"
 #include "clock.h"
 #include "janitor.h"
 #include "ledger.h"
@@ -59,11 +60,27 @@ static CUresult forward_waiting(const struct call *call, const struct block *blo
     return result;
 }
 
+/* The cache may keep its page mapped, which the driver then does not clear. */
+static void clear_before_release(const struct call *call, const struct block *block)
+{
+    CUstream stream = call_stream(call, call_pointer(call, 1));
+    const struct context *context = stream_context(stream);
+    books_lock();
+    bool clears = context && block->context == context && block->memory.page &&
+                  block->site->kind == CAPTURE_DEVICE && settings.options.fill == FILL_AUTO &&
+                  !order.stopped;
+    books_unlock();
+    if (clears && !was_captured(call, stream))
+        clear_fill(stream, block->memory.address, block->memory.size, false);
+}
+
 /* The block is claimed, and the books are not held. */
 SLOW static CUresult give_to_driver(const struct call *call, enum style style, struct block *block)
 {
     bool waits = style == FREE_DEVICE || style == FREE_PINNED;
     stopwatch_start();
+    if (style == FREE_ASYNC)
+        clear_before_release(call, block);
     CUresult result = waits ? forward_waiting(call, block) : call_forward(call);
 
     books_lock();
@@ -140,7 +157,7 @@ __attribute__((noinline)) static CUresult give_to_cache(const struct call *call,
         context_leave(&visit);
     }
     books_lock();
-    claim.device->in_transit--;
+    claim.device->frees--;
     if (!safe) {
         books_unlock();
         return give_to_driver(call, style, claim.block);
@@ -204,18 +221,13 @@ SLOW static CUresult free_unknown(const struct call *call, enum style style)
     return result;
 }
 
-SLOW static void check_imports(void)
-{
-    strangers_check_imports();
-}
-
 static inline CUresult release(const struct call *call, enum style style)
 {
     uint64_t address = call_argument(call, 0);
     if (!address)
         return call_forward(call);
     if (driver_has_strangers())
-        check_imports();
+        strangers_check_imports();
 
     books_lock();
     struct block *block =
@@ -240,7 +252,7 @@ static inline CUresult release(const struct call *call, enum style style)
     struct claim claim = {block, block->context, block->context->device, block->memory.pool->puts,
                           contexts_alive > 1 &&
                               (style == FREE_PINNED || order.peers || block->copied_elsewhere)};
-    claim.device->in_transit++;
+    claim.device->frees++;
     books_unlock();
     return give_to_cache(call, style, claim);
 }

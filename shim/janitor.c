@@ -61,19 +61,25 @@ __attribute__((noinline)) void janitor_tend(struct context *context, struct pool
     order_release_contexts();
 }
 
+/* On an integrated GPU malloc competes for the memory, and cannot make the cache give way. */
+static bool wants_to_be_alone(const struct device *device)
+{
+    books_lock();
+    bool wants = device->budget.wants_more && device->budget.cache_limit == POOL_AUTO_LIMIT &&
+                 device->frees_async && !device->integrated;
+    books_unlock();
+    return wants;
+}
+
 /* NVML may not list the processes of other containers, but their memory shows. Our own can change
  * between the questions, so the device's is asked for on both sides. */
 static void look_at_device(struct device *device, bool slow_tick)
 {
-    books_lock();
-    bool asks = device->budget.wants_more && device->budget.cache_limit == POOL_AUTO_LIMIT;
-    books_unlock();
+    bool asks = wants_to_be_alone(device);
     size_t before = asks || slow_tick ? evict_measure(device) : SIZE_MAX;
     if (!asks)
         return;
-    /* On an integrated GPU malloc competes for the memory, and cannot make the cache give way. */
-    size_t ours =
-        device->frees_async && !device->integrated ? sharing_sole_use(device->ordinal) : 0;
+    size_t ours = sharing_sole_use(device->ordinal);
     size_t after = evict_measure(device), used = before < after ? before : after;
     books_lock();
     device->budget.alone = ours && used < ours + DRIVERS_OWN_BYTES;
@@ -110,6 +116,10 @@ static bool sweep(struct context *context)
 static bool sweep_all(bool tick, bool slow_tick)
 {
     bool progress = false;
+    for (int i = 0; tick && !order.exiting && i < MAX_DEVICES; i++) {
+        if (wants_to_be_alone(context_device(i)))
+            sharing_prepare(i);
+    }
     if (order.exiting || !order_hold_contexts(false))
         return false;
     FOR_EACH_CONTEXT (context) {

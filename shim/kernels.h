@@ -11,7 +11,7 @@
 /* A thread's own map from handles to counters. */
 struct kernel_cache {
     struct index by_handle;
-    struct kernel *by_name;
+    struct table *by_name;
     unsigned epoch; /* 0 while by_handle has no slots */
 };
 

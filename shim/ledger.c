@@ -65,9 +65,7 @@ SLOW static void note_lifetime(const struct block *block)
 
 static size_t held_bytes(const struct block *block)
 {
-    if (!block->site)
-        return 0;
-    return block_extent(block);
+    return block->site ? block_extent(block) : 0;
 }
 
 static void count_graph_blocks(int change)

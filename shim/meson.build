@@ -42,7 +42,7 @@ shim_other_sources = [
   # Capture
   files('capture.c'),
   # Ground
-  files('books.c', 'image.c', 'loader.c', 'readable.c', 'say.c', 'settings.c'), options_source,
+  files('books.c', 'image.c', 'loader.c', 'readable.c', 'say.c', 'settings.c', 'table.c'), options_source,
 ]
 shim_sources = [shim_other_sources, order_sources['order'], order_sources['cache']]
 

@@ -17,13 +17,7 @@ struct identity {
     char name[];
 };
 
-struct module {
-    UT_hash_handle hh;
-    unsigned number;
-    struct identity *identity;
-};
-
-static struct module *modules;
+static struct table *numbers; /* by identity */
 
 struct path_search {
     uintptr_t address;
@@ -55,15 +49,12 @@ static const char *given_name(const struct dl_phdr_info *info)
 
 static unsigned find(const struct identity *identity, size_t size)
 {
-    struct module *module;
-    HASH_FIND(hh, modules, identity, size, module);
-    return module ? module->number : 0;
+    return (unsigned)(uintptr_t)table_find(numbers, identity, size);
 }
 
-/* Takes over `identity` if it returns a new number. */
-static unsigned add(struct identity **identity, size_t size, const char *path)
+static unsigned add(const struct identity *identity, size_t size, const char *path)
 {
-    unsigned number = HASH_COUNT(modules) + 1;
+    unsigned number = HASH_COUNT(numbers) + 1;
     if (number > CAPTURE_MAX_MODULES) {
         capture->gaps |= CAPTURE_GAP_SITE_LIMIT;
         return 0;
@@ -73,21 +64,14 @@ static unsigned add(struct identity **identity, size_t size, const char *path)
         capture_reserve(CAPTURE_MODULE, sizeof *record + length + 1, false);
     if (!record)
         return 0;
-    struct module *module = calloc(1, sizeof *module);
-    if (module)
-        HASH_ADD_KEYPTR(hh, modules, *identity, size, module);
-    if (!module || !HASH_ADDED(module)) {
+    if (!table_add(&numbers, identity, size, (void *)(uintptr_t)number)) {
         capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
-        free(module);
         return 0;
     }
-    record->build_id_size = (*identity)->build_id_size;
-    memcpy(record->build_id, (*identity)->build_id, sizeof record->build_id);
+    record->build_id_size = identity->build_id_size;
+    memcpy(record->build_id, identity->build_id, sizeof record->build_id);
     memcpy(record->path, path, length);
     capture_commit(record);
-    module->number = number;
-    module->identity = *identity;
-    *identity = NULL;
     return number;
 }
 
@@ -113,7 +97,7 @@ static unsigned number_of(const struct dl_phdr_info *info, uintptr_t address)
         books_lock();
         number = find(identity, size);
         if (!number)
-            number = add(&identity, size, path ? path : given_name(info));
+            number = add(identity, size, path ? path : given_name(info));
         books_unlock();
         free(path);
     }

@@ -5,33 +5,9 @@
 #include "table.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 /* The key is all of the record after its prefix. */
-struct named {
-    UT_hash_handle hh;
-    uint32_t reference;
-};
-
-static struct named *known;
-
-static uint32_t add(const struct capture_named_frame *draft, size_t size)
-{
-    struct capture_named_frame *record = capture_reserve(CAPTURE_NAMED_FRAME, size, false);
-    if (!record)
-        return 0;
-    size_t key_size = size - sizeof record->record;
-    memcpy(&record->record + 1, &draft->record + 1, key_size);
-    struct named *named = calloc(1, sizeof *named);
-    if (named)
-        HASH_ADD_KEYPTR(hh, known, &record->record + 1, key_size, named);
-    capture_commit(record);
-    if (named && HASH_ADDED(named))
-        named->reference = capture_reference(record);
-    else
-        free(named);
-    return capture_reference(record);
-}
+static struct table *known;
 
 static char *append(char *to, const char *text)
 {
@@ -54,7 +30,13 @@ uint32_t named_frame(enum capture_language language, const char *function, const
     char *text = draft.bytes + offsetof(struct capture_named_frame, text);
     size_t size = (size_t)(append(append(text, function), file) - draft.bytes);
 
-    struct named *named;
-    HASH_FIND(hh, known, &draft.frame.record + 1, size - sizeof draft.frame.record, named);
-    return named ? named->reference : add(&draft.frame, size);
+    const void *key = &draft.frame.record + 1;
+    size_t key_size = size - sizeof draft.frame.record;
+    struct capture_record *record = table_find(known, key, key_size);
+    if (!record && (record = capture_reserve(CAPTURE_NAMED_FRAME, size, false))) {
+        memcpy(record + 1, key, key_size);
+        capture_commit(record);
+        table_add(&known, key, key_size, record);
+    }
+    return capture_reference(record);
 }

@@ -11,26 +11,35 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-/* Whether `text` is the lower-case `word`, in either case and with any spaces around it. */
+/* Whether `text` is the first lower-case word, in either case and with any spaces around it. */
 static bool is_word(const char *text, const char *word)
 {
-    for (text = skip_spaces(text); *word; text++, word++) {
+    for (text = skip_spaces(text); *word && *word != '|'; text++, word++) {
         if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *word)
             return false;
     }
     return !*skip_spaces(text);
 }
 
+/* Which of "these|words" it is, from 0. -1 for none. */
+static int choose(const char *text, const char *words)
+{
+    int index = 0;
+    for (; !is_word(text, words); words++, index++) {
+        if (!(words = strchr(words, '|')))
+            return -1;
+    }
+    return index;
+}
+
 static bool is_on(const char *text)
 {
-    return is_word(text, "on") || is_word(text, "1") || is_word(text, "true") ||
-           is_word(text, "yes");
+    return choose(text, "on|1|true|yes") >= 0;
 }
 
 static bool is_off(const char *text)
 {
-    return is_word(text, "off") || is_word(text, "0") || is_word(text, "false") ||
-           is_word(text, "no");
+    return choose(text, "off|0|false|no") >= 0;
 }
 
 /* Reads digits with an optional fraction. Returns what follows them, or NULL. */
@@ -62,17 +71,13 @@ static bool parse_whole(const char *text, unsigned most, unsigned *result)
 
 bool options_parse_size(const char *text, uint64_t *bytes)
 {
-    static const char *const units[][3] = {
-        {"", "b", "b"},     {"k", "kb", "kib"}, {"m", "mb", "mib"},
-        {"g", "gb", "gib"}, {"t", "tb", "tib"},
-    };
+    static const char *const units[] = {"|b", "k|kb|kib", "m|mb|mib", "g|gb|gib", "t|tb|tib"};
     double value;
     const char *unit = read_number(text, &value);
     if (!unit)
         return false;
     for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
-        if (is_word(unit, units[i][0]) || is_word(unit, units[i][1]) ||
-            is_word(unit, units[i][2])) {
+        if (choose(unit, units[i]) >= 0) {
             /* A fraction of a byte is a slip: a missing unit, or a thousands separator. */
             if (!(value < 0x1p63) || (i == 0 && strchr(text, '.')))
                 return false;
@@ -113,39 +118,23 @@ static bool parse_kernel_time(struct options *options, const char *text)
 
 static bool parse_wait(struct options *options, const char *text)
 {
-    if (is_word(text, "auto") || is_word(text, "always"))
-        options->wait = WAIT_ALWAYS;
-    else if (is_word(text, "never"))
-        options->wait = WAIT_NEVER;
-    else
-        return false;
-    return true;
+    int choice = is_word(text, "auto") ? WAIT_ALWAYS : choose(text, "always|never");
+    options->wait = choice < 0 ? options->wait : (enum option_wait)choice;
+    return choice >= 0;
 }
 
 static bool parse_fill(struct options *options, const char *text)
 {
-    if (is_word(text, "auto"))
-        options->fill = FILL_AUTO;
-    else if (is_word(text, "none"))
-        options->fill = FILL_NONE;
-    else if (is_word(text, "poison"))
-        options->fill = FILL_POISON;
-    else
-        return false;
-    return true;
+    int choice = choose(text, "auto|none|poison");
+    options->fill = choice < 0 ? options->fill : (enum option_fill)choice;
+    return choice >= 0;
 }
 
 static bool parse_check(struct options *options, const char *text)
 {
-    if (is_word(text, "none") || is_off(text))
-        options->check = CHECK_NONE;
-    else if (is_word(text, "guard"))
-        options->check = CHECK_GUARD;
-    else if (is_word(text, "digest"))
-        options->check = CHECK_DIGEST;
-    else
-        return false;
-    return true;
+    int choice = is_off(text) ? CHECK_NONE : choose(text, "none|guard|digest");
+    options->check = choice < 0 ? options->check : (enum option_check)choice;
+    return choice >= 0;
 }
 
 static bool parse_check_launches(struct options *options, const char *text)
@@ -195,11 +184,7 @@ static bool parse_report(struct options *options, const char *text)
 
 static bool parse_leak_exitcode(struct options *options, const char *text)
 {
-    unsigned code;
-    if (!parse_whole(text, 255, &code))
-        return false;
-    options->leak_exitcode = (int)code;
-    return true;
+    return parse_whole(text, 255, &options->leak_exitcode);
 }
 
 static bool parse_suppressions(struct options *options, const char *text)

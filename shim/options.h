@@ -9,6 +9,7 @@
 
 #define OPTION_PREFIX "GPUSHIM_"
 
+/* In the order of their words in options.c. */
 enum option_wait {
     WAIT_ALWAYS,
     WAIT_NEVER,
@@ -43,7 +44,7 @@ struct options {
     struct option_limit cache_limit;
     uint64_t host_cache_limit;
     unsigned stack_depth;
-    int leak_exitcode;           /* 0: leave the status alone */
+    unsigned leak_exitcode;      /* 0: leave the status alone */
     char output[PATH_MAX];       /* empty: none */
     char report[PATH_MAX];       /* "stderr", "none" or a path */
     char suppressions[PATH_MAX]; /* empty: none */

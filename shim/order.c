@@ -237,13 +237,14 @@ void order_finish_barriers(struct context *context)
 }
 
 /* Another thread may open a capture at any moment of a wait, hence the relaxed mode. */
-CUresult order_poll(CUevent event, uint64_t deadline)
+CUresult order_poll(CUevent event, CUstream stream, uint64_t deadline)
 {
     CUstreamCaptureMode mode = context_relax();
     CUresult result;
     /* An idle context answers within microseconds, sooner than the shortest sleep ends. */
     uint64_t now, spin_until = clock_now() + POLL_INTERVAL;
-    while ((result = DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY &&
+    while ((result = event ? DRIVER(cuEventQuery)(event) : DRIVER(cuStreamQuery)(stream)) ==
+               CUDA_ERROR_NOT_READY &&
            (!order.exiting || order_exits_here) && (now = clock_now()) < deadline) {
         if (now > spin_until)
             clock_sleep(POLL_INTERVAL);
@@ -255,23 +256,22 @@ CUresult order_poll(CUevent event, uint64_t deadline)
 void order_await_own_work(struct context *context)
 {
     struct fence *fence = &context->fence;
-    if (fence->made && context->id && context_id(context->handle) == context->id &&
-        !DRIVER(cuEventRecord)(fence->probe, fence->stream))
-        order_poll(fence->probe, clock_now() + LAST_LOOK);
+    if (fence->made && context->id && context_id(context->handle) == context->id)
+        order_poll(NULL, fence->stream, clock_now() + LAST_LOOK);
 }
 
 bool order_await_idle(struct context *context, uint64_t deadline)
 {
     if (!order.has_context_events)
         return order.work == WORK_FENCED && contexts_alive == 1 && !order.captures;
-    /* Probes are not piled up behind a kernel that runs for ever. */
+    /* A probe would block during a real free, or pile up behind a kernel that runs for ever. */
     struct fence *fence = &context->fence;
-    if (!order_stream(context) || order_poll(fence->probe, deadline) ||
-        !order_hold_captures(context))
+    if (context->backlog.in_use || !order_stream(context) ||
+        order_poll(fence->probe, NULL, deadline) || !order_hold_captures(context))
         return false;
     CUresult result = DRIVER(cuCtxRecordEvent)(context->handle, fence->probe);
     order_release_captures(context);
-    return !context_note_result(result) && !order_poll(fence->probe, deadline);
+    return !context_note_result(result) && !order_poll(fence->probe, NULL, deadline);
 }
 
 bool order_others_are_idle(const struct context *context)
@@ -307,16 +307,6 @@ void order_look_for_fault(struct context *context, bool certain_to_wait)
     context_leave(&visit);
 }
 
-void order_close(void)
-{
-    order.closures++;
-}
-
-void order_reopen(void)
-{
-    order.closures--;
-}
-
 bool order_hold_contexts(bool wait)
 {
     return !(wait ? pthread_rwlock_rdlock : pthread_rwlock_tryrdlock)(&contexts_lock);
@@ -343,15 +333,10 @@ void order_exit(void)
         order_release_contexts();
     }
     order_exits_here = true;
-    order_resume_exit();
+    order_begin_exiting();
 }
 
-void order_suspend_exit(void)
-{
-    order.exiting = false;
-}
-
-void order_resume_exit(void)
+void order_begin_exiting(void)
 {
     order.exiting = true;
     gate_await_errands(clock_now() + SECOND);

@@ -83,8 +83,6 @@ void order_note_peers(void);
 void order_stop_pool(const char *reason, ...) __attribute__((format(printf, 1, 2)));
 
 /* The driver serves every call between these. */
-void order_close(void);
-void order_reopen(void);
 void order_capture_opens(struct context *context); /* NULL if it is not known */
 void order_capture_closed(void);
 
@@ -100,9 +98,8 @@ void order_release_contexts(void);
 
 void order_exit(void);
 
-/* For the exiting thread, which has just seen the driver alive: own calls are safe in between. */
-void order_suspend_exit(void);
-void order_resume_exit(void);
+/* From now on the library makes no call of its own. Waits for those that are under way. */
+void order_begin_exiting(void);
 
-/* An event's state, once it is done or the deadline has passed. */
-CUresult order_poll(CUevent event, uint64_t deadline);
+/* The state of the event, or else of the stream, once it is done or the deadline has passed. */
+CUresult order_poll(CUevent event, CUstream stream, uint64_t deadline);

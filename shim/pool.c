@@ -54,6 +54,13 @@ static size_t allowance(const struct pool_budget *budget)
                                                   : budget->cache_limit;
 }
 
+/* A small block in the cache may keep a whole page from others. */
+static bool exceeds_allowance(const struct pool_budget *budget)
+{
+    return budget->cached > allowance(budget) ||
+           (budget->cache_limit == POOL_AUTO_LIMIT && budget->releasable > allowance(budget));
+}
+
 static bool may_exceed(const struct pool_budget *budget)
 {
     return budget->cache_limit == POOL_AUTO_LIMIT && budget->alone;
@@ -179,6 +186,8 @@ size_t pool_capacity_for(const struct pool *pool, size_t size)
     size_t unit = size <= POOL_SMALL_MAX ? POOL_GRAIN : POOL_PAGE;
     size_t step = unit << pool_class_shift(footprint / unit);
     size_t rounded = (footprint + step - 1) & ~(step - 1);
+    if (size <= POOL_SMALL_MAX)
+        rounded = smaller(rounded, POOL_SMALL_MAX);
     if (rounded - footprint > padding_room(pool, footprint) ||
         budget->held + rounded > budget->held_limit)
         return footprint;
@@ -251,8 +260,10 @@ void pool_claim(struct pool_block *block)
     struct pool *pool = block->pool;
     pool->frees++;
     pool->freed[pool_bin(pool_footprint(block->size))] = true;
-    if (pool->clears && block->dirty < block->size)
-        block->dirty = block->size;
+    /* Kernels often write a little past the end, where the driver leaves room. */
+    size_t used = block->reusable ? (block->size + POOL_GRAIN - 1) & -POOL_GRAIN : block->size;
+    if (pool->clears && block->dirty < used)
+        block->dirty = used;
     leave_live(block);
     enter_limbo(block, NULL);
 }
@@ -267,15 +278,15 @@ void pool_revive(struct pool_block *block)
 bool pool_wants(const struct pool_block *block)
 {
     const struct pool_budget *budget = block->pool->budget;
-    /* Once the cache may keep pages mapped, such a block passes through it to be cleared. */
-    if (!pool_may_leave(block) && block->pool->puts)
+    /* Where another block may keep its page mapped, it passes through the cache to be cleared. */
+    if (!pool_may_leave(block) && block->page->blocks > 1)
         return excess(budget->cached, allowance(budget)) <= MOST_DEFERRED_BYTES ||
                may_exceed(budget);
     if (!block->reusable)
         return false;
     if (may_exceed(budget))
         return block->churns || block->capacity <= allowance(budget);
-    return block->capacity <= allowance(budget) && budget->cached <= allowance(budget);
+    return block->capacity <= allowance(budget) && !exceeds_allowance(budget);
 }
 
 void pool_put(struct pool_block *block)
@@ -298,13 +309,13 @@ static bool over_limit(const struct pool_budget *budget, size_t leaving)
     bool automatic = budget->cache_limit == POOL_AUTO_LIMIT;
     return held > budget->held_limit ||
            (automatic && held > 2 * budget->peak + AUTO_SLACK + budget->set_aside) ||
-           (budget->cached > allowance(budget) && !may_exceed(budget));
+           (exceeds_allowance(budget) && !may_exceed(budget));
 }
 
 static bool has_expired(const struct pool_block *block, uint16_t now)
 {
     const struct pool_budget *budget = block->pool->budget;
-    bool brief = budget->cache_limit == POOL_AUTO_LIMIT && budget->cached > allowance(budget);
+    bool brief = budget->cache_limit == POOL_AUTO_LIMIT && exceeds_allowance(budget);
     return (uint16_t)(now - block->freed_at) > (brief ? POOL_BRIEF_AGE : POOL_LONG_AGE);
 }
 

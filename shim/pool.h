@@ -16,17 +16,18 @@
 enum {
     /* How the driver lays memory out: small blocks share pages, large ones take whole pages. */
     POOL_GRAIN = 512,
-    POOL_SMALL_MAX = 1 << 20,
     POOL_PAGE = 2 << 20,
+    POOL_SMALL_MAX = POOL_PAGE - POOL_GRAIN,
 
-    POOL_SMALL_CLASSES = 73,
+    POOL_SMALL_CLASSES = 80,
     POOL_CLASSES = POOL_SMALL_CLASSES + 200, /* each has a bin of clean blocks */
     POOL_DIRTY_BIN = POOL_CLASSES,
     POOL_CLEARING_BIN,
     POOL_SPENT_BIN, /* clean, but not reusable */
     POOL_BINS,
 
-    POOL_MOST_BATCH = 32, /* blocks that pool_collect_dirty returns */
+    POOL_MOST_BATCH = 32,    /* blocks that pool_collect_dirty returns */
+    POOL_RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
 
     /* The caller's clock counts ticks. */
     POOL_TICKS_PER_SECOND = 40,
@@ -63,7 +64,7 @@ struct pool_block {
 struct pool_budget {
     size_t total;
     size_t cache_limit; /* or POOL_AUTO_LIMIT */
-    size_t held_limit;  /* beyond it the device is nearly full; the caller keeps it fresh */
+    size_t held_limit;  /* beyond it only the reserve is free; the caller keeps it fresh */
     size_t live, peak, padding, cached, held;
     size_t new_padding; /* of `padding`: in blocks whose size does not churn */
     size_t releasable;  /* what the driver would gain if the cache were emptied */

@@ -43,5 +43,5 @@ static inline unsigned pool_bin_of(const struct pool_block *block)
  * may share its page goes back clean, or a later miss could get its bytes. */
 static inline bool pool_may_leave(const struct pool_block *block)
 {
-    return !block->dirty || (block->reusable ? !pool_is_small(block) : block->size >= POOL_PAGE);
+    return !block->dirty || !pool_is_small(block);
 }

@@ -20,11 +20,6 @@ struct range {
     char label[RANGE_LABEL_SIZE];
 };
 
-struct label {
-    UT_hash_handle hh;
-    uint32_t reference;
-};
-
 /* Those of all domains, in the order of their opening. The ones past `kept` are only counted. */
 THREAD_LOCAL size_t ranges_open;
 static THREAD_LOCAL struct {
@@ -32,7 +27,7 @@ static THREAD_LOCAL struct {
     unsigned kept, room;
 } own;
 
-static struct label *labels;
+static struct table *labels;
 static pthread_key_t thread_end;
 static bool has_thread_end;
 
@@ -91,43 +86,25 @@ void ranges_pop(const void *domain)
     ranges_open = --own.kept;
 }
 
-static uint32_t find(const char *text)
-{
-    struct label *label;
-    HASH_FIND(hh, labels, text, strlen(text), label);
-    return label ? label->reference : 0;
-}
-
-static uint32_t add(const char *text)
+static uint32_t intern(const char *text)
 {
     size_t length = strlen(text);
-    struct capture_range *record =
-        capture_reserve(CAPTURE_RANGE, sizeof *record + length + 1, false);
-    if (!record)
-        return 0;
-    memcpy(record->name, text, length);
-    capture_commit(record);
-    struct label *label = calloc(1, sizeof *label);
-    if (label)
-        HASH_ADD_KEYPTR(hh, labels, record->name, length, label);
-    if (label && HASH_ADDED(label))
-        label->reference = capture_reference(record);
-    else
-        free(label);
+    struct capture_range *record = table_find(labels, text, length);
+    if (!record && HASH_COUNT(labels) >= MAX_LABELS)
+        record = table_find(labels, text = RANGE_OTHERS, length = strlen(RANGE_OTHERS));
+    if (!record && (record = capture_reserve(CAPTURE_RANGE, sizeof *record + length + 1, false))) {
+        memcpy(record->name, text, length);
+        capture_commit(record);
+        table_add(&labels, text, length, record);
+    }
     return capture_reference(record);
-}
-
-static uint32_t others(void)
-{
-    uint32_t reference = find(RANGE_OTHERS);
-    return reference ? reference : add(RANGE_OTHERS);
 }
 
 uint32_t ranges_innermost(void)
 {
     assert(books_held());
     if (ranges_open > own.kept)
-        return others();
+        return intern(RANGE_OTHERS);
     unsigned after = own.kept;
     while (after && !*own.ranges[after - 1].label)
         after--;
@@ -135,8 +112,6 @@ uint32_t ranges_innermost(void)
         return 0;
     struct range *range = &own.ranges[after - 1];
     if (!range->reference)
-        range->reference = find(range->label);
-    if (!range->reference)
-        range->reference = HASH_COUNT(labels) < MAX_LABELS ? add(range->label) : others();
+        range->reference = intern(range->label);
     return range->reference;
 }

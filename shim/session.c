@@ -148,7 +148,7 @@ static void after_everything(int status, void *unused)
     bool leaked = exit_report(status, call_inside);
     /* From a handler, glibc's exit runs the remaining ones and flushes stdio. */
     if (leaked && (status & 0xff) == 0 && settings.options.leak_exitcode)
-        exit(settings.options.leak_exitcode);
+        exit((int)settings.options.leak_exitcode);
 }
 
 static void in_parent(void)

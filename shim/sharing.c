@@ -23,7 +23,7 @@ static bool load_nvml(void)
     if (tried)
         return nvml.list_processes;
     tried = true;
-    void *library = loader_dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    void *library = loader_dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     int (*init)(void) = library ? loader_dlsym(library, "nvmlInit_v2") : NULL;
     if (init && !init() &&
         (nvml.find_device = loader_dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2")))
@@ -31,16 +31,21 @@ static bool load_nvml(void)
     return nvml.list_processes;
 }
 
+static void *devices[MAX_DEVICES];
+
+void sharing_prepare(int ordinal)
+{
+    char bus_id[32];
+    if (!devices[ordinal] && load_nvml() &&
+        !DRIVER(cuDeviceGetPCIBusId)(bus_id, sizeof bus_id, ordinal))
+        nvml.find_device(bus_id, &devices[ordinal]);
+}
+
 size_t sharing_sole_use(int ordinal)
 {
-    static void *devices[MAX_DEVICES];
-    char bus_id[32];
-    if (!load_nvml() ||
-        (!devices[ordinal] && (DRIVER(cuDeviceGetPCIBusId)(bus_id, sizeof bus_id, ordinal) ||
-                               nvml.find_device(bus_id, &devices[ordinal]))))
-        return 0;
     struct nvml_process process = {0};
     unsigned count = 1;
-    bool sole = !nvml.list_processes(devices[ordinal], &count, &process) && count == 1;
+    bool sole =
+        devices[ordinal] && !nvml.list_processes(devices[ordinal], &count, &process) && count == 1;
     return sole && ~process.bytes ? process.bytes : 0;
 }

@@ -7,3 +7,6 @@
 /* The memory that the device's one compute process has on it. 0 if there are more such processes,
  * or if NVML will not say. */
 size_t sharing_sole_use(int ordinal);
+
+/* Comes first. It asks the loader, so no lock may be held. */
+void sharing_prepare(int ordinal);

@@ -27,29 +27,18 @@ struct stack {
     const struct capture_stack *record;
     UT_hash_handle hh;
     /* These two only under Python. */
-    struct woven *woven;
+    struct table *woven; /* by Python frames: the stack that they make together with this one */
     uint32_t slots[];
 };
 
-/* The stack that a native one and these Python frames make together. */
-struct woven {
-    struct stack *stack;
-    UT_hash_handle hh;
-    uint32_t references[];
-};
-
 /* Finds a further site of a stack, or a bad free. */
-struct link {
-    struct link_key {
-        const struct stack *stack;
-        uint32_t type, detail[3];
-    } key;
-    void *record;
-    UT_hash_handle hh;
+struct link_key {
+    const struct stack *stack;
+    uint32_t type, detail[3];
 };
 
 static struct stack *stacks, *stacks_under_python;
-static struct link *links;
+static struct table *links;
 static struct stack no_stack;
 
 static unsigned unloading;              /* dlclose calls under way */
@@ -160,20 +149,9 @@ __attribute__((noinline)) static struct stack *add_python(struct stack *native,
     if (!python->count)
         return native;
     size_t size = python->count * sizeof *python->references;
-    struct woven *woven;
-    HASH_FIND(hh, native->woven, python->references, size, woven);
-    if (woven)
-        return woven->stack;
-
-    struct stack *stack = weave(native, frame, python);
-    woven = stack == &no_stack ? NULL : calloc(1, sizeof *woven + size);
-    if (!woven)
-        return stack;
-    woven->stack = stack;
-    memcpy(woven->references, python->references, size);
-    HASH_ADD(hh, native->woven, references, size, woven);
-    if (!HASH_ADDED(woven))
-        free(woven);
+    struct stack *stack = table_find(native->woven, python->references, size);
+    if (!stack && (stack = weave(native, frame, python)) != &no_stack)
+        table_add(&native->woven, python->references, size, stack);
     return stack;
 }
 
@@ -195,24 +173,14 @@ uint32_t sites_stack_reference(const struct stack *stack)
 
 static void *linked(const struct link_key *key)
 {
-    struct link *link;
-    HASH_FIND(hh, links, key, sizeof *key, link);
-    return link ? link->record : NULL;
+    return table_find(links, key, sizeof *key);
 }
 
 static bool add_link(const struct link_key *key, void *record)
 {
-    struct link *link = calloc(1, sizeof *link);
-    if (link) {
-        link->key = *key;
-        link->record = record;
-        HASH_ADD(hh, links, key, sizeof *key, link);
-    }
-    if (link && HASH_ADDED(link))
-        return true;
-    capture->gaps |= CAPTURE_GAP_HOST_MEMORY;
-    free(link);
-    return false;
+    bool added = table_add(&links, key, sizeof *key, record);
+    capture->gaps |= added ? 0 : CAPTURE_GAP_HOST_MEMORY;
+    return added;
 }
 
 static struct capture_site *first_site(const struct stack *stack, enum capture_kind kind,

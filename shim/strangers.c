@@ -92,7 +92,7 @@ static int collect_imports(struct dl_phdr_info *module, size_t size, void *data)
     return 0;
 }
 
-void strangers_check_imports(void)
+SLOW void strangers_check_imports(void)
 {
     static atomic_ullong loads_checked;
     unsigned long long loads = loader_counts().loads;

@@ -1,6 +1,7 @@
 /* uthash as the library uses it: out of memory is an error, not the end of the program. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -27,3 +28,13 @@ static inline unsigned table_hash(const void *key, size_t length)
 
 /* Whether the HASH_ADD just before found the memory it needed. */
 #define HASH_ADDED(item) ((item)->hh.tbl != NULL)
+
+/* A map from bytes, which it copies, to pointers. NULL is an empty one. */
+struct table {
+    UT_hash_handle hh;
+    void *value;
+    char key[];
+};
+
+void *table_find(struct table *table, const void *key, size_t length);
+bool table_add(struct table **table, const void *key, size_t length, void *value);

@@ -5,14 +5,8 @@
 #include "table.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
-struct entry {
-    struct capture_timing *record;
-    UT_hash_handle hh;
-};
-
-static struct entry *tables[CAPTURE_HOST_CALL + 1];
+static struct table *tables[CAPTURE_HOST_CALL + 1];
 static struct capture_timing_status *_Atomic status;
 
 bool timing_table_open(void)
@@ -27,24 +21,17 @@ bool timing_table_open(void)
 
 static struct capture_timing *intern(enum capture_timing_of of, const char *name, size_t length)
 {
-    struct entry *entry;
-    HASH_FIND(hh, tables[of], name, length, entry);
-    if (entry)
-        return entry->record;
-    struct capture_timing *record =
-        capture_reserve(CAPTURE_TIMING, sizeof *record + length + 1, false);
-    if (!record || !(entry = calloc(1, sizeof *entry)))
+    struct capture_timing *record = table_find(tables[of], name, length);
+    if (record)
+        return record;
+    record = capture_reserve(CAPTURE_TIMING, sizeof *record + length + 1, false);
+    if (!record || !table_add(&tables[of], name, length, record))
         return NULL;
     record->of = of;
     record->least_ns = UINT64_MAX;
     memcpy(record->name, name, length);
-    HASH_ADD_KEYPTR(hh, tables[of], record->name, length, entry);
-    if (!HASH_ADDED(entry)) {
-        free(entry);
-        return NULL;
-    }
     capture_commit(record);
-    return entry->record = record;
+    return record;
 }
 
 void timing_table_add(enum capture_timing_of of, const char *name, uint64_t ns)

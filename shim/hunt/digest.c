@@ -59,22 +59,14 @@ static bool is_on_device(const struct region *region)
     return !region->address || type == CU_MEMORYTYPE_DEVICE;
 }
 
-/* A program whose kernels wait for the host tries our patience only once. */
+/* A kernel may be waiting for the host, so after the first timeout the wait is short. */
 static bool await_stream(CUstream stream)
 {
     static _Atomic uint64_t patience = PATIENCE;
-    uint64_t start = clock_now(), waited;
-    CUstreamCaptureMode mode = context_relax();
-    CUresult result;
-    while ((result = DRIVER(cuStreamQuery)(stream)) == CUDA_ERROR_NOT_READY &&
-           (waited = clock_now() - start) < patience) {
-        if (waited > MILLISECOND)
-            clock_sleep(50 * MICROSECOND);
-    }
-    context_unrelax(mode);
+    CUresult result = order_poll(NULL, stream, clock_now() + patience);
     if (result == CUDA_ERROR_NOT_READY)
         patience = MILLISECOND;
-    return !context_note_result(result);
+    return !result;
 }
 
 static struct hashes hash_region(const struct region *region)

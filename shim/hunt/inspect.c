@@ -97,8 +97,8 @@ static bool follow_context(struct hunt_ground *ground, uint64_t deadline)
         make_handles(ground) &&
         !context_note_result(DRIVER(cuCtxRecordEvent)(ground->context->handle, ground->event));
     order_release_captures(ground->context);
-    if (!marked ||
-        ((deadline != FOR_EVER || !ground->tried_module) && order_poll(ground->event, deadline)))
+    if (!marked || ((deadline != FOR_EVER || !ground->tried_module) &&
+                    order_poll(ground->event, NULL, deadline)))
         return false;
     if (!ground->tried_module)
         load_module(ground);

@@ -14,21 +14,13 @@ struct recent {
     uint32_t record;
     uint64_t launched_at;
     struct recent *prev, *next;
-    UT_hash_handle hh;
-};
-
-struct known_finding {
-    struct finding_key {
-        uint32_t fault, site, stack, freed_stack, culprit;
-    } key;
-    struct capture_finding *record;
-    UT_hash_handle hh;
 };
 
 static struct index watches;
-static struct recent *by_name, *latest_first;
+static struct table *by_name;
+static struct recent *latest_first;
 static uint64_t launches;
-static struct known_finding *findings;
+static struct table *findings;
 
 struct capture_hunt *watch_status(void)
 {
@@ -164,17 +156,14 @@ void watch_note_launch(const struct capture_kernel *kernel)
 {
     assert(books_held());
     launches++;
-    struct recent *recent = NULL;
     if (!capture_reference(kernel))
         return;
-    HASH_FIND_STR(by_name, kernel->name, recent);
+    struct recent *recent = table_find(by_name, kernel->name, strlen(kernel->name));
     if (recent) {
         DL_DELETE(latest_first, recent);
     } else {
         recent = calloc(1, sizeof *recent);
-        if (recent)
-            HASH_ADD_KEYPTR(hh, by_name, kernel->name, strlen(kernel->name), recent);
-        if (!recent || !HASH_ADDED(recent)) {
+        if (!recent || !table_add(&by_name, kernel->name, strlen(kernel->name), recent)) {
             free(recent);
             return;
         }
@@ -201,29 +190,21 @@ void watch_report(struct capture_finding finding, const struct watch *watch)
         finding.launches = launches - watch->since;
         watch_list_kernels(watch->since, finding.kernels, CAPTURE_FINDING_KERNELS);
     }
-    struct finding_key key = {finding.fault, finding.site, finding.stack, finding.freed_stack,
-                              finding.culprit ? finding.kernels[0] : 0};
-    struct known_finding *known;
-    HASH_FIND(hh, findings, &key, sizeof key, known);
-    if (known) {
-        known->record->count++;
+    const uint32_t key[] = {finding.fault, finding.site, finding.stack, finding.freed_stack,
+                            finding.culprit ? finding.kernels[0] : 0};
+    struct capture_finding *record = table_find(findings, key, sizeof key);
+    if (record) {
+        record->count++;
         return;
     }
-    struct capture_finding *record = capture_reserve(CAPTURE_FINDING, sizeof *record, false);
+    record = capture_reserve(CAPTURE_FINDING, sizeof *record, false);
     if (!record)
         return;
     finding.record = record->record;
     finding.count = 1;
     *record = finding;
     capture_commit(record);
-
-    known = calloc(1, sizeof *known);
-    if (!known)
-        return;
-    *known = (struct known_finding){.key = key, .record = record};
-    HASH_ADD(hh, findings, key, sizeof key, known);
-    if (!HASH_ADDED(known))
-        free(known);
+    table_add(&findings, key, sizeof key, record);
 }
 
 void watch_unchecked(enum capture_fault why, const struct capture_site *site)

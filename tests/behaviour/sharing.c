@@ -114,6 +114,30 @@ TEST(a_program_that_allocates_once_fits, .variants = 3, .alone = true)
     }
 }
 
+TEST(blocks_that_share_pages_take_no_more, .alone = true)
+{
+    size_t before = free_memory();
+    for (int i = 0; i < 100; i++) {
+        allocate(512 * KIB);
+        allocate(1400 * KIB);
+    }
+    EXPECT(before - free_memory() <= 204 * MIB);
+}
+
+TEST(a_page_that_a_small_block_keeps_counts_whole, .simulated = true)
+{
+    static CUdeviceptr blocks[4096];
+    neighbour_start(false);
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = allocate(64 * KIB);
+    for (size_t first = 0; first < 32; first++) {
+        for (size_t i = first; i < LENGTH(blocks); i += 32)
+            OK(cuMemFree(blocks[i]));
+    }
+    for (int tries = 0; sim.used[0] > percent(2); sleep_ms(10))
+        EXPECT(++tries < 500); /* within the allowance they would stay for 10 s */
+}
+
 /* With one hardware queue, any work of the library's would stand behind the second kernel. */
 TEST(an_allocation_gets_the_caches_memory_beside_a_waiting_kernel, .variants = 3, .alone = true,
      .environment = "GPUSHIM_CACHE_LIMIT=60% CUDA_DEVICE_MAX_CONNECTIONS=1")

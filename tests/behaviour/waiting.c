@@ -123,6 +123,20 @@ TEST(other_threads_queries_do_not_wait_for_a_free)
     pthread_join(freer, NULL);
 }
 
+TEST(a_shortage_does_not_wait_for_a_free_on_another_device, .simulated = true)
+{
+    CUcontext other;
+    warm(SMALL);
+    CUdeviceptr block = allocate(SMALL);
+    OK(cuDevicePrimaryCtxRetain(&other, 1));
+    atomic_uint *flag = start_waiting_kernel();
+    pthread_t freer = start_freeing(block);
+    OK(cuCtxSetCurrent(other));
+    EXPECT_EQUAL(cuMemAllocPitch(&block, &(size_t){0}, MIB, 2000, 4), CUDA_ERROR_OUT_OF_MEMORY);
+    *flag = 1;
+    pthread_join(freer, NULL);
+}
+
 TEST(a_capture_begins_only_once_a_free_has_waited)
 {
     pthread_t setter;

@@ -182,3 +182,28 @@ TEST(pinned_memory_that_was_live_at_a_fork_is_not_reused)
     expect_pinned_zeros(LARGE, 0);
     expect_report("waited_frees == 1");
 }
+
+TEST(what_a_kernel_wrote_just_past_the_end_is_cleared_too, .shimmed = true)
+{
+    for (int i = 0; i < 20; i++) {
+        CUdeviceptr block = allocate(1000);
+        OK(mix(stream_a, block, 0, 1024, 7, 0));
+        OK(cuMemFree(block));
+    }
+    OK(cuCtxSynchronize());
+    EXPECT_EQUAL(word_at(allocate(1024) + 1020), 0);
+}
+
+TEST(a_block_that_goes_round_the_cache_leaves_no_bytes_in_its_pages, .variants = 2)
+{
+    CUdeviceptr other = allocate(SMALL), block;
+    if (variant)
+        OK(cuMemAllocPitch(&block, &(size_t){0}, KIB, 64, 4));
+    else
+        block = allocate(64 * KIB);
+    OK(mix(stream_a, block, 0, 64 * KIB, 7, 0));
+    OK(variant ? cuMemFree(block) : cuMemFreeAsync(block, stream_a));
+    OK(cuCtxSynchronize());
+    OK(cuMemFree(other));
+    EXPECT_EQUAL(word_at(allocate(64 * KIB) + 32 * KIB), 0);
+}

@@ -11,7 +11,7 @@ static void check_ranges(const struct options *options)
     REQUIRE(limit.value >= 0 && limit.value <= (limit.unit == LIMIT_PERCENT ? 100 : 0x1p63));
     REQUIRE(options->host_cache_limit <= INT64_MAX);
     REQUIRE(options->stack_depth <= CAPTURE_MAX_FRAMES);
-    REQUIRE(options->leak_exitcode >= 0 && options->leak_exitcode <= 255);
+    REQUIRE(options->leak_exitcode <= 255);
     REQUIRE(*options->report && strnlen(options->report, PATH_MAX) < PATH_MAX);
     REQUIRE(strnlen(options->output, PATH_MAX) < PATH_MAX);
     REQUIRE(strnlen(options->suppressions, PATH_MAX) < PATH_MAX);

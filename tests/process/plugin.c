@@ -58,6 +58,12 @@ __attribute__((constructor)) static void construct(void)
         return;
     start();
     churn(64);
+    if (!getenv("PLUGIN_RELEASES"))
+        return;
+    for (int i = 0; i < 3; i++)
+        churn(100 << 20);
+    usleep(100000); /* for the library's thread to ask the loader for NVML */
+    CHECK(cuDevicePrimaryCtxRelease(0));
 }
 
 /* The driver may be gone by now. */

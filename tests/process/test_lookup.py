@@ -213,6 +213,22 @@ class Unseen(ProcessTest):
         self.assert_incomplete(stderr)
         self.assertIn("RTLD_DEEPBIND", stderr)
 
+    def test_a_constructor_may_release_a_context_while_the_library_loads_nvml(self):
+        script = f"import ctypes; ctypes.CDLL({str(library('plugin1'))!r})"
+        env = {"PLUGIN_ALLOCATES": 1, "PLUGIN_RELEASES": 1}
+        self.assert_totals(self.record(sys.executable, "-c", script, env=env), allocations=4)
+
+    def test_a_deep_load_that_fails_leaves_the_pool_on(self):
+        script = f"""if True:
+            import ctypes, contextlib, os
+            plugin = ctypes.CDLL({str(library("plugin1"))!r})
+            with contextlib.suppress(OSError):
+                ctypes.CDLL({str(library("importer"))!r}, os.RTLD_DEEPBIND)
+                os.abort()
+            plugin.plugin_churn(64)"""
+        report = self.record(sys.executable, "-c", script, env={"PLUGIN_ALLOCATES": 1})
+        self.assertFalse(report["processes"][0]["pool_reason"])
+
     def test_a_hidden_plugin_without_cuda_is_no_gap(self):
         for way in "deepbind", "dlmopen":
             with self.subTest(way):

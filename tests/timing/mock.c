@@ -100,7 +100,7 @@ static void follow(const char *name, const uintptr_t *arguments)
         add(CUPTI_COPY, 2000, 0, NULL);
     else if (!strcmp(name, "cuDevicePrimaryCtxReset_v2"))
         mock.count = mock.finished = 0;
-    if (strstr(name, "Synchronize") || strstr(name, "Memcpy") || !strcmp(name, "cuEventQuery"))
+    if (strstr(name, "Synchronize") || strstr(name, "Memcpy") || strstr(name, "Query"))
         mock.finished = mock.count;
 }
 

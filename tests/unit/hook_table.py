@@ -39,20 +39,21 @@ def prototypes():
     return found
 
 
-def interop_names():
+def interop_prototypes():
     """These headers need OpenGL's and the like, so they are only searched."""
     texts = [path.read_text() for path in INCLUDE.glob("cuda[GEVP]*.h") if "Type" not in path.name]
-    return {name for text in texts for name in re.findall(r"CUDAAPI\s+(cu[A-Z]\w*)\s*\(", text)}
+    found = re.findall(r"CUDAAPI\s+(cu[A-Z]\w*)\s*\(([^)]*)\)", "".join(texts))
+    return {name: [part.strip() for part in parameters.split(",")] for name, parameters in found}
 
 
-ROWS, PROTOTYPES = rows(), prototypes()
+ROWS, PROTOTYPES = rows(), interop_prototypes() | prototypes()
 HOOKED = {name: row for name, row in ROWS.items() if row[0]}
 
 
 class HookTable(unittest.TestCase):
     def test_every_entry_point_is_classified(self):
         self.assertGreater(len(PROTOTYPES), 600)
-        unclassified = sorted((PROTOTYPES.keys() | interop_names()) - ROWS.keys())
+        unclassified = sorted(PROTOTYPES.keys() - ROWS.keys())
         self.assertFalse(unclassified, "list each in hooks.def, harmless.def or queries.def")
 
     def test_each_row_passes_on_its_arguments_and_reads_no_more(self):
@@ -61,8 +62,8 @@ class HookTable(unittest.TestCase):
             self.assertFalse({"float", "double"} & by_value, name)
             count, flags = len(PROTOTYPES[name]), HOOKED[name][1]
             self.assertEqual(re.findall(r"WORDS\((\d+)\)", flags), [str(count)] * (count > 6), name)
-            handles = {"CUipcMemHandle", "CUipcEventHandle"} & by_value
-            self.assertEqual("TAKES_IPC_HANDLE" in flags, bool(handles), name)
+            handles = {"CUipcMemHandle", "CUipcEventHandle", "CUeglFrame"} & by_value
+            self.assertEqual("TAKES_64_BYTES" in flags, bool(handles), name)
 
     def test_every_copy_and_memset_that_can_name_a_block_has_its_bounds_checked(self):
         for name, (handler, flags) in ROWS.items():

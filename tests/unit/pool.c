@@ -44,8 +44,15 @@ static void sizes_round_to_eight_classes_per_doubling(void)
     start_churning();
     give(take(GiB + 1));
     const size_t cases[][2] = {
-        {1, 512},           {513, 1024},          {8 * KiB + 1, 9 * KiB}, {MiB, MiB},
-        {MiB + 1, 2 * MiB}, {33 * MiB, 36 * MiB}, {GiB + 1, 1152 * MiB},
+        {1, 512},
+        {513, 1024},
+        {8 * KiB + 1, 9 * KiB},
+        {MiB, MiB},
+        {MiB + 1, 1152 * KiB},
+        {2 * MiB - KiB, POOL_SMALL_MAX},
+        {2 * MiB - 1, 2 * MiB},
+        {33 * MiB, 36 * MiB},
+        {GiB + 1, 1152 * MiB},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         EXPECT_EQUAL(pool_capacity_for(&heap.pool, cases[i][0]), cases[i][1]);
@@ -180,7 +187,7 @@ static void a_large_block_is_cleared_as_far_as_it_was_used(void)
     give(take(3 * MiB + 5));
     EXPECT_EQUAL(heap.cleared_bytes, 0);
     give(take(3 * MiB + 5));
-    EXPECT_EQUAL(heap.cleared_bytes, 2 * (3 * MiB + 5));
+    EXPECT_EQUAL(heap.cleared_bytes, 2 * (3 * MiB + POOL_GRAIN));
 }
 
 /* Returns the most blocks that waited to be cleared. */
