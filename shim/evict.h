@@ -15,8 +15,7 @@ struct pool_eviction evict_due(void);
 /* Evicts a batch, if it can without waiting for the GPU. Returns whether it did. */
 bool evict_some(struct context *context, struct pool *pool);
 
-/* Has the driver release what was evicted. Returns false if it has to wait for that, and may not.
- */
+/* Has the driver release what was evicted. False if it has to wait for that, and may not. */
 bool evict_finish(struct context *context, bool wait);
 
 /* Asks how much of the device is really in use, and returns that, or SIZE_MAX. */
@@ -26,7 +25,7 @@ size_t evict_measure(struct device *device);
 bool evict_could_supply(const struct device *device, size_t size);
 
 /* Gives back all device memory that is cached on a device, and with `pinned` that too. Close the
- * pool first (order_close), or other threads fill it again. */
+ * pool first (order.closures), or other threads fill it again. */
 void evict_all(int ordinal, bool pinned);
 
 /* Whether anything is cached that could still be given back. Needs the books. */

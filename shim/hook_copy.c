@@ -4,7 +4,6 @@
 
 #include "books.h"
 #include "ledger.h"
-#include "order.h"
 #include "settings.h"
 #include "transfer.h"
 

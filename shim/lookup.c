@@ -14,7 +14,6 @@
 #include "unseen.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 void *lookup_stub(enum row row)
 {

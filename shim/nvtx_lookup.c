@@ -5,7 +5,7 @@
 #include "nvtx_lookup.h"
 
 #include "frame.h"
-#include "gate.h"
+#include "hints.h"
 #include "loader.h"
 #include "nvtx.h"
 

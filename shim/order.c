@@ -19,7 +19,6 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
 #define LAST_LOOK (100 * MILLISECOND) /* the driver would not wait for these kernels at all */

@@ -81,17 +81,16 @@ void say_make_printable(char *text)
     }
 }
 
-void say(const char *format, ...)
+void say_line(int fd, const char *format, ...)
 {
-    char line[1024] = "gpushim: ";
-    size_t length = strlen(line);
+    char line[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line + length, sizeof line - length, format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     say_make_printable(line);
-    length = strlen(line);
+    size_t length = strlen(line);
     line[length++] = '\n';
-    if (say_has_stderr())
-        say_bytes(STDERR_FILENO, line, length);
+    if (fd >= 0)
+        say_bytes(fd, line, length);
 }

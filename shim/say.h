@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <unistd.h>
 
 /* Notes which file stderr is. */
 void say_init(void);
@@ -13,7 +14,8 @@ void say_init(void);
 bool say_has_stderr(void);
 
 /* One line on stderr, after "gpushim: ", with control characters replaced. */
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define say(...) say_line(say_has_stderr() ? STDERR_FILENO : -1, "gpushim: " __VA_ARGS__)
+void say_line(int fd, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Writes it all, or returns false. */
 bool say_bytes(int fd, const void *bytes, size_t length);

@@ -2,7 +2,6 @@
 
 #include "books.h"
 #include "capture.h"
-#include "clock.h"
 #include "deep_bind.h"
 #include "entry.h"
 #include "exit_report.h"

@@ -9,6 +9,7 @@
 static struct {
     int (*find_device)(const char *bus_id, void **device);
     int (*list_processes)(void *device, unsigned *count, void *processes);
+    void *devices[MAX_DEVICES];
 } nvml;
 
 struct nvml_process {
@@ -31,21 +32,19 @@ static bool load_nvml(void)
     return nvml.list_processes;
 }
 
-static void *devices[MAX_DEVICES];
-
 void sharing_prepare(int ordinal)
 {
     char bus_id[32];
-    if (!devices[ordinal] && load_nvml() &&
+    if (!nvml.devices[ordinal] && load_nvml() &&
         !DRIVER(cuDeviceGetPCIBusId)(bus_id, sizeof bus_id, ordinal))
-        nvml.find_device(bus_id, &devices[ordinal]);
+        nvml.find_device(bus_id, &nvml.devices[ordinal]);
 }
 
 size_t sharing_sole_use(int ordinal)
 {
     struct nvml_process process = {0};
     unsigned count = 1;
-    bool sole =
-        devices[ordinal] && !nvml.list_processes(devices[ordinal], &count, &process) && count == 1;
+    bool sole = nvml.devices[ordinal] &&
+                !nvml.list_processes(nvml.devices[ordinal], &count, &process) && count == 1;
     return sole && ~process.bytes ? process.bytes : 0;
 }

@@ -7,7 +7,6 @@
 #include "exit_report.h"
 #include "index.h"
 #include "ledger.h"
-#include "order.h"
 #include "sites.h"
 #include "timeline.h"
 

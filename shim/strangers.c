@@ -9,7 +9,6 @@
 #include "session.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum {
     NAME_SIZE = 64,

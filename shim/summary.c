@@ -6,28 +6,12 @@
 #include "say.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
     MAX_SITES = 20,
     MAX_FRAMES = 8,
 };
-
-__attribute__((format(printf, 2, 3))) static void line(int fd, const char *format, ...)
-{
-    char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    say_make_printable(text);
-    size_t length = strlen(text);
-    text[length++] = '\n';
-    if (fd >= 0)
-        say_bytes(fd, text, length);
-}
 
 /* The next record of that type after `previous`, or the first for NULL. */
 static const void *next(const void *previous, enum capture_type type)
@@ -75,18 +59,19 @@ static const void *record_at(uint64_t reference)
 static void write_frame(int fd, uint64_t frame)
 {
     if (CAPTURE_FRAME_MODULE(frame) != CAPTURE_NAMED_MODULE) {
-        line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(frame)),
-             CAPTURE_FRAME_OFFSET(frame));
+        say_line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(frame)),
+                 CAPTURE_FRAME_OFFSET(frame));
         return;
     }
     const struct capture_named_frame *named = record_at(CAPTURE_FRAME_OFFSET(frame));
-    line(fd, "      %s at %s:%" PRIu32, named->text, strchr(named->text, '\0') + 1, named->line);
+    say_line(fd, "      %s at %s:%" PRIu32, named->text, strchr(named->text, '\0') + 1,
+             named->line);
 }
 
 /* The first frames, and the first named ones however deep they lie. */
 static void write_site(int fd, const struct capture_site *site)
 {
-    line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
+    say_line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
     const struct capture_stack *stack = record_at(site->stack);
     for (uint32_t i = 0, named = 0; site->stack && i < stack->depth && named < MAX_FRAMES; i++) {
         bool is_named = CAPTURE_FRAME_MODULE(stack->frames[i]) == CAPTURE_NAMED_MODULE;
@@ -136,33 +121,35 @@ UNSANITIZED bool summary_write(int fd, const char *excuse)
     FOR_EACH (kernel, capture_kernel, CAPTURE_KERNEL)
         launches += kernel->launches;
 
-    line(fd, "gpushim: process %" PRIu32 ", plain summary: the gpushim command %s", capture->pid,
-         excuse);
-    line(fd,
-         "  %" PRIu64 " allocations, %" PRIu64 " bytes, %" PRIu64 " cache hits, peak %" PRIu64
-         " bytes live, %" PRIu64 " launches",
-         allocations, bytes, capture->totals.cache_hits, capture->totals.peak_live_bytes, launches);
+    say_line(fd, "gpushim: process %" PRIu32 ", plain summary: the gpushim command %s",
+             capture->pid, excuse);
+    say_line(fd,
+             "  %" PRIu64 " allocations, %" PRIu64 " bytes, %" PRIu64 " cache hits, peak %" PRIu64
+             " bytes live, %" PRIu64 " launches",
+             allocations, bytes, capture->totals.cache_hits, capture->totals.peak_live_bytes,
+             launches);
     if (*capture->pool_reason)
-        line(fd, "  the pool is off because %s", capture->pool_reason);
+        say_line(fd, "  the pool is off because %s", capture->pool_reason);
     else if (*capture->wait_reason)
-        line(fd, "  frees wait because %s", capture->wait_reason);
+        say_line(fd, "  frees wait because %s", capture->wait_reason);
     for (int i = 0; i < MAX_SITES && top[i]; i++)
         write_site(fd, top[i]);
     if (sites > MAX_SITES)
-        line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
+        say_line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
 
     uint64_t faults = 0;
     FOR_EACH (finding, capture_finding, CAPTURE_FINDING)
         faults += finding->fault < CAPTURE_UNCHECKED_KIND ? finding->count : 0;
     if (faults)
-        line(fd, "gpushim: stray writes and refused copies: %" PRIu64 "; the command says where",
-             faults);
+        say_line(fd,
+                 "gpushim: stray writes and refused copies: %" PRIu64 "; the command says where",
+                 faults);
     if (capture->gaps)
-        line(fd, "gpushim: the record is incomplete: %s", first_gap());
+        say_line(fd, "gpushim: the record is incomplete: %s", first_gap());
     if (blocks_left)
-        line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
-             AMOUNT(bytes_left, blocks_left));
+        say_line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
+                 AMOUNT(bytes_left, blocks_left));
     else if (!capture->gaps)
-        line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
+        say_line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
     return blocks_left != 0;
 }

@@ -29,7 +29,7 @@ def hooked():
 def words_of(name):
     """As the table has it. The unit tests hold that against the headers."""
     row = re.search(rf"\({re.sub('_pt(sz|ds)$', '', name)},.*", TABLE)[0]
-    return 14 if "TAKES_IPC_HANDLE" in row else [*re.findall(r"WORDS\((\d+)", row), 6][0]
+    return 14 if "TAKES_64_BYTES" in row else [*re.findall(r"WORDS\((\d+)", row), 6][0]
 
 
 class Scopes(ProcessTest):
