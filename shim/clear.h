@@ -14,7 +14,7 @@
 #define CLEAR_KERNEL_NAME "gpushim_clear"
 
 enum {
-    CLEAR_MOST_SPANS = 32, /* as in clear.ptx */
+    CLEAR_MOST_SPANS = 128, /* as in clear.ptx */
 };
 
 /* clear.ptx, compiled. Empty in a build without nvcc. */

@@ -151,7 +151,9 @@ void context_leave(const struct visit *visit)
 bool context_visit(const struct context *context, struct visit *visit)
 {
     uint64_t id = context->id;
-    return id && context_id(context->handle) == id && context_enter(context->handle, visit);
+    visit->pushed = false;
+    return id && (context_id(NULL) == id ||
+                  (context_id(context->handle) == id && context_enter(context->handle, visit)));
 }
 
 CUstreamCaptureMode context_relax(void)

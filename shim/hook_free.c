@@ -125,15 +125,6 @@ static inline CUresult finish(struct aftermath aftermath)
     return CUDA_SUCCESS;
 }
 
-/* The context is current. Poison has to be there before the program's next kernel looks. */
-static bool wait_for(struct context *context, const struct pool_block *memory, bool *filled)
-{
-    CUresult result = order_wait(context);
-    stopwatch.waited = clock_now() - stopwatch.began;
-    *filled = memory->dirty && settings.options.fill == FILL_POISON;
-    return !result && (!*filled || order_fill(context, memory->address, memory->dirty, true, true));
-}
-
 /* What a free knows of its claimed block once it has let go of the books. */
 struct claim {
     struct block *block;
@@ -148,21 +139,27 @@ __attribute__((noinline)) static CUresult give_to_cache(const struct call *call,
 {
     struct context *context = claim.context;
     struct pool_block *memory = &claim.block->memory;
-    bool waits = style == FREE_PINNED || !order.barriers, safe = false, filled = true;
+    bool waits = style == FREE_PINNED || !order.barriers, safe = false;
+    /* Poison has to be there before the program's next kernel looks. */
+    bool fills = !waits || (memory->dirty && settings.options.fill == FILL_POISON);
     struct visit visit;
-    stopwatch_start();
+    uint64_t began = clock_now();
     if ((!claim.reaches_others || order_others_are_idle(context)) &&
         context_visit(context, &visit)) {
-        safe = waits ? wait_for(context, memory, &filled) : !order_barrier(context, memory);
+        safe = !(waits ? order_wait(context) : order_barrier(context, memory));
+        if (safe && waits && fills)
+            safe = order_fill(context, memory->address, memory->dirty, true, true);
         context_leave(&visit);
     }
+    uint64_t ended = clock_now();
     books_lock();
+    stopwatch_note_free(began, ended, waits);
     claim.device->frees--;
     if (!safe) {
         books_unlock();
         return give_to_driver(call, style, claim.block);
     }
-    if (filled)
+    if (fills)
         memory->dirty = 0;
     if (waits && memory->pool)
         pool_cleared(memory->pool, claim.puts);

@@ -21,8 +21,7 @@
 #include <stdio.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
-#define LAST_LOOK (100 * MILLISECOND) /* the driver would not wait for these kernels at all */
-#define HIGHEST_PRIORITY (-100)       /* the driver takes the nearest that it has */
+#define LAST_LOOK (2 * SECOND) /* a fault is slow to show; the driver would not wait at all */
 
 enum {
     FIRST_DRIVER_WITH_BARRIER = 12050,
@@ -95,14 +94,12 @@ void order_note_peers(void)
         order_finish_barriers(context);
 }
 
-/* Clearing goes ahead of the program's kernels, one of which may never leave it room. */
 SLOW static CUresult make_handles(struct fence *fence)
 {
     pthread_mutex_lock(&fence_lock);
     CUresult result = CUDA_SUCCESS;
     if (!fence->stream)
-        result = DRIVER(cuStreamCreateWithPriority)(&fence->stream, CU_STREAM_NON_BLOCKING,
-                                                    HIGHEST_PRIORITY);
+        result = DRIVER(cuStreamCreate)(&fence->stream, CU_STREAM_NON_BLOCKING);
     if (!result && !fence->event)
         result = DRIVER(cuEventCreate)(&fence->event, CU_EVENT_DISABLE_TIMING);
     if (!result && !fence->probe)

@@ -23,7 +23,7 @@ enum {
     PADDING_SHARE = 64,
     SMALL_PADDING = 64 << 20,
 
-    MOST_DEFERRED_BYTES = 64 << 20,
+    MOST_DEFERRED_BYTES = 40 << 20, /* more would leave the GPU's L2 cache before their reuse */
     FREES_PER_DEFERRED = 4,
     FREES_PER_MISS = 50,
     MOST_FREES_SAVED = POOL_MOST_BATCH * FREES_PER_DEFERRED + 2 * FREES_PER_MISS,

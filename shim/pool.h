@@ -26,7 +26,7 @@ enum {
     POOL_SPENT_BIN, /* clean, but not reusable */
     POOL_BINS,
 
-    POOL_MOST_BATCH = 32,    /* blocks that pool_collect_dirty returns */
+    POOL_MOST_BATCH = 128,   /* blocks that pool_collect_dirty returns */
     POOL_RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
 
     /* The caller's clock counts ticks. */

@@ -47,6 +47,14 @@ __attribute__((noinline)) void stopwatch_stop(bool frees)
     books_unlock();
 }
 
+void stopwatch_note_free(uint64_t began, uint64_t ended, bool waited)
+{
+    capture->times.freeing_ns += ended - began;
+    capture->times.waiting_ns += waited ? ended - began : 0;
+    stopwatch.began += stopwatch.began ? ended - began : 0;
+    timeline_advance(ended);
+}
+
 void stopwatch_note_miss(uint64_t nanoseconds)
 {
     static struct {

@@ -27,5 +27,8 @@ void stopwatch_start(void);
 /* Call it if `began` is set, without the books. The end of the call resets that. */
 void stopwatch_stop(bool frees);
 
+/* A part of a free that the caller has timed, which the stopwatch leaves out. Needs the books. */
+void stopwatch_note_free(uint64_t began, uint64_t ended, bool waited);
+
 /* The driver has taken that long over an allocation that a cache could have served. */
 void stopwatch_note_miss(uint64_t nanoseconds);

@@ -56,6 +56,9 @@ bool driver_holds(CUdeviceptr address);
 /* Starts a kernel on stream_a that runs until the host sets the word that this returns. */
 atomic_uint *start_waiting_kernel(void);
 
+/* Another thread sets it in 0.1 s. */
+void set_flag_later(atomic_uint *flag);
+
 /* neighbour.c: another process on the device. Starting it returns once it could allocate. */
 void neighbour_start(bool shimmed);
 CUresult neighbour_cycle(size_t size);

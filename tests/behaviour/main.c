@@ -2,6 +2,7 @@
 #include "behaviour.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -57,6 +58,19 @@ atomic_uint *start_waiting_kernel(void)
     *flag = 0;
     OK(await(stream_a, (uintptr_t)flag));
     return flag;
+}
+
+static void *sleep_and_set(void *flag)
+{
+    sleep_ms(100);
+    atomic_store((atomic_uint *)flag, 1);
+    return NULL;
+}
+
+void set_flag_later(atomic_uint *flag)
+{
+    pthread_t setter;
+    EXPECT(pthread_create(&setter, NULL, sleep_and_set, flag) == 0 && pthread_detach(setter) == 0);
 }
 
 int main(int argc, char **argv)

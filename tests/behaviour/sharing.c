@@ -151,7 +151,8 @@ TEST(an_allocation_gets_the_caches_memory_beside_a_waiting_kernel, .variants = 3
         OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
     if (variant == 2) {
         OK(cuEventRecord(event, stream_a));
-        OK(cuCtxWaitEvent(context, event));
+        OK(cuCtxWaitEvent(context, event)); /* that holds back every stream, so it has to wait */
+        set_flag_later(flag);
     }
     allocate(percent(60));
     *flag = 1;

@@ -73,24 +73,15 @@ TEST(a_free_flushes_a_kernels_printf)
     expect_report("output == ['kernel', 'host'] and waited_frees == 1");
 }
 
-static void *set_flag_later(void *flag)
-{
-    sleep_ms(100);
-    atomic_store((atomic_uint *)flag, 1);
-    return NULL;
-}
-
 TEST(a_host_clock_after_a_free_includes_the_kernel)
 {
-    pthread_t setter;
     struct timespec start, end;
     CUdeviceptr block = allocate(LARGE);
     clock_gettime(CLOCK_MONOTONIC, &start);
-    EXPECT(pthread_create(&setter, NULL, set_flag_later, start_waiting_kernel()) == 0);
+    set_flag_later(start_waiting_kernel());
     OK(cuMemFree(block));
     clock_gettime(CLOCK_MONOTONIC, &end);
     EXPECT((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec >= 100000000);
-    pthread_join(setter, NULL);
 }
 
 static void *free_block(void *block)
@@ -123,6 +114,19 @@ TEST(other_threads_queries_do_not_wait_for_a_free)
     pthread_join(freer, NULL);
 }
 
+TEST(an_allocation_gets_the_memory_of_a_free_that_is_waiting, .alone = true,
+     .environment = "GPUSHIM_CACHE_LIMIT=60%")
+{
+    size_t total;
+    OK(cuDeviceTotalMem(&total, 0));
+    CUdeviceptr block = allocate(total / 2);
+    atomic_uint *flag = start_waiting_kernel();
+    pthread_t freer = start_freeing(block);
+    set_flag_later(flag);
+    allocate(total / 3 * 2);
+    pthread_join(freer, NULL);
+}
+
 TEST(a_shortage_does_not_wait_for_a_free_on_another_device, .simulated = true)
 {
     CUcontext other;
@@ -139,16 +143,14 @@ TEST(a_shortage_does_not_wait_for_a_free_on_another_device, .simulated = true)
 
 TEST(a_capture_begins_only_once_a_free_has_waited)
 {
-    pthread_t setter;
     CUgraph graph;
     CUdeviceptr block = allocate(LARGE);
     atomic_uint *flag = start_waiting_kernel();
     pthread_t freer = start_freeing(block);
-    EXPECT(pthread_create(&setter, NULL, set_flag_later, flag) == 0);
+    set_flag_later(flag);
     OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_RELAXED));
     EXPECT(*flag);
     pthread_join(freer, NULL);
-    pthread_join(setter, NULL);
     OK(cuStreamEndCapture(stream_b, &graph));
     OK(cuGraphDestroy(graph));
 }

@@ -114,7 +114,6 @@ int main(void)
 {
     static const char *const own_calls[] = {
         "cuCtxGetId\n",
-        "cuCtxGetCurrent\n",
         "cuStreamCreate\n",
         "cuStreamQuery\n",
         "cuStreamSynchronize\n",

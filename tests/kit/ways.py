@@ -46,5 +46,6 @@ def run(command, environment, timeout=50):
         return subprocess.run(
             command, env=environment, capture_output=True, text=True, timeout=timeout, check=False
         )
-    except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(command, -9, "", f"no end after {timeout} s")
+    except subprocess.TimeoutExpired as late:
+        said = (late.stderr or b"")[-200:].decode(errors="replace")
+        return subprocess.CompletedProcess(command, -9, "", f"no end after {timeout} s {said}")

@@ -221,7 +221,7 @@ class Unseen(ProcessTest):
     def test_a_deep_load_that_fails_leaves_the_pool_on(self):
         script = f"""if True:
             import ctypes, contextlib, os
-            ctypes.CDLL("libcuda.so.1")
+            ctypes.CDLL("libcuda.so.1").cuInit(0)
             plugin = ctypes.CDLL({str(library("plugin1"))!r})
             with contextlib.suppress(OSError):
                 ctypes.CDLL({str(library("importer"))!r}, os.RTLD_DEEPBIND)

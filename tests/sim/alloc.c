@@ -138,8 +138,10 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
     REQUIRE(allocation);
     if (allocation->kind == ASYNC_MEMORY)
         return stream_submit(hStream, (struct task){.run = run_free, .in = dptr});
-    /* It is no work for the device, so not even a context's barrier holds it back. */
+    /* It needs no hardware queue, but a context's barrier holds it back. */
     allocation->freed_on = stream_of(hStream);
+    if (!work_is_done(current()->barrier))
+        work_add(allocation->freed_on, (struct task){0}, allocation->freed_on->last);
     allocation->freed_by = allocation->freed_on->last;
     allocation->next_freed = freed;
     freed = allocation;

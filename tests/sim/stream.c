@@ -64,12 +64,6 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
-{
-    (void)priority;
-    return cuStreamCreate(phStream, flags);
-}
-
 CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
 {
     ENTER(CONTEXT);

@@ -211,13 +211,13 @@ static void deferring_is_earned_and_keeps_misses_near_two_percent(void)
         churn(2 * MiB, 1);
         EXPECT(heap.misses <= 3 + heap.requests / 50);
     }
-    EXPECT_EQUAL(churn(2 * MiB, 100), 31);
-    EXPECT_EQUAL(heap.misses, 33);
+    EXPECT_EQUAL(churn(2 * MiB, 100), 20);
+    EXPECT_EQUAL(heap.misses, 22);
 }
 
-static void at_most_64_mib_wait_to_be_cleared(void)
+static void at_most_40_mib_wait_to_be_cleared(void)
 {
-    EXPECT_EQUAL(churn(16 * MiB, 1000), 4);
+    EXPECT_EQUAL(churn(16 * MiB, 1000), 2);
     churn(66 * MiB, 1);
     EXPECT_EQUAL(heap.pool.dirty_blocks, 0);
 }
@@ -235,11 +235,11 @@ static void deferring_leaves_room_under_the_limits(void)
 static void a_run_of_misses_stops_deferring(void)
 {
     churn(2 * MiB, 10000);
-    struct pool_block *blocks[6];
-    for (int i = 0; i < 6; i++)
+    struct pool_block *blocks[14];
+    for (int i = 0; i < 14; i++)
         blocks[i] = take(100 * MiB);
     EXPECT_EQUAL(churn(2 * MiB, 20), 0);
-    for (int i = 0; i < 6; i++)
+    for (int i = 0; i < 14; i++)
         give(blocks[i]);
 }
 
@@ -340,7 +340,7 @@ int main(void)
         only_old_blocks_expire,
         a_large_block_is_cleared_as_far_as_it_was_used,
         deferring_is_earned_and_keeps_misses_near_two_percent,
-        at_most_64_mib_wait_to_be_cleared,
+        at_most_40_mib_wait_to_be_cleared,
         deferring_leaves_room_under_the_limits,
         a_run_of_misses_stops_deferring,
         a_small_block_leaves_only_when_it_is_clean_or_all_do,
