@@ -1,6 +1,5 @@
 #include "call.h"
 
-#include "books.h"
 #include "capture.h"
 #include "entry.h"
 #include "evict.h"
@@ -30,11 +29,7 @@ static const struct hook {
 
 SLOW CUresult call_retry(const struct call *call, int ordinal)
 {
-    /* Not whether the cache holds anything now: another thread may have just emptied it. */
-    books_lock();
-    bool ever_cached = capture->totals.barrier_frees || capture->totals.waited_frees;
-    books_unlock();
-    if (!ever_cached || (order.exiting && !order_exits_here))
+    if (order.exiting && !order_exits_here)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     order.closures++;

@@ -62,8 +62,9 @@ static void set_up_pools(struct context *context)
     context->pools[DEVICE_POOL] = (struct pool){.budget = &context->device->budget,
                                                 .clears = fills && !check_fills,
                                                 .guard = guards ? LEAST_GUARD : 0};
-    struct pool_budget *pinned =
-        context->device->integrated ? &context->device->budget : &pinned_budget;
+    struct pool_budget *own = &context->device->budget, *pinned = &pinned_budget;
+    if (context->device->integrated && pinned->cache_limit > own->total / 100)
+        pinned = own;
     for (int i = FIRST_PINNED_POOL; i < CONTEXT_POOLS; i++)
         context->pools[i] = (struct pool){.budget = pinned, .clears = fills};
 }

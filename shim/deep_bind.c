@@ -1,7 +1,6 @@
 #include "deep_bind.h"
 
 #include "call.h"
-#include "capture.h"
 #include "entry.h"
 #include "image.h"
 #include "loader.h"
@@ -17,10 +16,17 @@ static THREAD_LOCAL struct expected {
     unsigned long long unloads;
 } expected;
 
+static atomic_bool ever_expected;
+
 struct walk {
-    struct expected expected;
+    enum {
+        REDIRECT,    /* only under the loader's lock: another thread may be relocating a module */
+        FIND_IMPORT, /* that needs a hook */
+        FIND_BYPASS, /* one that the loader has bound past ours */
+    } aim;
+    struct expected modules;
     size_t index;
-    bool late, needs_hooks, failed;
+    bool escaped;
 };
 
 static int count_module(struct dl_phdr_info *module, size_t size, void *data)
@@ -36,6 +42,7 @@ UNSANITIZED void deep_bind_expect(bool deep)
     if (!deep)
         return;
     session_load();
+    ever_expected = true;
     loader_walk(count_module, NULL);
 }
 
@@ -51,42 +58,51 @@ static void *hook_named(const char *name)
                                       : NULL;
 }
 
-static void *hook_for(const char *name, const Elf64_Sym *symbol, void *data)
+static void *visit_symbol(const char *name, const void *import, void *data)
 {
-    void *hook = symbol->st_shndx == SHN_UNDEF ? hook_named(name) : NULL;
-    ((struct walk *)data)->needs_hooks |= hook != NULL;
-    return hook;
+    struct walk *walk = data;
+    void *hook = import ? hook_named(name) : NULL, *bound_to;
+    if (walk->aim == REDIRECT || !hook)
+        return hook;
+    memcpy(&bound_to, import, sizeof bound_to);
+    walk->escaped |=
+        walk->aim == FIND_IMPORT || driver_contains(bound_to) || bound_to == loader_libc_dlsym();
+    return NULL;
 }
 
 static int visit_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct walk *walk = data;
-    /* Afterwards, what was unloaded is what a failed dlopen took back. */
-    size_t unloaded_since = walk->late ? 0 : (size_t)(module->dlpi_subs - walk->expected.unloads);
-    if (walk->index++ + unloaded_since >= walk->expected.first &&
-        !driver_is_part(module->dlpi_name))
-        walk->failed |= !image_rebind(module, hook_for, walk);
+    /* After the dlopen, what was unloaded is what it took back when it failed. */
+    size_t unloaded = walk->aim == REDIRECT ? module->dlpi_subs - walk->modules.unloads : 0;
+    if (walk->index++ + unloaded >= walk->modules.first && !driver_is_part(module->dlpi_name) &&
+        !image_rebind(module, visit_symbol, walk))
+        walk->escaped = true;
     return 0;
 }
 
-/* When it is `late` their constructors have run, and may have found the driver. */
-static void redirect_new_modules(bool late)
+static void settle(bool redirects)
 {
-    struct walk walk = {expected, .late = late};
+    struct walk walk = {redirects ? REDIRECT : FIND_IMPORT, .modules = expected};
     expected.first = 0;
     loader_walk(visit_module, &walk);
-    if (session_state != SESSION_DETACHED &&
-        (walk.failed || (late && walk.needs_hooks && driver_bind()))) {
+    if (walk.escaped && !call_inside && session_state != SESSION_DETACHED)
         order_stop_pool("a library loaded with RTLD_DEEPBIND could not be hooked");
-        capture_note_gap(CAPTURE_GAP_BYPASSED);
-    }
 }
 
 UNSANITIZED void deep_bind_check(void)
 {
-    if (expected.first && !call_inside)
-        redirect_new_modules(true);
+    if (expected.first)
+        settle(false);
+}
+
+bool deep_bind_bypassed(void)
+{
+    struct walk walk = {.aim = FIND_BYPASS};
+    if (ever_expected && driver_bind())
+        loader_walk(visit_module, &walk);
+    return walk.escaped;
 }
 
 /* A module's _init calls this, as a hook for gprof, if anything defines it. By then all that dlopen
@@ -95,5 +111,5 @@ void __gmon_start__(void);
 __attribute__((visibility("default"))) UNSANITIZED void __gmon_start__(void)
 {
     if (expected.first)
-        redirect_new_modules(false);
+        settle(true);
 }

@@ -8,6 +8,8 @@
 /* Before each dlopen of the program's. */
 void deep_bind_expect(bool deep);
 
-/* After it has returned, for modules without start files. If one may have reached the driver by
- * then, the pool stops: it could open a capture unseen. */
+/* After it has returned. If a module escaped, the pool stops: it could open a capture unseen. */
 void deep_bind_check(void);
+
+/* Whether a module that is loaded now has a way of its own to the driver. */
+bool deep_bind_bypassed(void);

@@ -75,14 +75,6 @@ SLOW void gate_wait(struct thread *thread)
     waiting--;
 }
 
-static bool pause_before(uint64_t deadline)
-{
-    if (clock_now() >= deadline)
-        return false;
-    clock_sleep(POLL_INTERVAL);
-    return true;
-}
-
 bool gate_close(void)
 {
     if (waiting || atomic_exchange(&gate_closed, true))
@@ -110,7 +102,7 @@ void gate_await_errands(uint64_t deadline)
     for (const struct thread *thread = threads; thread; thread = thread->next) {
         unsigned errands = thread->errands;
         while (thread != gate_self && errands & 1 && thread->errands == errands &&
-               pause_before(deadline))
-            continue;
+               clock_now() < deadline)
+            clock_sleep(POLL_INTERVAL);
     }
 }

@@ -82,8 +82,7 @@ static inline bool take_cached(const struct call *call, enum capture_kind kind,
     return address;
 }
 
-/* Pinned pools of different flags share pages, which the cache keeps mapped with their old bytes.
- */
+/* Pinned pools of different flags share pages, which the cache keeps mapped with old bytes. */
 static void clear_new_pinned(uint64_t address, size_t size)
 {
     if (size < POOL_PAGE && settings.options.pool && settings.options.fill == FILL_AUTO)

@@ -66,9 +66,9 @@ static void clear_before_release(const struct call *call, const struct block *bl
     CUstream stream = call_stream(call, call_pointer(call, 1));
     const struct context *context = stream_context(stream);
     books_lock();
-    bool clears = context && block->context == context && block->memory.page &&
-                  block->site->kind == CAPTURE_DEVICE && settings.options.fill == FILL_AUTO &&
-                  !order.stopped;
+    bool clears = context && context->device->frees_async && block->context == context &&
+                  block->memory.page && !block->shared && block->site->kind == CAPTURE_DEVICE &&
+                  settings.options.fill == FILL_AUTO && !order.stopped;
     books_unlock();
     if (clears && !was_captured(call, stream))
         clear_fill(stream, block->memory.address, block->memory.size, false);

@@ -134,9 +134,10 @@ bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_
         struct relocations list = relocations(module, calls);
         for (const Elf64_Rela *entry = list.first; entry < list.first + list.count; entry++) {
             const Elf64_Sym *symbol = &table.symbols[ELF64_R_SYM(entry->r_info)];
-            void *replacement = replacement_for(table.names + symbol->st_name, symbol, data);
-            if (replacement &&
-                !write_slot(module, module->dlpi_addr + entry->r_offset, replacement))
+            uintptr_t slot = module->dlpi_addr + entry->r_offset;
+            const void *import = symbol->st_shndx == SHN_UNDEF ? (const void *)slot : NULL;
+            void *replacement = replacement_for(table.names + symbol->st_name, import, data);
+            if (replacement && !write_slot(module, slot, replacement))
                 return false;
         }
     }
@@ -148,9 +149,9 @@ struct redirection {
     void *replacement;
 };
 
-static void *replacement_if_named(const char *name, const Elf64_Sym *symbol, void *data)
+static void *replacement_if_named(const char *name, const void *import, void *data)
 {
-    (void)symbol;
+    (void)import;
     const struct redirection *redirection = data;
     return strcmp(name, redirection->name) ? NULL : redirection->replacement;
 }

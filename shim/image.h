@@ -18,8 +18,9 @@ void *image_export(const struct dl_phdr_info *module, const char *name);
 /* Copies the GNU build id, if it fits, and returns its size or 0. */
 size_t image_build_id(const struct dl_phdr_info *module, uint8_t *id, size_t room);
 
-/* Points each of the module's references at what `replacement_for` gives, unless that is NULL. */
-typedef void *image_chooser(const char *name, const Elf64_Sym *symbol, void *data);
+/* Points each of the module's references at what `replacement_for` gives, unless that is NULL.
+ * `import` is where the reference is stored, or NULL if the module defines the name itself. */
+typedef void *image_chooser(const char *name, const void *import, void *data);
 bool image_rebind(const struct dl_phdr_info *module, image_chooser *replacement_for, void *data);
 
 /* Points the module's calls of the imported function `name` at `replacement`. */

@@ -17,14 +17,12 @@
 
 /* A new process shows in NVML 90 ms before it can allocate. */
 #define TICK (SECOND / POOL_TICKS_PER_SECOND)
+#define DRIVERS_OWN(total) ((32 << 20) + (total) / 512) /* no process's; less than a context */
 #define BETWEEN_BATCHES (100 * MICROSECOND)
 
 enum {
     TICKS_PER_SLOW_TICK = 10,
     QUIET_TICKS = 2 * POOL_TICKS_PER_SECOND, /* a loop may have all its blocks live for long */
-    /* In use, and no process's. Both are less than a context takes. */
-    DRIVERS_OWN_BYTES = 64 << 20,
-    DRIVERS_OWN_SHARE = 400,
 };
 
 atomic_bool janitor_running;
@@ -84,8 +82,7 @@ static void look_at_device(struct device *device, bool slow_tick)
     size_t ours = sharing_sole_use(device->ordinal);
     size_t after = evict_measure(device), used = before < after ? before : after;
     books_lock();
-    device->budget.alone = ours && (used < ours + DRIVERS_OWN_BYTES ||
-                                    used < ours + device->budget.total / DRIVERS_OWN_SHARE);
+    device->budget.alone = ours && used < ours + DRIVERS_OWN(device->budget.total);
     books_unlock();
 }
 

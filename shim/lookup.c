@@ -123,7 +123,7 @@ static struct detour lookup_entry(void *handle, const char *name, void *caller)
         void *address = loader_dlsym(driver, name);
         return (struct detour){.result = address ? replacement(address, row, name) : NULL};
     }
-    if (row >= HOOKED_ROWS && row != NO_ROW)
+    if (row == NO_ROW ? !driver_guess_flags(name) : row >= HOOKED_ROWS)
         return (struct detour){.jump = loader_next_dlsym()};
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
         return lookup_in_scope(handle, name, row, caller);
@@ -162,9 +162,8 @@ int lookup_dlclose(void *handle)
 {
     if (session_state == SESSION_DETACHED || call_inside)
         return loader_dlclose(handle);
-    deep_bind_check();
     call_inside = true;
-    if (unseen_may_unload(handle) && unseen_bypass())
+    if (unseen_bypass(handle))
         capture_note_gap(CAPTURE_GAP_BYPASSED);
     sites_unload_begin();
     call_inside = false;

@@ -82,7 +82,7 @@ void order_note_peers(void);
 /* `reason` completes "the pool is off because ...". */
 void order_stop_pool(const char *reason, ...) __attribute__((format(printf, 1, 2)));
 
-/* The driver serves every call between these. */
+/* The driver serves every call while a capture is open. */
 void order_capture_opens(struct context *context); /* NULL if it is not known */
 void order_capture_closed(void);
 

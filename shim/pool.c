@@ -108,7 +108,6 @@ static void enter_limbo(struct pool_block *block, struct pool_block *batch)
 {
     block->state = POOL_LIMBO;
     block->next = batch;
-    block->pool->budget->in_limbo++;
 }
 
 static void count_cached(const struct pool_block *block, int change)
@@ -240,8 +239,6 @@ void pool_remove(struct pool_block *block)
         leave_live(block);
     else if (block->state == POOL_CACHED)
         leave_cache(block);
-    else
-        pool->budget->in_limbo--;
     pool->budget->held -= block->capacity;
     if (block->page) {
         count_in_page(block, -1, 0);
@@ -271,7 +268,6 @@ void pool_claim(struct pool_block *block)
 void pool_revive(struct pool_block *block)
 {
     assert(block->state == POOL_LIMBO);
-    block->pool->budget->in_limbo--;
     enter_live(block);
 }
 
@@ -293,7 +289,6 @@ void pool_put(struct pool_block *block)
 {
     assert(block->state == POOL_LIMBO);
     struct pool *pool = block->pool;
-    pool->budget->in_limbo--;
     block->state = POOL_CACHED;
     block->put_number = pool->puts++;
     count_cached(block, +1);
@@ -361,6 +356,7 @@ void pool_cleared(struct pool *pool, uint32_t puts)
     while (*bin && (int32_t)(puts - (*bin)->prev->put_number) > 0) {
         struct pool_block *oldest = (*bin)->prev;
         bool was_listed = pool_may_leave(oldest);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
         DL_DELETE(*bin, oldest);
         oldest->dirty = 0;
         oldest->clearing = false;
@@ -378,7 +374,7 @@ static struct pool_block *least_worth_keeping(const struct pool *pool)
     for (unsigned bin = 0; bin < POOL_BINS; bin++) {
         struct pool_block *last = pool->bins[bin] ? pool->bins[bin]->prev : NULL;
         double waste = last ? (double)last->capacity * (pool->puts - last->put_number) : 0;
-        if (waste > worst_waste && pool_may_leave(last)) {
+        if (last && waste > worst_waste && pool_may_leave(last)) {
             worst = last;
             worst_waste = waste;
         }

@@ -69,7 +69,6 @@ struct pool_budget {
     size_t new_padding; /* of `padding`: in blocks whose size does not churn */
     size_t releasable;  /* what the driver would gain if the cache were emptied */
     size_t set_aside;   /* of `held`: in LIMBO for long, and no part of the automatic limit */
-    size_t in_limbo;    /* blocks */
     bool alone;         /* the caller has just found that nobody else uses the memory */
     bool wants_more;    /* it would help to find that out; the caller resets this */
 };

@@ -43,9 +43,9 @@ static const struct {
     [REGISTER_CALLBACKS] = {"cuptiActivityRegisterCallbacks", register_callbacks},
 };
 
-static void *note_claim(const char *name, const Elf64_Sym *symbol, void *found)
+static void *note_claim(const char *name, const void *import, void *found)
 {
-    for (enum claim claim = 0; symbol->st_shndx == SHN_UNDEF && claim < CLAIMS; claim++)
+    for (enum claim claim = 0; import && claim < CLAIMS; claim++)
         *(bool *)found |= !strcmp(name, claims[claim].name);
     return NULL;
 }

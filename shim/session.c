@@ -2,7 +2,6 @@
 
 #include "books.h"
 #include "capture.h"
-#include "deep_bind.h"
 #include "entry.h"
 #include "exit_report.h"
 #include "handlers.h"
@@ -125,12 +124,11 @@ __attribute__((destructor)) static void look_for_unseen_use(void)
 {
     if (call_inside)
         return;
-    deep_bind_check();
     call_inside = true;
-    if (is_recording() && unseen_bypass())
+    if (is_recording() && unseen_bypass(NULL))
         capture_note_gap(CAPTURE_GAP_BYPASSED);
     if (session_state == SESSION_IDLE &&
-        (unseen_init() || capture->gaps & CAPTURE_GAP_BYPASSED || unseen_bypass())) {
+        (unseen_init() || capture->gaps & CAPTURE_GAP_BYPASSED || unseen_bypass(NULL))) {
         capture_note_gap(CAPTURE_GAP_UNSEEN);
         order.exiting = true;
         open_capture(0, 0);

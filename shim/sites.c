@@ -171,11 +171,6 @@ uint32_t sites_stack_reference(const struct stack *stack)
     return capture_reference(stack->record);
 }
 
-static void *linked(const struct link_key *key)
-{
-    return table_find(links, key, sizeof *key);
-}
-
 static bool add_link(const struct link_key *key, void *record)
 {
     bool added = table_add(&links, key, sizeof *key, record);
@@ -197,7 +192,7 @@ static struct capture_site *find_site(struct stack *stack, enum capture_kind kin
     if (site)
         return site;
     struct link_key key = {stack, CAPTURE_SITE, {kind, (uint32_t)device, range}};
-    site = linked(&key);
+    site = table_find(links, &key, sizeof key);
     if (site)
         return site;
 
@@ -239,7 +234,7 @@ void sites_bad_free(struct stack *stack, enum capture_misuse misuse,
 {
     assert(books_held());
     struct link_key key = {stack, CAPTURE_BAD_FREE, {misuse, capture_reference(site)}};
-    struct capture_bad_free *record = linked(&key);
+    struct capture_bad_free *record = table_find(links, &key, sizeof key);
     if (record) {
         record->count++;
         return;

@@ -1,5 +1,6 @@
 #include "unseen.h"
 
+#include "deep_bind.h"
 #include "driver.h"
 #include "image.h"
 #include "loader.h"
@@ -31,16 +32,12 @@ bool unseen_init(void)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED;
 }
 
-struct census {
-    unsigned long long listed, ever_loaded;
-};
-
-static int count_module(struct dl_phdr_info *module, size_t size, void *data)
+/* Ends at the count of modules that are in another namespace, or have been unloaded. */
+static int count_unlisted(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
-    struct census *census = data;
-    census->listed++;
-    census->ever_loaded = module->dlpi_adds;
+    unsigned long long *unlisted = data;
+    *unlisted = (*unlisted ? *unlisted : module->dlpi_adds) - 1;
     return 0;
 }
 
@@ -54,15 +51,11 @@ static bool is_unlisted_driver(const struct loader_mapping *mapping, void *unuse
            strstr(mapping->path, "/" DRIVER_NAME) && !loader_find(second_page, &module);
 }
 
-bool unseen_bypass(void)
-{
-    struct census census = {0};
-    loader_walk(count_module, &census);
-    return census.ever_loaded > census.listed && loader_mappings(is_unlisted_driver, NULL);
-}
-
-bool unseen_may_unload(void *handle)
+bool unseen_bypass(void *closing)
 {
     Lmid_t namespace = LM_ID_BASE;
-    return handle && dlinfo(handle, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE;
+    unsigned long long unlisted = 0;
+    if (!closing || (dlinfo(closing, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE))
+        loader_walk(count_unlisted, &unlisted);
+    return deep_bind_bypassed() || (unlisted && loader_mappings(is_unlisted_driver, NULL));
 }

@@ -1,4 +1,4 @@
-/* Use of CUDA that goes round the hooks, as by dlvsym or dlmopen. It cannot be
+/* Use of CUDA that goes round the hooks, as by dlvsym, dlmopen or RTLD_DEEPBIND. It cannot be
  * recorded, but the report must not pass over it. All of this asks the loader. */
 #pragma once
 
@@ -7,8 +7,5 @@
 /* For a process that reaches its exit without a hooked call: whether it initialised CUDA. */
 bool unseen_init(void);
 
-/* Whether another namespace has a driver of its own now. */
-bool unseen_bypass(void);
-
-/* Whether closing `handle` could remove the evidence for unseen_bypass. */
-bool unseen_may_unload(void *handle);
+/* Whether a module has a way of its own to a driver: at exit, or before `closing` may remove it. */
+bool unseen_bypass(void *closing);

@@ -40,8 +40,9 @@ static CUresult touch(unsigned form, CUdeviceptr at, size_t extra, CUdeviceptr o
                           .Height = 2,
                           .Depth = 2};
     CUDA_MEMCPY3D_BATCH_OP operation = {
-        .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr = {other, 256, 2}},
-        .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr = {at, 256, 2}},
+        .src = {CU_MEMCPY_OPERAND_TYPE_POINTER,
+                .op.ptr = {other, .rowLength = 256, .layerHeight = 2}},
+        .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr = {at, .rowLength = 256, .layerHeight = 2}},
         .extent = {232 + extra, 2, 2},
         .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
     switch (form) {

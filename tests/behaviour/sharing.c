@@ -61,7 +61,7 @@ TEST(processes_that_take_turns_fit, .variants = 2, .alone = true)
 TEST(a_process_that_starts_just_after_a_free_fits, .variants = 2, .alone = true)
 {
     EVENTUALLY(stays_cached(percent(55)) || !is_shimmed());
-    atomic_uint *flag = variant ? start_waiting_kernel() : &(atomic_uint){0};
+    atomic_uint unused, *flag = variant ? start_waiting_kernel() : &unused;
     neighbour_start(false);
     /* The simulated one takes no time to start. */
     EVENTUALLY(!is_simulated() || !neighbour_cycle(percent(55)));
@@ -81,7 +81,8 @@ TEST(a_large_block_goes_back_though_the_gpu_is_never_idle, .shimmed = true, .alo
 
 TEST(a_process_that_nvml_does_not_list_counts, .simulated = true)
 {
-    sim.used[0] += sim.neighbours_use = 100 * MIB;
+    sim.neighbours_use = 100 * MIB;
+    sim.used[0] += 100 * MIB;
     expect_never_cached(percent(5));
 }
 

@@ -207,3 +207,12 @@ TEST(a_block_that_goes_round_the_cache_leaves_no_bytes_in_its_pages, .variants =
     OK(cuMemFree(other));
     EXPECT_EQUAL(word_at(allocate(64 * KIB) + 32 * KIB), 0);
 }
+
+TEST(a_refused_free_clears_nothing, .simulated = true, .environment = "SIM_POOLS=0")
+{
+    CUdeviceptr block = allocate(SMALL);
+    OK(mix(stream_a, block, 0, 4, 7, 0));
+    EXPECT_EQUAL(cuMemFreeAsync(block, stream_a), CUDA_ERROR_NOT_SUPPORTED);
+    OK(cuCtxSynchronize());
+    EXPECT_EQUAL(word_at(block), 7);
+}

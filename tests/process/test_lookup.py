@@ -194,7 +194,7 @@ class Unseen(ProcessTest):
                 self.assert_incomplete(self.hidden("dlmopen", library("plugin1"), *more))
 
     def test_a_deeply_bound_plugin_is_seen_whole(self):
-        """Lazily bound or not, with the driver loaded before it or with it, from its constructor."""
+        """Lazily bound or not, with the driver loaded before or with it, from its constructor."""
         for way, more in itertools.product(("deepbind", "deepbind-now"), ([], ["seen", "closed"])):
             with self.subTest(way=way, more=more):
                 command = LOOKUP, "hidden_plugin", way, library("plugin1"), *more
@@ -229,6 +229,20 @@ class Unseen(ProcessTest):
             plugin.plugin_churn(64)"""
         report = self.record(sys.executable, "-c", script, env={"PLUGIN_ALLOCATES": 1})
         self.assertFalse(report["processes"][0]["pool_reason"])
+
+    def test_a_deep_load_on_one_thread_is_judged_whatever_the_others_do(self):
+        for first, second, complete in [
+            (library("plugin-bare"), library("plugin-bare"), False),
+            ("libc.so.6", library("plugin1"), True),
+        ]:
+            script = f"""if True:
+                import ctypes, os, threading
+                ctypes.CDLL("libcuda.so.1").cuInit(0)
+                load = threading.Thread(target=ctypes.CDLL, args=({str(first)!r}, os.RTLD_DEEPBIND))
+                load.start(), load.join()
+                ctypes.CDLL({str(second)!r}).plugin_leak(64)"""
+            stderr = self.shimmed(sys.executable, "-c", script).stderr
+            self.assertEqual("incomplete" not in stderr, complete, stderr)
 
     def test_a_hidden_plugin_without_cuda_is_no_gap(self):
         for way in "deepbind", "dlmopen":

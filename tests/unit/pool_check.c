@@ -63,7 +63,7 @@ const char *pool_check(const struct pool *pool)
     const struct pool_budget *budget = pool->budget;
     size_t accounted = budget->live + budget->padding + budget->cached;
     REQUIRE(recount.cached == budget->cached && recount.releasable == budget->releasable);
-    REQUIRE(budget->in_limbo ? accounted < budget->held : accounted == budget->held);
+    REQUIRE(accounted == budget->held);
     REQUIRE(budget->live <= budget->peak && budget->new_padding <= budget->padding);
     return NULL;
 }
