@@ -71,7 +71,9 @@ bool cache_clear(struct context *context, struct pool *pool)
     struct device *device = context->device;
 
     books_lock();
-    pool->defers = kernel;
+    /* Large pinned blocks take long to clear, and each is faster to fill if it was used last. */
+    if (kernel)
+        pool->may_defer = cache_is_device_pool(context, pool) ? POOL_MOST_DEFERRED : POOL_PAGE;
     struct pool_block *batch = pool_collect_dirty(pool);
     device->in_transit++;
     books_unlock();

@@ -23,9 +23,9 @@ enum {
     PADDING_SHARE = 64,
     SMALL_PADDING = 64 << 20,
 
-    MOST_DEFERRED_BYTES = 40 << 20, /* more would leave the GPU's L2 cache before their reuse */
     FREES_PER_DEFERRED = 4,
     FREES_PER_MISS = 50,
+    MOST_FREES_OWED = 100 * FREES_PER_MISS, /* a program's start-up is all misses */
     MOST_FREES_SAVED = POOL_MOST_BATCH * FREES_PER_DEFERRED + 2 * FREES_PER_MISS,
 };
 
@@ -42,23 +42,19 @@ static size_t excess(size_t a, size_t b)
 
 struct pool_budget pool_budget_for(size_t total, size_t cache_limit)
 {
+    bool automatic = cache_limit == POOL_AUTO_LIMIT;
     return (struct pool_budget){.total = total,
                                 .cache_limit = cache_limit,
+                                .allowance = automatic ? total / ALLOWANCE_SHARE : cache_limit,
                                 .held_limit = total,
-                                .alone = cache_limit != POOL_AUTO_LIMIT};
-}
-
-static size_t allowance(const struct pool_budget *budget)
-{
-    return budget->cache_limit == POOL_AUTO_LIMIT ? budget->total / ALLOWANCE_SHARE
-                                                  : budget->cache_limit;
+                                .alone = !automatic};
 }
 
 /* A small block in the cache may keep a whole page from others. */
 static bool exceeds_allowance(const struct pool_budget *budget)
 {
-    return budget->cached > allowance(budget) ||
-           (budget->cache_limit == POOL_AUTO_LIMIT && budget->releasable > allowance(budget));
+    return budget->cached > budget->allowance ||
+           (budget->cache_limit == POOL_AUTO_LIMIT && budget->releasable > budget->allowance);
 }
 
 static bool may_exceed(const struct pool_budget *budget)
@@ -74,11 +70,10 @@ static bool page_is_idle(const struct pool_page *page)
 static void count_in_page(const struct pool_block *block, int blocks, int cached)
 {
     struct pool_page *page = block->page;
-    size_t *releasable = &block->pool->budget->releasable;
-    *releasable -= page_is_idle(page) ? POOL_PAGE : 0;
+    int was_idle = page_is_idle(page);
     page->blocks += blocks;
     page->cached += cached;
-    *releasable += page_is_idle(page) ? POOL_PAGE : 0;
+    block->pool->budget->releasable += (size_t)(page_is_idle(page) - was_idle) * POOL_PAGE;
 }
 
 static void enter_live(struct pool_block *block)
@@ -118,7 +113,7 @@ static void count_cached(const struct pool_block *block, int change)
         count_in_page(block, 0, change);
     else
         pool->budget->releasable += change * block->capacity;
-    if (pool_bin_of(block) == POOL_DIRTY_BIN) {
+    if (block->dirty && !block->clearing) {
         pool->dirty_blocks += change;
         pool->dirty_bytes += change * block->capacity;
     }
@@ -132,14 +127,14 @@ static void list_by_age(struct pool_block *block)
         DL_PREPEND2(block->pool->by_age, block, older, newer);
 }
 
-static void leave_cache(struct pool_block *block)
+static void leave_cache(struct pool_block *block, unsigned bin)
 {
     struct pool *pool = block->pool;
     count_cached(block, -1);
     if (pool_may_leave(block))
         DL_DELETE2(pool->by_age, block, older, newer);
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
-    DL_DELETE(pool->bins[pool_bin_of(block)], block);
+    DL_DELETE(pool->bins[bin], block);
 }
 
 static size_t padding_room(const struct pool *pool, size_t footprint)
@@ -163,12 +158,12 @@ struct pool_block *pool_take(struct pool *pool, size_t size)
     if (least <= POOL_SMALL_MAX)
         most = smaller(most, POOL_SMALL_MAX);
 
-    for (unsigned bin = pool_bin(least), last = pool_bin(most); bin <= last; bin++) {
+    for (unsigned bin = pool_bin(least); bin <= pool_bin(most); bin++) {
         struct pool_block *block = pool->bins[bin];
         for (int tried = 0; block && tried < BLOCKS_TRIED_PER_BIN; block = block->next, tried++) {
             if (block->capacity < least || block->capacity > most)
                 continue;
-            leave_cache(block);
+            leave_cache(block, bin);
             block->size = size;
             enter_live(block);
             return block;
@@ -225,10 +220,11 @@ bool pool_add(struct pool *pool, struct pool_block *block)
     pool->budget->held += block->capacity;
     if (pool->misses_paid_at + MOST_FREES_SAVED < pool->frees)
         pool->misses_paid_at = pool->frees - MOST_FREES_SAVED;
-    pool->misses_paid_at += block->reusable ? FREES_PER_MISS : 0;
+    if (block->reusable && pool->misses_paid_at < pool->frees + MOST_FREES_OWED)
+        pool->misses_paid_at += FREES_PER_MISS;
     enter_live(block);
     pool->budget->wants_more |=
-        block->churns && pool->budget->held > smaller(SMALL_PADDING, allowance(pool->budget));
+        block->churns && pool->budget->held > smaller(SMALL_PADDING, pool->budget->allowance);
     return true;
 }
 
@@ -238,7 +234,7 @@ void pool_remove(struct pool_block *block)
     if (block->state == POOL_LIVE)
         leave_live(block);
     else if (block->state == POOL_CACHED)
-        leave_cache(block);
+        leave_cache(block, pool_bin_of(block));
     pool->budget->held -= block->capacity;
     if (block->page) {
         count_in_page(block, -1, 0);
@@ -276,13 +272,13 @@ bool pool_wants(const struct pool_block *block)
     const struct pool_budget *budget = block->pool->budget;
     /* Where another block may keep its page mapped, it passes through the cache to be cleared. */
     if (!pool_may_leave(block) && block->page->blocks > 1)
-        return excess(budget->cached, allowance(budget)) <= MOST_DEFERRED_BYTES ||
+        return excess(budget->cached, budget->allowance) <= POOL_MOST_DEFERRED ||
                may_exceed(budget);
     if (!block->reusable)
         return false;
     if (may_exceed(budget))
-        return block->churns || block->capacity <= allowance(budget);
-    return block->capacity <= allowance(budget) && !exceeds_allowance(budget);
+        return block->churns || block->capacity <= budget->allowance;
+    return block->capacity <= budget->allowance && !exceeds_allowance(budget);
 }
 
 void pool_put(struct pool_block *block)
@@ -318,9 +314,9 @@ static bool may_defer(const struct pool *pool)
 {
     const struct pool_budget *budget = pool->budget;
     size_t blocks = pool->dirty_blocks, bytes = pool->dirty_bytes;
-    return pool->defers && blocks < POOL_MOST_BATCH &&
+    return blocks < POOL_MOST_BATCH &&
            pool->misses_paid_at + blocks * FREES_PER_DEFERRED <= pool->frees &&
-           bytes <= smaller(MOST_DEFERRED_BYTES, allowance(budget) / 4) &&
+           bytes <= smaller(pool->may_defer, budget->allowance / 4) &&
            budget->held + bytes <= budget->held_limit;
 }
 
@@ -337,7 +333,7 @@ bool pool_clearing_is_overdue(const struct pool *pool, uint16_t now)
 
 static struct pool_block *collect(struct pool_block *block, struct pool_block *batch)
 {
-    leave_cache(block);
+    leave_cache(block, pool_bin_of(block));
     enter_limbo(block, batch);
     return block;
 }

@@ -26,7 +26,8 @@ enum {
     POOL_SPENT_BIN, /* clean, but not reusable */
     POOL_BINS,
 
-    POOL_MOST_BATCH = 128,   /* blocks that pool_collect_dirty returns */
+    POOL_MOST_BATCH = 128,         /* blocks that pool_collect_dirty returns */
+    POOL_MOST_DEFERRED = 40 << 20, /* more would leave the GPU's L2 cache before their reuse */
     POOL_RESERVE_SHARE = 50, /* 2% of the device stays free for those who cannot ask us for it */
 
     /* The caller's clock counts ticks. */
@@ -64,6 +65,7 @@ struct pool_block {
 struct pool_budget {
     size_t total;
     size_t cache_limit; /* or POOL_AUTO_LIMIT */
+    size_t allowance;   /* that, or 1% */
     size_t held_limit;  /* beyond it only the reserve is free; the caller keeps it fresh */
     size_t live, peak, padding, cached, held;
     size_t new_padding; /* of `padding`: in blocks whose size does not churn */
@@ -77,9 +79,9 @@ struct pool {
     struct pool_budget *budget;
     size_t guard; /* bytes that a block must have beyond the request */
     bool clears;  /* whether a freed block is dirty */
-    bool defers;  /* set by a caller that clears a batch for the price of one block */
     bool churns;  /* some size has been freed and asked for again */
     uint32_t puts;
+    size_t may_defer; /* bytes; set by a caller that clears a batch for the price of one block */
     size_t dirty_blocks, dirty_bytes;
     uint64_t frees;
     uint64_t misses_paid_at; /* the count of frees that will have made up for the misses */

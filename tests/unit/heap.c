@@ -10,7 +10,8 @@ void heap_init(struct heap *heap, size_t device_bytes)
         .next_large = (uint64_t)1 << 50,
     };
     heap->budget.alone = true;
-    heap->pool = (struct pool){.budget = &heap->budget, .clears = true, .defers = true};
+    heap->pool =
+        (struct pool){.budget = &heap->budget, .clears = true, .may_defer = POOL_MOST_DEFERRED};
 }
 
 void heap_destroy(struct heap *heap)

@@ -164,7 +164,7 @@ static void held_memory_follows_the_peak(void)
 
 static void a_large_idle_block_goes_before_a_small_older_one(void)
 {
-    heap.budget.cache_limit = 50 * MiB;
+    heap.budget.cache_limit = heap.budget.allowance = 50 * MiB;
     heap.pool.clears = false;
     struct pool_block *small = take(2 * MiB), *large = take(20 * MiB), *newest = take(30 * MiB);
     give(small);
@@ -224,7 +224,7 @@ static void at_most_40_mib_wait_to_be_cleared(void)
 
 static void deferring_leaves_room_under_the_limits(void)
 {
-    heap.budget.cache_limit = 32 * MiB;
+    heap.budget.cache_limit = heap.budget.allowance = 32 * MiB;
     EXPECT_EQUAL(churn(4 * MiB, 1000), 2);
     EXPECT_EQUAL(heap.evictions, 0);
     heap.budget.held_limit = heap.budget.held;
@@ -240,6 +240,16 @@ static void a_run_of_misses_stops_deferring(void)
         blocks[i] = take(100 * MiB);
     EXPECT_EQUAL(churn(2 * MiB, 20), 0);
     for (int i = 0; i < 14; i++)
+        give(blocks[i]);
+}
+
+static void a_long_start_up_is_soon_made_up_for(void)
+{
+    static struct pool_block *blocks[5000];
+    for (int i = 0; i < 5000; i++)
+        blocks[i] = take(512);
+    EXPECT(churn(2 * MiB, 10000) > 0);
+    for (int i = 0; i < 5000; i++)
         give(blocks[i]);
 }
 
@@ -343,6 +353,7 @@ int main(void)
         at_most_40_mib_wait_to_be_cleared,
         deferring_leaves_room_under_the_limits,
         a_run_of_misses_stops_deferring,
+        a_long_start_up_is_soon_made_up_for,
         a_small_block_leaves_only_when_it_is_clean_or_all_do,
         a_wait_vouches_only_for_clearing_that_began_before_it,
         only_whole_pages_count_as_free,
