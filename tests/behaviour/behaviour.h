@@ -45,6 +45,12 @@ void cycle(size_t size);
 /* Does that twice and waits, which leaves a clean block of that size in the cache. */
 void warm(size_t size);
 
+/* Does it until the library keeps the block, which it returns. */
+CUdeviceptr cycle_until_cached(size_t size);
+
+size_t free_memory(void);
+size_t percent(unsigned share); /* of device 0's memory */
+
 /* Whether the driver itself has an allocation there, as it has for a cached block. */
 bool driver_holds(CUdeviceptr address);
 

@@ -91,10 +91,7 @@ TEST(the_pool_serves_again_once_a_capturing_stream_is_destroyed)
 TEST(a_capture_survives_an_eviction, .shimmed = true, .alone = true)
 {
     CUgraph graph;
-    size_t total;
-    CUdeviceptr block;
-    OK(cuDeviceTotalMem(&total, 0));
-    EVENTUALLY((block = allocate(total / 20), !cuMemFree(block) && driver_holds(block)));
+    CUdeviceptr block = cycle_until_cached(percent(5));
     OK(cuStreamBeginCapture(stream_a, CU_STREAM_CAPTURE_MODE_GLOBAL));
     EVENTUALLY(!driver_holds(block));
     OK(cuStreamEndCapture(stream_a, &graph));

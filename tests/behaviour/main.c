@@ -38,6 +38,31 @@ void warm(size_t size)
     OK(cuCtxSynchronize());
 }
 
+CUdeviceptr cycle_until_cached(size_t size)
+{
+    for (int tries = 1;; tries++, sleep_ms(10)) {
+        CUdeviceptr block = allocate(size);
+        OK(cuMemFree(block));
+        if (driver_holds(block))
+            return block;
+        EXPECT(tries < 3000);
+    }
+}
+
+size_t free_memory(void)
+{
+    size_t free, total;
+    OK(cuMemGetInfo(&free, &total));
+    return free;
+}
+
+size_t percent(unsigned share)
+{
+    size_t total;
+    OK(cuDeviceTotalMem(&total, 0));
+    return total / 100 * share;
+}
+
 bool driver_holds(CUdeviceptr address)
 {
     /* The library does not hook dlvsym. */

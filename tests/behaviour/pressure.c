@@ -11,13 +11,6 @@
 
 #define ROOMY .simulated = true, .environment = "GPUSHIM_CACHE_LIMIT=1G"
 
-static size_t free_memory(void)
-{
-    size_t free, total;
-    OK(cuMemGetInfo(&free, &total));
-    return free;
-}
-
 static CUresult want(unsigned consumer, size_t size)
 {
     CUmemAllocationProp on_device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,

@@ -1,20 +1,6 @@
 /* What fits on the bare driver fits, for this process and for others. */
 #include "behaviour.h"
 
-static size_t free_memory(void)
-{
-    size_t free;
-    OK(cuMemGetInfo(&free, &(size_t){0}));
-    return free;
-}
-
-static size_t percent(unsigned share)
-{
-    size_t total;
-    OK(cuDeviceTotalMem(&total, 0));
-    return total / 100 * share;
-}
-
 static bool stays_cached(size_t size)
 {
     CUdeviceptr block = allocate(size);
@@ -39,7 +25,7 @@ TEST(a_large_buffer_in_a_loop_is_reused_and_reads_zero, .variants = 2, .shimmed 
      .alone = true)
 {
     size_t size = percent(variant ? 55 : 5) / 4 * 4;
-    EVENTUALLY(stays_cached(size));
+    cycle_until_cached(size);
     for (int i = 0; i < 8; i++) {
         CUdeviceptr block = allocate(size);
         EXPECT_EQUAL(word_at(block + size - 4), 0);
@@ -71,8 +57,7 @@ TEST(a_process_that_starts_just_after_a_free_fits, .variants = 2, .alone = true)
 
 TEST(a_large_block_goes_back_though_the_gpu_is_never_idle, .shimmed = true, .alone = true)
 {
-    CUdeviceptr block;
-    EVENTUALLY((block = allocate(percent(5)), !cuMemFree(block) && driver_holds(block)));
+    CUdeviceptr block = cycle_until_cached(percent(5));
     atomic_uint *flag = start_waiting_kernel();
     for (int tries = 0; driver_holds(block); sleep_ms(10))
         EXPECT(++tries < 500); /* within the allowance it would stay for 10 s */

@@ -9,10 +9,6 @@
             return #condition; \
     } while (0)
 
-struct recount {
-    size_t cached, releasable;
-};
-
 static const char *check_block(const struct pool *pool, const struct pool_block *block)
 {
     REQUIRE(block->state == POOL_CACHED && block->pool == pool);
@@ -22,8 +18,10 @@ static const char *check_block(const struct pool *pool, const struct pool_block 
     return NULL;
 }
 
-static const char *check_pool(const struct pool *pool, struct recount *recount)
+const char *pool_check(const struct pool *pool)
 {
+    const struct pool_budget *budget = pool->budget;
+    size_t cached = 0, releasable = 0;
     size_t evictable = 0, small = 0, dirty = 0, dirty_bytes = 0;
     const struct pool_block *block;
     for (unsigned bin = 0; bin < POOL_BINS; bin++) {
@@ -36,9 +34,9 @@ static const char *check_pool(const struct pool *pool, struct recount *recount)
             small += pool_is_small(block);
             dirty += bin == POOL_DIRTY_BIN;
             dirty_bytes += bin == POOL_DIRTY_BIN ? block->capacity : 0;
-            recount->cached += block->capacity;
-            recount->releasable += pool_is_small(block) ? 0 : block->capacity;
-            REQUIRE(recount->cached <= pool->budget->cached);
+            cached += block->capacity;
+            releasable += pool_is_small(block) ? 0 : block->capacity;
+            REQUIRE(cached <= budget->cached);
         }
     }
     DL_FOREACH2 (pool->by_age, block, newer)
@@ -48,21 +46,12 @@ static const char *check_pool(const struct pool *pool, struct recount *recount)
     for (const struct pool_page *page = pool->pages; page; page = page->hh.next) {
         REQUIRE(page->blocks && page->cached <= page->blocks);
         small -= page->cached;
-        recount->releasable += page->cached == page->blocks ? POOL_PAGE : 0;
+        releasable += page->cached == page->blocks ? POOL_PAGE : 0;
     }
     REQUIRE(!small);
-    return NULL;
-}
 
-const char *pool_check(const struct pool *pool)
-{
-    struct recount recount = {0};
-    const char *broken = check_pool(pool, &recount);
-    if (broken)
-        return broken;
-    const struct pool_budget *budget = pool->budget;
     size_t accounted = budget->live + budget->padding + budget->cached;
-    REQUIRE(recount.cached == budget->cached && recount.releasable == budget->releasable);
+    REQUIRE(cached == budget->cached && releasable == budget->releasable);
     REQUIRE(accounted == budget->held);
     REQUIRE(budget->live <= budget->peak && budget->new_padding <= budget->padding);
     return NULL;
