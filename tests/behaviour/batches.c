@@ -57,7 +57,7 @@ TEST(large_blocks_that_waited_to_be_cleared_read_zero, ROOMY)
 
 TEST(more_small_blocks_than_one_launch_takes_read_zero, ROOMY)
 {
-    CUdeviceptr blocks[65];
+    CUdeviceptr blocks[2 * 128 + 1];
     start_batches();
     for (int round = 0; round < 2; round++) {
         for (size_t i = 0; i < LENGTH(blocks); i++)

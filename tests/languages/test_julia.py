@@ -24,6 +24,8 @@ class Julia(ProcessTest):
         report = self.record(*command, env={"HOME": self.directory})
         self.assertEqual(report["stdout"], "true\n")
         self.assert_totals(report, allocations=15)
+        self.assertTrue(report["complete"], report["incomplete_reasons"])
+        self.assertEqual(report["processes"][0]["pool_reason"], "")
         sites = by_size(report)
         leak = [at("inlined", "inlined"), at("leak", "leak")]
         for size, callers in {
