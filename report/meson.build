@@ -2,6 +2,7 @@ tool_dependencies = [
   dependency('libdw'),
   dependency('libelf'),
   dependency('jansson'),
+  dependency('zlib'),
   cc.find_library('m'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
@@ -13,30 +14,29 @@ libdir_from_bindir = run_command(
   get_option('prefix') / get_option('libdir'),
   check: true).stdout().strip()
 
-subdir('hunt')
-subdir('pictures')
+subdir('format/html')
 
 # All but the subcommands, so that tests can link it too.
 report_library = static_library('report',
-  # Reading
-  'capture.c', 'inputs.c', 'saved.c', 'snapshot.c', 'suppressions.c',
-  # From addresses to frames
-  'identity.c', 'module.c', 'names.c', 'search.c', 'source.c', 'symbols.c', 'units.c',
-  'named.c',
-  # The model
-  'caveats.c', 'merge.c', 'model.c', 'owners.c', 'ranks.c', 'roles.c', 'stack.c',
-  'groups.c', 'habits.c', 'timeline.c',
-  # Judging it
-  'baseline.c', 'diff.c', 'gate.c', 'proposal.c', 'tally.c',
-  # Formats, and the parts of the text
-  'diff_output.c', 'format.c', 'format_json.c', 'format_junit.c', 'format_sarif.c', 'format_text.c',
-  'findings.c', 'labels.c', 'page.c', 'processes.c', 'rankings.c', 'summary.c', 'verdict.c',
-  'page_stack.c', 'peak.c', 'shortages.c',
-  'timings.c',
-  'stack_json.c', hunt_sources,
-  pictures_sources,
-  # Helpers
-  'destination.c', 'emit.c', 'pattern.c', 'printable.c', 'repository.c', 'util.c',
+  'base/destination.c', 'base/emit.c', 'base/pattern.c', 'base/printable.c', 'base/util.c',
+  'capture/hunt_records.c', 'capture/reader.c',
+  'symbols/identity.c', 'symbols/module.c', 'symbols/named.c', 'symbols/names.c', 'symbols/roles.c',
+  'symbols/saved.c', 'symbols/search.c', 'symbols/source.c', 'symbols/stack.c', 'symbols/symbols.c',
+  'symbols/units.c',
+  'model/builtin_rules.c', 'model/caveats.c', 'model/churn_growth.c', 'model/groups.c',
+  'model/hunt_faults.c', 'model/hunt_merge.c', 'model/inputs.c', 'model/merge.c', 'model/model.c',
+  'model/ranks.c', 'model/suppressions.c', 'model/timeline.c', 'model/timings.c',
+  'policy/baseline.c', 'policy/diff.c', 'policy/gate.c', 'policy/hunt_compare.c',
+  'policy/proposal.c', 'policy/snapshot.c', 'policy/tally.c',
+  'wording/hunt_words.c', 'wording/labels.c', 'wording/repository.c', 'wording/typeset.c',
+  'wording/typeset_stack.c', 'wording/verdict.c',
+  'format/diff.c', 'format/folded.c', 'format/format.c', 'format/html/data.c',
+  'format/html/excerpts.c', 'format/html/html.c', 'format/json/hunt.c', 'format/json/json.c',
+  'format/json/stack.c', 'format/junit.c', 'format/numbering.c', 'format/perfetto.c',
+  'format/pprof.c', 'format/protobuf.c', 'format/sarif.c', 'format/text/findings.c',
+  'format/text/hunt.c', 'format/text/peak.c', 'format/text/processes.c', 'format/text/rankings.c',
+  'format/text/shortages.c', 'format/text/summary.c', 'format/text/text.c',
+  embedded_page,
   include_directories: shim_include,
   dependencies: tool_dependencies)
 report_dependency = declare_dependency(
@@ -45,18 +45,19 @@ report_dependency = declare_dependency(
   dependencies: tool_dependencies)
 
 # As a list of bytes, for frameworks.c: the tool needs no file beside it.
-configure_file(input: 'sitecustomize.py', output: 'sitecustomize.inc', capture: true,
+configure_file(input: 'run/sitecustomize.py', output: 'sitecustomize.inc', capture: true,
   command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
 
-subdir('doctor')
-
 gpushim = executable('gpushim',
-  'main.c',
-  'command_check.c', 'command_diff.c', 'command_exit_report.c', 'command_options_table.c',
-  'command_report.c', 'command_run.c', 'command_shortage_report.c', 'command_top.c', 'live.c',
-  'child.c', 'frameworks.c', 'launch.c', 'orphans.c', 'preload.c', 'request.c', 'workspace.c',
-  'recording.c', 'hunt/repeat.c',
-  doctor_sources, options_source,
+  'run/child.c', 'run/frameworks.c', 'run/live.c', 'run/orphans.c', 'run/preload.c',
+  'run/recording.c', 'run/workspace.c',
+  'doctor/binary.c', 'doctor/chart.c', 'doctor/environment.c', 'doctor/machine.c', 'doctor/probe.c',
+  'doctor/program.c', 'doctor/trial.c',
+  'cli/command_check.c', 'cli/command_diff.c', 'cli/command_doctor.c', 'cli/command_exit_report.c',
+  'cli/command_options_table.c', 'cli/command_report.c', 'cli/command_run.c',
+  'cli/command_shortage_report.c', 'cli/command_top.c', 'cli/launch.c', 'cli/main.c',
+  'cli/repeat.c', 'cli/request.c',
+  options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
   dependencies: [report_dependency, dl],
   install: true)

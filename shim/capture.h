@@ -1,7 +1,7 @@
 /* Writes the capture. Everything here needs the books, unless it says otherwise. */
 #pragma once
 
-#include "capture_format.h"
+#include "shared/capture_format.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* A stack as the capture will hold it. */
 #pragma once
 
-#include "capture_format.h"
+#include "shared/capture_format.h"
 
 #include <stdbool.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "call.h"
-#include "capture_format.h"
 #include "context.h"
+#include "shared/capture_format.h"
 
 typedef CUresult call_handler(const struct call *call);
 

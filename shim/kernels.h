@@ -2,8 +2,8 @@
  * No lock is held on entry. */
 #pragma once
 
-#include "capture_format.h"
 #include "index.h"
+#include "shared/capture_format.h"
 
 #include <stdbool.h>
 #include <stdint.h>

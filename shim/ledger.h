@@ -2,8 +2,8 @@
  * totals. Everything here needs the books. */
 #pragma once
 
-#include "capture_format.h"
 #include "pool.h"
+#include "shared/capture_format.h"
 
 /* Handles and addresses may have the same value. */
 enum ledger_space {

@@ -1,6 +1,6 @@
 # What the tool shares with the library: the capture's format and the table of options.
 shim_include = include_directories('.')
-options_source = files('options.c')
+options_source = files('shared/options.c')
 
 index_source = files('index.c')
 pool_source = files('pool.c')

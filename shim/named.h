@@ -1,7 +1,7 @@
 /* Frames that only the running process can name: Python's and Julia's. */
 #pragma once
 
-#include "capture_format.h"
+#include "shared/capture_format.h"
 
 enum {
     NAMED_MAX_TEXT = 1024, /* of a function's or a file's name, with its NUL */

@@ -2,7 +2,7 @@
  * changed its directory, its environment and its descriptors. */
 #pragma once
 
-#include "options.h"
+#include "shared/options.h"
 
 struct settings {
     struct options options; /* with absolute paths */

@@ -1,8 +1,8 @@
 /* Stacks, and the records that hang on them: sites and bad frees. */
 #pragma once
 
-#include "capture_format.h"
 #include "frame.h"
+#include "shared/capture_format.h"
 
 struct stack;
 

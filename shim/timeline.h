@@ -2,7 +2,7 @@
  * than a cache hit, so time stands still between the calls that read it anyway. Needs the books. */
 #pragma once
 
-#include "capture_format.h"
+#include "shared/capture_format.h"
 
 extern struct timeline {
     struct capture_slot *slot; /* the present one: raise it with the totals */

@@ -1,7 +1,7 @@
 /* The capture's times, by kind and name. */
 #pragma once
 
-#include "capture_format.h"
+#include "shared/capture_format.h"
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
 /* Raw stacks. Call none of this with a lock held: unwinding takes the loader's. */
 #pragma once
 
-#include "capture_format.h"
 #include "frame.h"
+#include "shared/capture_format.h"
 
 #include <stdbool.h>
 #include <stddef.h>

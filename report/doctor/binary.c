@@ -1,6 +1,6 @@
-#include "binary.h"
+#include "doctor/binary.h"
 
-#include "../pattern.h"
+#include "base/pattern.h"
 
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>

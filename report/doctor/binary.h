@@ -1,7 +1,7 @@
 /* What the doctor needs to know of an ELF file. */
 #pragma once
 
-#include "../util.h"
+#include "base/util.h"
 
 struct binary {
     unsigned machine, bits;

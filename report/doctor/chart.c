@@ -1,7 +1,7 @@
-#include "chart.h"
+#include "doctor/chart.h"
 
-#include "../page.h"
-#include "../printable.h"
+#include "base/printable.h"
+#include "wording/typeset.h"
 
 #include <stdarg.h>
 

@@ -1,7 +1,7 @@
 /* The doctor's findings, printed as they are made. */
 #pragma once
 
-#include "../util.h"
+#include "base/util.h"
 
 enum grade {
     GRADE_OK,

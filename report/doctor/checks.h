@@ -1,7 +1,7 @@
 /* The doctor's checks, one file each. */
 #pragma once
 
-#include "chart.h"
+#include "doctor/chart.h"
 
 /* The driver, the devices and the library, from trial runs of at most `seconds` each. It changes
  * the environment. */

@@ -1,8 +1,8 @@
-#include "checks.h"
+#include "doctor/checks.h"
 
-#include "../suppressions.h"
-#include "binary.h"
-#include "options.h"
+#include "doctor/binary.h"
+#include "model/suppressions.h"
+#include "shared/options.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,8 +1,8 @@
 /* Two trials, of the bare driver and then under the library, tell whose fault a failure is. */
-#include "checks.h"
+#include "doctor/checks.h"
 
-#include "../preload.h"
-#include "trial.h"
+#include "doctor/trial.h"
+#include "run/preload.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The few driver calls are declared here, as they have been since CUDA 7, so that the tool builds
  * without cuda.h. */
-#include "probe.h"
+#include "doctor/probe.h"
 
-#include "../util.h"
+#include "base/util.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,6 +1,6 @@
-#include "checks.h"
+#include "doctor/checks.h"
 
-#include "binary.h"
+#include "doctor/binary.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "trial.h"
+#include "doctor/trial.h"
 
-#include "../workspace.h"
+#include "run/workspace.h"
 
 #include <errno.h>
 #include <fcntl.h>

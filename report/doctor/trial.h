@@ -1,8 +1,8 @@
 /* Runs the probe, and outlives whatever the driver does to it. */
 #pragma once
 
-#include "../capture.h"
-#include "probe.h"
+#include "capture/reader.h"
+#include "doctor/probe.h"
 
 struct trial {
     struct probe probe; /* fill in what is given; afterwards its texts and counts are sound */

@@ -1,5 +1,5 @@
 /* GPUSHIM_CHECK=digest: hashes of what a run computed, for the tool to compare with another's. */
-#include "ground.h"
+#include "hunt/ground.h"
 
 #include "books.h"
 #include "capture.h"

@@ -1,7 +1,7 @@
 /* GPUSHIM_CHECK=guard. A block's padding is poison while the program holds it, and all of it is
  * while it does not, so any other byte there is a stray write. A free reads the padding and poisons
  * the rest; the block then rests in quarantine, and is read whole when it leaves. */
-#include "ground.h"
+#include "hunt/ground.h"
 
 #include "books.h"
 #include "cache.h"

@@ -1,9 +1,9 @@
-#include "hunt.h"
+#include "hunt/hunt.h"
 
 #include "books.h"
 #include "capture.h"
 #include "clear.h"
-#include "ground.h"
+#include "hunt/ground.h"
 #include "order.h"
 #include "say.h"
 #include "session.h"

@@ -1,6 +1,6 @@
 /* Reads device memory for the checks: with two small kernels, or by copying it to the host where no
  * module can be loaded. Both ways give the same answers. */
-#include "ground.h"
+#include "hunt/ground.h"
 
 #include "books.h"
 #include "clear.h"

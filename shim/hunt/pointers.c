@@ -1,6 +1,6 @@
 /* Where this process's pointers point. All of the address space would be too wide a guess: any two
  * 32-bit integers would pass for a pointer if the second were in the tens of thousands. */
-#include "ground.h"
+#include "hunt/ground.h"
 
 #include <sys/auxv.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The kernels of inspect.c, whose host code says what they do. As PTX, which the driver compiles
  * for whatever GPU there is. A block's address is a multiple of 8, and its last word is mapped. */
-#include "ground.h"
+#include "hunt/ground.h"
 
 #define FIRST_THREAD_AND_STRIDE    \
     "mov.u32 %a, %ctaid.x;\n"      \

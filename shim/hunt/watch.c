@@ -1,5 +1,5 @@
 /* The books of a bug hunt: its blocks, the kernels launched, and what it has found. */
-#include "ground.h"
+#include "hunt/ground.h"
 
 #include "books.h"
 #include "capture.h"

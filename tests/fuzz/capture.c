@@ -2,8 +2,8 @@
  * one fails the gate. */
 #include "fuzz.h"
 
-#include "format.h"
-#include "printable.h"
+#include "base/printable.h"
+#include "format/format.h"
 
 #include <jansson.h>
 

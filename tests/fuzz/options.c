@@ -1,9 +1,9 @@
 /* The input is a value for every variable in turn, and then a whole entry of the environment. */
 #include "fuzz.h"
 
-#include "capture_format.h"
-#include "options.h"
-#include "util.h"
+#include "base/util.h"
+#include "shared/capture_format.h"
+#include "shared/options.h"
 
 static void check_ranges(const struct options *options)
 {

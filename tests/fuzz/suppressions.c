@@ -1,8 +1,8 @@
 /* Any file gives printable rules and problems, and a rule matches as the C library's glob would. */
 #include "fuzz.h"
 
-#include "pattern.h"
-#include "suppressions.h"
+#include "base/pattern.h"
+#include "model/suppressions.h"
 
 #include <fnmatch.h>
 

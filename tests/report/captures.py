@@ -1,4 +1,4 @@
-"""Writes captures as shim/capture_format.h lays them out, and runs the tool on them."""
+"""Writes captures as shim/shared/capture_format.h lays them out, and runs the tool on them."""
 
 import json
 import math

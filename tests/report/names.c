@@ -1,8 +1,8 @@
 /* Shortened names and suppression patterns, case by case. */
-#include "names.h"
-#include "pattern.h"
-#include "printable.h"
-#include "util.h"
+#include "symbols/names.h"
+#include "base/pattern.h"
+#include "base/printable.h"
+#include "base/util.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,42 @@
+#include "format/format.h"
+
+#include "base/destination.h"
+
+#include <unistd.h>
+
+static const struct format *const formats[] = {&format_text,  &format_json,    &format_junit,
+                                               &format_sarif, &format_html,    &format_folded,
+                                               &format_pprof, &format_perfetto};
+
+const struct format *format_find(const char *name)
+{
+    for (size_t i = 0; i < LENGTH(formats); i++) {
+        if (!strcasecmp(formats[i]->name, name))
+            return formats[i];
+    }
+    complain("'%s' is not a format: expected " FORMAT_NAMES, name);
+    return NULL;
+}
+
+const struct format *format_for_file(const char *path)
+{
+    for (size_t i = 0; i < LENGTH(formats); i++) {
+        if (ends_with(path, formats[i]->file_ending))
+            return formats[i];
+    }
+    return &format_text;
+}
+
+bool format_wants_colour(int fd)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(fd) && !(refusal && *refusal) && !(terminal && !strcmp(terminal, "dumb"));
+}
+
+bool format_write(const struct format *format, int fd, const struct model *model, struct view view)
+{
+    struct destination destination;
+    view.colour = format_wants_colour(fd);
+    format->write(destination_open(&destination), model, &view);
+    return destination_send(&destination, fd);
+}

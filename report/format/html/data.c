@@ -1,0 +1,132 @@
+#include "format/html/data.h"
+
+#include "format/html/excerpts.h"
+#include "format/numbering.h"
+#include "format/text/sections.h"
+#include "symbols/names.h"
+#include "wording/hunt_output.h"
+#include "wording/verdict.h"
+
+struct frame_table {
+    json_t *numbers, *frames, *wanted_lines;
+};
+
+/* A "minor" frame is one that the page folds away at first. */
+static json_t *frame_index(struct frame_table *table, const struct stack *stack, size_t index,
+                           json_t *object)
+{
+    const struct frame *frame = stack->frames.items[index];
+    bool own = stack_role(stack, index) == ROLE_PROGRAM, minor = !stack_tells(stack, index);
+    char key[32];
+    uint64_t number;
+    snprintf(key, sizeof key, "%p %d", (const void *)frame, minor);
+    if (numbering_add(table->numbers, key, &number)) {
+        put_text(object, "name", frame->short_name);
+        put(object, "own", json_boolean(own));
+        put(object, "minor", json_boolean(minor));
+        append(table->frames, json_incref(object));
+        if (own && frame->file)
+            excerpts_want(table->wanted_lines, frame);
+    }
+    return json_integer((json_int_t)number);
+}
+
+static void share_frames(struct frame_table *table, json_t *owner, const struct stack *stack)
+{
+    const json_t *objects = json_object_get(owner, "frames");
+    if (!objects || json_array_size(objects) != stack->frames.count)
+        return;
+    json_t *indexes = json_array();
+    for (size_t i = 0; i < stack->end; i++)
+        append(indexes, frame_index(table, stack, i, json_array_get(objects, i)));
+    put(owner, "frames", indexes);
+}
+
+static json_t *item(const json_t *report, const char *list, size_t index)
+{
+    return json_array_get(json_object_get(report, list), index);
+}
+
+static void share_hunt_frames(struct frame_table *table, json_t *report, const struct hunt *hunt)
+{
+    for (size_t i = 0; i < hunt->faults.count; i++) {
+        struct captioned_stack stacks[FAULT_STACKS];
+        size_t count = fault_stacks(hunt->faults.items[i], stacks);
+        json_t *finding = item(report, "findings", i), *list = json_array();
+        for (size_t j = 0; j < count; j++) {
+            json_t *owner = json_object_get(finding, stacks[j].key);
+            share_frames(table, owner, stacks[j].stack);
+            put_text(owner, "caption", stacks[j].caption);
+            append(list, json_string(stacks[j].key));
+        }
+        put(finding, "stacks", list);
+    }
+}
+
+static void put_frames(json_t *report, const struct model *model, const struct view *view)
+{
+    struct frame_table table = {json_object(), json_array(), json_object()};
+    uint64_t start_ns = 0;
+    for (size_t i = 0; i < model->sites.count; i++)
+        share_frames(&table, item(report, "sites", i), &model->sites.items[i]->stack);
+    for (size_t i = 0; i < model->bad_frees.count; i++)
+        share_frames(&table, item(report, "bad_frees", i), &model->bad_frees.items[i]->stack);
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = &model->processes.items[i];
+        if (process->shortage)
+            share_frames(&table, json_object_get(item(report, "processes", i), "out_of_memory"),
+                         &process->shortage->stack);
+        if (!i || process->start_ns < start_ns)
+            start_ns = process->start_ns;
+    }
+    share_hunt_frames(&table, report, &model->hunt);
+    put(report, "frame_table", table.frames);
+    put(report, "sources", excerpts_read(table.wanted_lines, view->root, start_ns));
+    json_decref(table.numbers);
+}
+
+static void put_verdict(json_t *report, const struct model *model, struct view view)
+{
+    struct page page;
+    const char *colour;
+    view.colour = true; /* or all tones would be alike */
+    page_open(&page, NULL, model, &view);
+    put_text(report, "verdict", verdict_line(&page, &colour));
+    put_text(report, "tone", colour == page.red ? "bad" : colour == page.green ? "good" : "unsure");
+    page_close(&page);
+}
+
+static void put_bad_frees(json_t *report, const struct model *model)
+{
+    for (size_t i = 0; i < model->bad_frees.count; i++) {
+        const struct bad_free *bad = model->bad_frees.items[i];
+        put_text(item(report, "bad_frees", i), "label", label_misuse(bad->misuse));
+        put(item(report, "bad_frees", i), "in_baseline", json_boolean(bad->excused));
+    }
+}
+
+/* Rows that have a kind may be of copies, whose names are not C++. */
+static void put_short_names(const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const char *kind = json_string_value(json_object_get(row, "kind"));
+        if (kind && strcmp(kind, "kernel") != 0)
+            continue;
+        char *name = name_shorten(json_string_value(json_object_get(row, "name")));
+        put_text(row, "short_name", name);
+        free(name);
+    }
+}
+
+json_t *page_data(const struct model *model, const struct view *view)
+{
+    json_t *report = format_json_tree(model, view);
+    put_frames(report, model, view);
+    put_verdict(report, model, *view);
+    put_bad_frees(report, model);
+    put_short_names(json_object_get(report, "kernels"));
+    put_short_names(json_object_get(json_object_get(report, "timings"), "gpu"));
+    put_text(report, "tool_version", GPUSHIM_VERSION);
+    return report;
+}

@@ -1,0 +1,119 @@
+#include "wording/hunt_output.h"
+
+#include "format/json/stack.h"
+
+static const char *const reason_names[UNCHECKED_REASONS] = {
+    [UNCHECKED_KIND] = "kind",
+    [UNCHECKED_NO_ROOM] = "no_guard",
+    [UNCHECKED_BUSY] = "busy",
+    [UNCHECKED_NEVER_FREED] = "never_freed",
+};
+
+static json_t *stack_json(const struct stack *stack)
+{
+    json_t *object = json_object();
+    put_stack(object, stack);
+    return object;
+}
+
+static void put_stacks(json_t *object, const struct fault *fault)
+{
+    put(object, "allocation", json_null());
+    put(object, "free", json_null());
+    put(object, "call", json_null());
+    struct captioned_stack stacks[FAULT_STACKS];
+    size_t count = fault_stacks(fault, stacks);
+    for (size_t i = 0; i < count; i++)
+        put(object, stacks[i].key, stack_json(stacks[i].stack));
+    put_stack(object, count ? stacks[0].stack : &(struct stack){0});
+}
+
+static json_t *fault_json(struct page *page, const struct fault *fault)
+{
+    json_t *object = json_object(), *kernels = json_array();
+    bool differs = fault->type == FAULT_DIFFERENCE;
+    put_text(object, "type", fault_names[fault->type]);
+    put_text(object, "message", hunt_on_fault(page, fault));
+    put_number(object, "count", fault->count);
+    put_number(object, "pid", page->model->processes.items[fault->process].pid);
+    put_text(object, "site", fault->site ? fault->site->id : NULL);
+    put_known(object, "size", fault->size, (json_int_t)fault->size);
+    put_known(object, "offset", fault->size && !differs, (json_int_t)fault->offset);
+    put_known(object, "length", fault->length, (json_int_t)fault->length);
+    put_known(object, "ordinal", differs, (json_int_t)fault->ordinal);
+    put_known(object, "launches", !differs, (json_int_t)fault->launches);
+    for (size_t i = 0; i < LENGTH(fault->kernels) && fault->kernels[i]; i++)
+        append(kernels, json_string(fault->kernels[i]->name));
+    put(object, "kernels", kernels);
+    put_text(object, "culprit", fault->culprit ? fault->culprit->name : NULL);
+    if (fault->rule)
+        put_text(object, "suppression", fault->rule->pattern);
+    put_stacks(object, fault);
+    return object;
+}
+
+static json_t *faults_json(struct page *page, struct fault *const *faults, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        append(list, fault_json(page, faults[i]));
+    return list;
+}
+
+static json_t *unchecked_json(const struct hunt *hunt, const struct unchecked *item)
+{
+    json_t *object = json_object();
+    put_text(object, "reason", reason_names[item->reason]);
+    put_text(object, "message", hunt_on_reason(hunt, item->reason));
+    put_number(object, "count", item->count);
+    put_text(object, "site", item->site ? item->site->id : NULL);
+    put(object, "call", item->call ? stack_json(&item->call->stack) : json_null());
+    return object;
+}
+
+static json_t *comparison_json(const struct comparison *comparison)
+{
+    if (!comparison->runs)
+        return json_null();
+    json_t *object = json_object();
+    put_number(object, "runs", comparison->runs);
+    put_number(object, "compared", comparison->compared);
+    put_number(object, "unpaired", comparison->unpaired);
+    put_number(object, "pointers", comparison->pointers);
+    put_number(object, "scratch", comparison->scratch);
+    put_number(object, "reordered", comparison->reordered);
+    return object;
+}
+
+static json_t *hunt_json(struct page *page, const struct hunt *hunt)
+{
+    json_t *object = json_object(), *unchecked = json_array(), *notes = json_array();
+    const char *colour;
+    put_text(object, "check", !hunt->guards ? "digest" : hunt->digests ? "both" : "guard");
+    put_text(object, "verdict", hunt_verdict(page, &colour));
+    put(object, "by_copies", json_boolean(hunt->by_copies));
+    put_number(object, "guarded_blocks", hunt->guarded);
+    put_number(object, "digests", hunt->hashed);
+    put_number(object, "digests_over_limit", hunt->over_limit);
+    put(object, "comparison", comparison_json(&hunt->comparison));
+    for (size_t i = 0; i < hunt->unchecked.count; i++)
+        append(unchecked, unchecked_json(hunt, hunt->unchecked.items[i]));
+    put(object, "unchecked", unchecked);
+    put(object, "suppressed", faults_json(page, hunt->suppressed.items, hunt->suppressed.count));
+    remarks list = hunt_remarks(page);
+    for (size_t i = 0; i < list.count; i++)
+        append(notes, json_string(list.items[i]));
+    free(list.items);
+    put(object, "notes", notes);
+    return object;
+}
+
+void hunt_put_json(json_t *root, const struct model *model, const struct view *view)
+{
+    const struct hunt *hunt = &model->hunt;
+    struct page page;
+    page_open(&page, NULL, model, view);
+    put(root, "findings", faults_json(&page, hunt->faults.items, hunt->faults.count));
+    put(root, "hunt", hunt_is_on(hunt) ? hunt_json(&page, hunt) : json_null());
+    page_close(&page);
+}

@@ -1,0 +1,314 @@
+#include "format/json/stack.h"
+#include "policy/baseline.h"
+#include "wording/hunt_output.h"
+#include "wording/verdict.h"
+
+enum {
+    FORMAT_VERSION = 1
+};
+
+static json_t *number_json(const int64_t *number)
+{
+    return json_integer(*number);
+}
+
+static void put_times(json_t *object, uint64_t duration_ns, const struct times *times)
+{
+    put_number(object, "duration_ns", duration_ns);
+    put_number(object, "allocating_ns", times->allocating_ns);
+    put_number(object, "freeing_ns", times->freeing_ns);
+    put_number(object, "waiting_ns", times->waiting_ns);
+    put_number(object, "unsplit_frees", times->unsplit_frees);
+    put_number(object, "estimated_saving_ns", times->saved_ns);
+}
+
+static json_t *timeline_json(const struct timeline *timeline)
+{
+    if (!timeline->count)
+        return json_null();
+    json_t *object = json_object(), *live = json_array(), *held = json_array();
+    for (size_t i = 0; i < timeline->count; i++) {
+        append(live, json_integer((json_int_t)timeline->points[i].live_bytes));
+        append(held, json_integer((json_int_t)timeline->points[i].held_bytes));
+    }
+    put_number(object, "step_ns", timeline->step_ns);
+    put(object, "live_bytes", live);
+    put(object, "held_bytes", held);
+    return object;
+}
+
+static json_t *holder_json(const struct holder *holder)
+{
+    json_t *object = json_object();
+    put_text(object, "site", holder->site->id);
+    put_number(object, "blocks", holder->amount.blocks);
+    put_number(object, "bytes", holder->amount.bytes);
+    put_number(object, "oldest_ns", holder->oldest_ns);
+    put_number(object, "youngest_ns", holder->youngest_ns);
+    return object;
+}
+
+static json_t *shortage_json(const struct shortage *shortage)
+{
+    if (!shortage)
+        return json_null();
+    json_t *object = json_object();
+    bool told = shortage->total_bytes;
+    put_number(object, "count", shortage->count);
+    put_number(object, "at_ns", shortage->at_ns);
+    put_known(object, "requested_bytes", shortage->requested, (json_int_t)shortage->requested);
+    put_text(object, "kind", kind_names[shortage->kind]);
+    put_known(object, "device", shortage->device >= 0, shortage->device);
+    put_known(object, "total_bytes", told, (json_int_t)shortage->total_bytes);
+    put_number(object, "live_bytes", shortage->live_bytes);
+    put_number(object, "padding_bytes", shortage->padding_bytes);
+    put_number(object, "cached_bytes", shortage->cached_bytes);
+    put_known(object, "other_bytes", told, (json_int_t)shortage->other_bytes);
+    put_known(object, "free_bytes", told, (json_int_t)shortage->free_bytes);
+    put(object, "holders", MAP(shortage->holders, holder_json));
+    put_stack(object, &shortage->stack);
+    return object;
+}
+
+static json_t *process_json(const struct process *process)
+{
+    json_t *object = json_object();
+    put_number(object, "pid", process->pid);
+    put_text(object, "command", process->command);
+    put_text(object, "host", process->host);
+    put_known(object, "rank", process->rank >= 0, process->rank);
+    put_known(object, "exit_status", process->exited, process->exit_status);
+    put_number(object, "driver_version", process->driver_version);
+    put_text(object, "wait", process->waits ? "wait" : "barrier");
+    put_text(object, "wait_reason", process->wait_reason);
+    put_text(object, "pool_reason", process->pool_reason);
+    put_number(object, "barrier_frees", process->barrier_frees);
+    put_number(object, "waited_frees", process->waited_frees);
+    put_number(object, "cache_flushes", process->cache_flushes);
+    put_number(object, "allocations", process->allocated.blocks);
+    put_number(object, "bytes", process->allocated.bytes);
+    put_number(object, "peak_live_bytes", process->peak_live_bytes);
+    put_number(object, "leaked_blocks", process->leaked.blocks);
+    put_number(object, "leaked_bytes", process->leaked.bytes);
+    put_times(object, process->duration_ns, &process->times);
+    put(object, "timeline", timeline_json(&process->timeline));
+    put(object, "out_of_memory", shortage_json(process->shortage));
+    return object;
+}
+
+static json_t *outlier_json(const struct outlier *outlier)
+{
+    if (!outlier->process)
+        return json_null();
+    json_t *object = json_object();
+    put_number(object, "rank", outlier->process->rank);
+    put_text(object, "measure", measure_names[outlier->measure]);
+    put_number(object, "value", outlier->value);
+    put_number(object, "median", outlier->median);
+    return object;
+}
+
+static void put_unfreed(json_t *object, struct amount leaked, struct amount unproven,
+                        struct amount suppressed)
+{
+    put_number(object, "leaked_blocks", leaked.blocks);
+    put_number(object, "leaked_bytes", leaked.bytes);
+    put_number(object, "unproven_blocks", unproven.blocks);
+    put_number(object, "unproven_bytes", unproven.bytes);
+    put_number(object, "suppressed_blocks", suppressed.blocks);
+    put_number(object, "suppressed_bytes", suppressed.bytes);
+}
+
+static json_t *totals_json(const struct totals *totals)
+{
+    json_t *object = json_object();
+    put_number(object, "allocations", totals->allocated.blocks);
+    put_number(object, "bytes", totals->allocated.bytes);
+    put_number(object, "frees", totals->frees);
+    put_number(object, "cache_hits", totals->cache_hits);
+    put_number(object, "launches", totals->launches);
+    put_number(object, "peak_live_bytes", totals->peak_live_bytes);
+    put_number(object, "peak_held_bytes", totals->peak_held_bytes);
+    put_unfreed(object, totals->leaked, totals->unproven, totals->suppressed);
+    put_number(object, "failed_allocations", totals->failed_allocations);
+    put_times(object, totals->duration_ns, &totals->times);
+    return object;
+}
+
+static json_t *usage_json(const struct usage *usage)
+{
+    json_t *object = json_object();
+    put_text(object, "kind", kind_names[usage->kind]);
+    put_known(object, "device", usage->device >= 0, usage->device);
+    put_number(object, "allocations", usage->allocated.blocks);
+    put_number(object, "bytes", usage->allocated.bytes);
+    return object;
+}
+
+/* So that a report can serve as a baseline, and as one side of a diff. */
+static void put_origin(json_t *object, const struct stack *stack)
+{
+    struct tally tally = tally_of_stack("", stack);
+    baseline_put_origin(object, &tally);
+    tally_free(&tally);
+}
+
+static json_t *site_json(struct site *const *item)
+{
+    const struct site *site = *item;
+    json_t *object = json_object();
+    put_text(object, "id", site->id);
+    put_text(object, "kind", kind_names[site->kind]);
+    put_text(object, "range", site->range);
+    put(object, "devices", MAP(site->devices, number_json));
+    put(object, "pids", MAP(site->pids, number_json));
+    put_number(object, "allocations", site->allocated.blocks);
+    put_number(object, "bytes", site->allocated.bytes);
+    put_number(object, "peak_live_bytes", site->peak_live_bytes);
+    put_number(object, "peak_live_blocks", site->peak_live_blocks);
+    put_number(object, "bytes_at_peak", site->bytes_at_peak);
+    put_number(object, "typical_bytes", site->typical_bytes);
+    put_known(object, "typical_lifetime_ns", site->lifetimes,
+              (json_int_t)site->typical_lifetime_ns);
+    put(object, "churns", json_boolean(site->churns));
+    put(object, "grows", json_boolean(site->grows));
+    put_unfreed(object, site->leaked, site->unproven, site->suppressed);
+    put_number(object, "reclaimed_blocks", site->reclaimed_blocks);
+    put_text(object, "owner", site->owner.name);
+    put_text(object, "suppression", site->suppression);
+    put_origin(object, &site->stack);
+    put_stack(object, &site->stack);
+    return object;
+}
+
+static json_t *site_id_json(struct site *const *item)
+{
+    return json_string((*item)->id);
+}
+
+static json_t *group_json(const struct group *group)
+{
+    json_t *object = json_object();
+    put_text(object, "name", group->name);
+    put_number(object, "bytes_at_peak", group->bytes_at_peak);
+    put_number(object, "allocations", group->allocated.blocks);
+    put_number(object, "bytes", group->allocated.bytes);
+    put_number(object, "leaked_blocks", group->leaked.blocks);
+    put_number(object, "leaked_bytes", group->leaked.bytes);
+    put_number(object, "unproven_blocks", group->unproven.blocks);
+    put_number(object, "unproven_bytes", group->unproven.bytes);
+    put(object, "sites", MAP(group->sites, site_id_json));
+    return object;
+}
+
+static void put_groups(json_t *root, const struct model *model, const struct grouping *by)
+{
+    group_list list = groups_gather(model, by);
+    put_text(root, "by", by->name);
+    put(root, "groups", MAP(list, group_json));
+    groups_free(&list);
+}
+
+static json_t *kernel_json(struct kernel *const *item)
+{
+    json_t *object = json_object();
+    put_text(object, "name", (*item)->name);
+    put_number(object, "launches", (*item)->launches);
+    return object;
+}
+
+static json_t *bad_free_json(struct bad_free *const *item)
+{
+    const struct bad_free *bad = *item;
+    json_t *object = json_object();
+    put_text(object, "misuse", misuse_names[bad->misuse]);
+    put_number(object, "code", bad->code);
+    put_number(object, "count", bad->count);
+    put_text(object, "site", bad->site ? bad->site->id : NULL);
+    put_origin(object, &bad->stack);
+    put_stack(object, &bad->stack);
+    return object;
+}
+
+static json_t *rule_json(const char *pattern, struct amount hidden)
+{
+    json_t *object = json_object();
+    put_text(object, "pattern", pattern);
+    put_number(object, "blocks", hidden.blocks);
+    put_number(object, "bytes", hidden.bytes);
+    return object;
+}
+
+static json_t *rules_json(const struct model *model)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < model->set_apart.count; i++) {
+        const struct set_apart *group = &model->set_apart.items[i];
+        if (group->suppression)
+            append(list, rule_json(group->suppression, group->amount));
+    }
+    for (size_t i = 0; i < model->unused_rules.count; i++)
+        append(list, rule_json(model->unused_rules.items[i], (struct amount){0}));
+    return list;
+}
+
+static json_t *finding_json(struct page *page, const struct finding *finding)
+{
+    json_t *object = json_object(), *sites = json_array();
+    put_text(object, "type", finding_names[finding->type]);
+    put_text(object, "message", verdict_on_finding(page, finding));
+    put(object, "in_baseline", json_boolean(finding->excused));
+    for (size_t i = 0; finding->tally && i < finding->tally->sites.count; i++)
+        append(sites, json_string(finding->tally->sites.items[i]->id));
+    if (finding->fault && finding->fault->site)
+        append(sites, json_string(finding->fault->site->id));
+    put(object, "sites", sites);
+    return object;
+}
+
+static json_t *gate_json(const struct model *model, const struct view *view)
+{
+    struct page page;
+    const char *colour;
+    page_open(&page, NULL, model, view);
+    json_t *object = json_object(), *findings = json_array();
+    put(object, "passed", json_boolean(!view->gate->status && !view->gate->command_status));
+    put_text(object, "verdict", verdict_line(&page, &colour));
+    for (size_t i = 0; i < view->gate->findings.count; i++)
+        append(findings, finding_json(&page, &view->gate->findings.items[i]));
+    put(object, "findings", findings);
+    page_close(&page);
+    return object;
+}
+
+json_t *format_json_tree(const struct model *model, const struct view *view)
+{
+    json_t *root = json_object();
+    put_number(root, "version", FORMAT_VERSION);
+    put(root, "complete", json_boolean(!model->incomplete_reasons.count));
+    put_strings(root, "incomplete_reasons", &model->incomplete_reasons);
+    put_strings(root, "notes", &model->notes);
+    put(root, "processes", MAP(model->processes, process_json));
+    put_known(root, "peak_process", model->processes.count, (json_int_t)model->peak_process);
+    put(root, "outlier", outlier_json(&model->outlier));
+    put(root, "totals", totals_json(&model->totals));
+    put(root, "kinds", MAP(model->usage, usage_json));
+    put(root, "sites", MAP(model->sites, site_json));
+    if (view->by)
+        put_groups(root, model, view->by);
+    put(root, "kernels", MAP(model->kernels, kernel_json));
+    put(root, "timings", timings_json(&model->timings));
+    put(root, "bad_frees", MAP(model->bad_frees, bad_free_json));
+    hunt_put_json(root, model, view);
+    put(root, "suppressions", rules_json(model));
+    if (view->gate)
+        put(root, "gate", gate_json(model, view));
+    return root;
+}
+
+static void write_json(FILE *out, const struct model *model, const struct view *view)
+{
+    emit(out, format_json_tree(model, view));
+}
+
+const struct format format_json = {"json", ".json", write_json};

@@ -1,0 +1,113 @@
+#include "model/builtin_rules.h"
+
+#include "base/pattern.h"
+
+enum test {
+    ANY_FRAME,    /* a frame's short name matches */
+    INSIDE_CALL,  /* so does one between the driver and the CUDA library's entry point */
+    CALLER,       /* the CUDA library was called by the framework of this name */
+    ENTRY_POINT,  /* the entry point's name matches */
+    LIBRARY_CALL, /* any other allocation inside a CUDA library */
+};
+
+struct rule {
+    enum test test;
+    struct owner owner; /* without a purpose: a leak. Without a name: the library's own */
+    const char *patterns[12];
+};
+
+/* The first rule that fits decides. What none fits is a leak. */
+/* clang-format off */
+static const struct rule rules[] = {
+    {ANY_FRAME, {"PyTorch", "handles and workspaces", false},
+     {"^at::cuda::getCurrentCUDA*Handle", "^at::cuda::*Workspace", "^at::native::getCudnnHandle"}},
+    {ANY_FRAME, {"PyTorch", "memory pool", true},
+     {"^c10::cuda::*::DeviceCachingAllocator::", "^c10::cuda::*::ExpandableSegment::",
+      "^at::*CachingHostAllocator"}},
+    {ANY_FRAME, {"CuPy", "memory pool", true}, {"^cupy.cuda.*MemoryPool."}},
+    {ANY_FRAME, {"XLA", "memory pool", true}, {"::BFCAllocator::"}},
+    {ANY_FRAME, {"XLA", "process-wide state", false},
+     {"^stream_executor::*::Init$", "^stream_executor::*::GetOrCreate"}},
+
+    {CALLER, {"PyTorch", "handles and workspaces", false}, {NULL}},
+    {CALLER, {"CuPy", "handles and plans", false}, {NULL}},
+    {CALLER, {"XLA", "handles and plans", false}, {NULL}},
+
+    {INSIDE_CALL, {NULL, "process-wide state", false}, {"pthread_once", "^std::call_once"}},
+    /* The program asked for an object, and has a call to destroy it with. */
+    {ENTRY_POINT, {NULL, NULL, false},
+     {"Create", "Plan", "Alloc", "Malloc", "^ncclCommInit", "^ncclCommSplit", "^curandGenerate"}},
+    {LIBRARY_CALL, {NULL, "process-wide state", false}, {NULL}},
+};
+/* clang-format on */
+
+/* The call into a CUDA library during which the block was allocated. */
+struct library_call {
+    const struct frame *entry;  /* NULL if there is none, or the stack does not show it whole */
+    const struct frame *caller; /* the first frame above that is not merely passing it on */
+    size_t depth;               /* frames up to and with the entry */
+};
+
+static struct library_call find_library_call(const struct stack *stack)
+{
+    struct library_call call = {0};
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        enum role role = stack_role(stack, i);
+        if (role == ROLE_CUDA_LIBRARY) {
+            call.entry = stack->frames.items[i];
+            call.depth = i + 1;
+        } else if (role != ROLE_RUNTIME && role != ROLE_SUPPORT && role != ROLE_SYSTEM) {
+            call.caller = stack->frames.items[i];
+            break;
+        }
+    }
+    if (call.caller ? stack->has_gap && call.caller->is_python : stack->truncated)
+        call.entry = NULL;
+    return call;
+}
+
+static bool names_match(const struct rule *rule, const struct frame *const *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (const char *const *pattern = rule->patterns; *pattern; pattern++) {
+            if (pattern_matches(*pattern, list[i]->short_name))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool fits(const struct rule *rule, const struct stack *stack,
+                 const struct library_call *call)
+{
+    if (rule->test == ANY_FRAME)
+        return names_match(rule, stack->frames.items, stack->frames.count);
+    if (!call->entry)
+        return false;
+    switch (rule->test) {
+    case INSIDE_CALL:
+        return names_match(rule, stack->frames.items, call->depth);
+    case CALLER:
+        return call->caller && call->caller->vendor &&
+               !strcmp(call->caller->vendor, rule->owner.name);
+    case ENTRY_POINT:
+        return names_match(rule, &call->entry, 1);
+    default:
+        /* Without the library's symbols, a forgotten handle would pass for its own state. */
+        return call->entry->function || !call->entry->module->problem;
+    }
+}
+
+struct owner owner_of(const struct stack *stack)
+{
+    struct library_call call = find_library_call(stack);
+    for (const struct rule *rule = rules; rule < rules + LENGTH(rules); rule++) {
+        if (!fits(rule, stack, &call))
+            continue;
+        struct owner owner = rule->owner;
+        if (owner.purpose && !owner.name && call.entry)
+            owner.name = call.entry->vendor;
+        return owner;
+    }
+    return (struct owner){0};
+}

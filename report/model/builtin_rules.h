@@ -1,0 +1,12 @@
+/* Built-in rules for the memory that CUDA's libraries and the frameworks keep on purpose. */
+#pragma once
+
+#include "symbols/stack.h"
+
+struct owner {
+    const char *name;    /* "cuBLAS"; NULL if the memory is the program's to free */
+    const char *purpose; /* "process-wide state" */
+    bool is_pool;        /* the program's arrays live inside, where their leaks cannot be seen */
+};
+
+struct owner owner_of(const struct stack *stack);

@@ -1,0 +1,158 @@
+#include "model/caveats.h"
+
+#include "model/ranks.h"
+
+#include <inttypes.h>
+
+/* Gaps that we infer, above the 32 bits that a capture has. */
+#define GAP_RUNNING (UINT64_C(1) << 32)
+#define GAP_UNKNOWN (UINT64_C(1) << 33)
+
+enum {
+    MAX_MODULE_NOTES = 3
+};
+
+struct caveat {
+    uint64_t flag;
+    const char *text;
+};
+
+static const struct caveat gaps[] = {
+    {GAP_RUNNING, "the process did not reach its exit handlers: it is still running, was killed, "
+                  "crashed, or ended by _exit or exec"},
+    {CAPTURE_GAP_UNSEEN, "CUDA was initialised, but by a route that gpushim cannot see"},
+    {CAPTURE_GAP_BYPASSED, "some allocations or frees bypassed gpushim"},
+    {CAPTURE_GAP_HOST_MEMORY, "gpushim ran out of host memory, so blocks or sites are missing"},
+    {CAPTURE_GAP_DISK, "the capture could not grow (is the disk full?), so sites are missing"},
+    {CAPTURE_GAP_SITE_LIMIT,
+     "the capture reached its size limit, so sites are missing; lower GPUSHIM_STACK_DEPTH"},
+    {CAPTURE_GAP_INTERRUPTED, "a signal handler called exit in the middle of a CUDA call"},
+    {CAPTURE_GAP_GRAPH_MEMORY, "a graph allocates memory that was not seen to be freed"},
+    {GAP_UNKNOWN, "the capture gives a reason that only a newer gpushim knows"},
+};
+
+static const struct caveat notes[] = {
+    {CAPTURE_NOTE_STACKS_OFF,
+     "stacks are off (GPUSHIM_STACK_DEPTH=0): sites have no names, and no rule can match them"},
+    {CAPTURE_NOTE_NO_LIBUNWIND,
+     "libunwind could not be loaded, so stacks came from glibc's much slower backtrace"},
+    {CAPTURE_NOTE_FAULT, "a kernel faulted, and later CUDA calls, frees included, failed"},
+    {CAPTURE_NOTE_INIT_FAILED, "cuInit failed, so the program could not use a GPU"},
+};
+
+static uint64_t gaps_of(const struct process *process)
+{
+    uint64_t unknown = process->gaps;
+    for (size_t i = 0; i < LENGTH(gaps); i++)
+        unknown &= ~gaps[i].flag;
+    return process->gaps | (process->exited ? 0 : GAP_RUNNING) | (unknown ? GAP_UNKNOWN : 0);
+}
+
+static uint64_t notes_of(const struct process *process)
+{
+    return process->notes;
+}
+
+static uint32_t error_code(const struct process *process, const struct caveat *caveat)
+{
+    if (caveat->flag == CAPTURE_NOTE_FAULT)
+        return process->fault_code;
+    return caveat->flag == CAPTURE_NOTE_INIT_FAILED ? process->init_code : 0;
+}
+
+/* Says it once, however many processes it holds for. */
+static void add_caveat(const struct model *model, strings *list, const struct caveat *caveat,
+                       uint64_t (*flags_of)(const struct process *))
+{
+    const struct process *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if ((flags_of(&model->processes.items[i]) & caveat->flag) && !count++)
+            first = &model->processes.items[i];
+    }
+    if (!first)
+        return;
+
+    uint32_t code = flags_of == notes_of ? error_code(first, caveat) : 0;
+    char *text = code ? compose("%s (error %" PRIu32 ")", caveat->text, code) : copy(caveat->text);
+    if (model->processes.count == 1)
+        PUSH(*list, copy(text));
+    else if (count == 1)
+        PUSH(*list, compose("pid %" PRIu32 ": %s", first->pid, text));
+    else
+        PUSH(*list, compose("pid %" PRIu32 " and %zu more: %s", first->pid, count - 1, text));
+    free(text);
+}
+
+/* Returns NULL if the module hides nothing that the user could have. */
+static char *module_note(const struct model *model, const struct module *module)
+{
+    if (module->unnamed)
+        return compose("%s %s, so its frames have no names or lines", module->path,
+                       module->problem);
+    if (module->problem && module->locations)
+        return compose("%s %s, so its names and lines are those saved at the run", module->path,
+                       module->problem);
+    for (size_t i = 0; *module->path && i < model->sites.count; i++) {
+        const struct frame *frame = stack_headline(&model->sites.items[i]->stack);
+        if (!frame || frame->module != module || frame->role != ROLE_PROGRAM || frame->file)
+            continue;
+        if (frame->function)
+            return compose("%s has no line information: compile it with -g", module->name);
+        return compose(
+            "%s is stripped: for names and lines, compile it with -g and do not strip it",
+            module->name);
+    }
+    return NULL;
+}
+
+static void add_module_notes(struct model *model)
+{
+    size_t count = 0;
+    bool unnamed = false;
+    for (const struct module *module = model->modules; module; module = module->hh.next) {
+        char *note = module_note(model, module);
+        unnamed |= module->unnamed;
+        if (note && !strings_have(&model->notes, note) && count++ < MAX_MODULE_NOTES)
+            PUSH(model->notes, note);
+        else
+            free(note);
+    }
+    if (count > MAX_MODULE_NOTES)
+        PUSH(model->notes,
+             compose("%zu more of the binaries gave no lines", count - MAX_MODULE_NOTES));
+    if (unnamed && model->ignores_saved_names)
+        PUSH(model->notes, copy("--search-path DIR finds binaries that are elsewhere, and "
+                                "--saved-names gives the names and lines as they were at the run"));
+}
+
+static void add_truncation_note(struct model *model)
+{
+    for (size_t i = 0; i < model->sites.count; i++) {
+        const struct stack *stack = &model->sites.items[i]->stack;
+        const struct frame *frame = stack_headline(stack);
+        if (frame && stack->truncated && frame->role != ROLE_PROGRAM &&
+            frame->role != ROLE_FRAMEWORK) {
+            PUSH(model->notes,
+                 copy("some stacks end before the program's own code: raise GPUSHIM_STACK_DEPTH"));
+            return;
+        }
+    }
+}
+
+void caveats_collect(struct model *model)
+{
+    for (size_t i = 0; i < LENGTH(gaps); i++)
+        add_caveat(model, &model->incomplete_reasons, &gaps[i], gaps_of);
+    for (size_t i = 0; i < LENGTH(notes); i++)
+        add_caveat(model, &model->notes, &notes[i], notes_of);
+    for (size_t i = 0; i < model->pools.count; i++)
+        PUSH(model->notes, compose("%s's own pool hides its arrays: their allocations and leaks "
+                                   "cannot be seen without --no-framework-pools",
+                                   model->pools.items[i]));
+    char *missing = ranks_missing(model);
+    if (missing)
+        PUSH(model->notes, missing);
+    add_module_notes(model);
+    add_truncation_note(model);
+}

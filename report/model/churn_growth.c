@@ -1,0 +1,52 @@
+#include "model/churn_growth.h"
+
+#include <math.h>
+
+enum {
+    SLOTS_PER_RISE = CAPTURE_SLOTS / 64,
+    LEAST_RISES = 8,
+    LEAST_CHURN = 100,  /* allocations in a process */
+    CHURN_PER_LIVE = 20 /* and for each block that was live at the site's peak */
+};
+
+/* Leaves out the start of CUDA and the way to the exit, which can be most of a short run. */
+static uint64_t slots_in_use(const struct capture_timeline *timeline)
+{
+    uint64_t first = 0, end = timeline->slots_used;
+    while (first < end && !timeline->slots[first].live_bytes)
+        first++;
+    while (first < end && !timeline->slots[end - 1].live_bytes)
+        end--;
+    return end - first;
+}
+
+/* Growth is steady if it spans half of the time in which memory was live, with no long
+ * pause. A warm-up is too short for that, and the records set by random sizes grow too rare. */
+bool habits_is_growth(const struct capture *capture, const struct capture_site *record)
+{
+    uint64_t rises = record->rises;
+    if (!capture->timeline || __builtin_popcountll(rises) < LEAST_RISES)
+        return false;
+    rises >>= __builtin_ctzll(rises);
+    unsigned span = 64 - __builtin_clzll(rises), longest_pause = 0;
+    for (unsigned pause = 0; rises; rises >>= 1) {
+        pause = rises & 1 ? 0 : pause + 1;
+        if (pause > longest_pause)
+            longest_pause = pause;
+    }
+    return 2 * (uint64_t)span * SLOTS_PER_RISE >= slots_in_use(capture->timeline) &&
+           4 * longest_pause <= span;
+}
+
+void habits_judge(struct site *site)
+{
+    if (site->allocated.blocks)
+        site->typical_bytes = site->allocated.bytes / site->allocated.blocks;
+    if (site->lifetimes) {
+        double logarithm = (double)site->lifetime_logs / (double)site->lifetimes / 16;
+        site->typical_lifetime_ns = logarithm < 63 ? (uint64_t)exp2(logarithm) : INT64_MAX;
+    }
+    uint64_t each = site->allocated.blocks / site->pids.count;
+    site->churns = site->peak_live_blocks && each >= LEAST_CHURN &&
+                   each / CHURN_PER_LIVE >= site->peak_live_blocks;
+}

@@ -1,0 +1,9 @@
+/* What is typical of a site, and whether it churns or grows. */
+#pragma once
+
+#include "model/model.h"
+
+bool habits_is_growth(const struct capture *capture, const struct capture_site *record);
+
+/* Sets the typical size and lifetime, and `churns`, once all captures are in. */
+void habits_judge(struct site *site);

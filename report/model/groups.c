@@ -1,0 +1,105 @@
+#include "model/groups.h"
+
+#include <strings.h>
+
+static const char *site_of(const struct site *site)
+{
+    return site->id;
+}
+
+static const char *function_of(const struct site *site)
+{
+    const struct frame *frame = stack_headline(&site->stack);
+    return frame ? frame->function : NULL;
+}
+
+static const char *file_of(const struct site *site)
+{
+    const struct frame *frame = stack_headline(&site->stack);
+    return frame ? frame->file : NULL;
+}
+
+static const char *module_of(const struct site *site)
+{
+    const struct frame *frame = stack_headline(&site->stack);
+    return frame && *frame->module->path ? frame->module->path : NULL;
+}
+
+static const char *range_of(const struct site *site)
+{
+    return site->range;
+}
+
+const struct grouping grouping_site = {"site", "Site", site_of},
+                      grouping_function = {"function", "Function", function_of};
+static const struct grouping by_file = {"file", "File", file_of},
+                             by_module = {"module", "Module", module_of},
+                             by_range = {"range", "NVTX range", range_of};
+
+const struct grouping *grouping_find(const char *name)
+{
+    static const struct grouping *const all[] = {&grouping_site, &grouping_function, &by_file,
+                                                 &by_module, &by_range};
+    for (size_t i = 0; i < LENGTH(all); i++) {
+        if (!strcasecmp(all[i]->name, name))
+            return all[i];
+    }
+    complain("--by %s is not valid: expected " GROUPING_NAMES, name);
+    return NULL;
+}
+
+int groups_compare_names(const void *left, const void *right)
+{
+    const char *a = ((const struct group *)left)->name, *b = ((const struct group *)right)->name;
+    return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
+static int by_share(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    int order = COMPARE(b->bytes_at_peak, a->bytes_at_peak);
+    if (!order)
+        order = COMPARE(b->allocated.bytes, a->allocated.bytes);
+    return order ? order : groups_compare_names(a, b);
+}
+
+static void join(struct group *group, struct site *site)
+{
+    PUSH(group->sites, site);
+    amount_add(&group->allocated, site->allocated);
+    amount_add(&group->live, site->live);
+    amount_add(&group->leaked, site->leaked);
+    amount_add(&group->unproven, site->unproven);
+    count_add(&group->bytes_at_peak, site->bytes_at_peak);
+}
+
+group_list groups_gather(const struct model *model, const struct grouping *by)
+{
+    group_list list = {0};
+    for (size_t i = 0; i < model->sites.count; i++)
+        PUSH(list, (struct group){.name = by->name_of(model->sites.items[i])});
+    if (!list.items)
+        return list;
+    SORT(list, groups_compare_names);
+    size_t kept = 1;
+    for (size_t i = 1; i < list.count; i++) {
+        if (groups_compare_names(&list.items[kept - 1], &list.items[i]))
+            list.items[kept++] = list.items[i];
+    }
+    list.count = kept;
+
+    for (size_t i = 0; i < model->sites.count; i++) {
+        struct group key = {.name = by->name_of(model->sites.items[i])};
+        join(bsearch(&key, list.items, list.count, sizeof key, groups_compare_names),
+             model->sites.items[i]);
+    }
+    SORT(list, by_share);
+    return list;
+}
+
+void groups_free(group_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].sites.items);
+    free(list->items);
+}

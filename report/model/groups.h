@@ -1,0 +1,30 @@
+/* Sites gathered by what they have in common. Each site is in one group, so groups add up. */
+#pragma once
+
+#include "model/model.h"
+
+struct group {
+    const char *name; /* the model's text; NULL for the sites that have none */
+    VECTOR(struct site *) sites;
+    struct amount allocated, live, leaked, unproven;
+    uint64_t bytes_at_peak;
+};
+typedef VECTOR(struct group) group_list;
+
+struct grouping {
+    const char *name, *heading;
+    const char *(*name_of)(const struct site *site);
+};
+
+extern const struct grouping grouping_site, grouping_function;
+#define GROUPING_NAMES "site, function, file, module or range"
+
+/* Complains and returns NULL if there is none of that name. */
+const struct grouping *grouping_find(const char *name);
+
+/* Most bytes at the peak first. The model must outlive them. */
+group_list groups_gather(const struct model *model, const struct grouping *by);
+void groups_free(group_list *list);
+
+/* Orders groups by name. */
+int groups_compare_names(const void *left, const void *right);

@@ -1,0 +1,120 @@
+/* The model's part for GPUSHIM_CHECK: what was found, what was not looked at, and the digests. */
+#pragma once
+
+#include "model/suppressions.h"
+
+struct kernel;
+struct merge;
+struct model;
+struct site;
+
+/* A stack that allocates nothing: of a free, a copy or a launch. */
+struct call {
+    uint64_t identity; /* the same in another run */
+    struct stack stack;
+    UT_hash_handle hh;
+};
+
+/* The details are those of the first time. Any pointer may be NULL. */
+struct fault {
+    uint64_t key;
+    enum fault_type type;
+    const struct site *site;
+    const struct call *call; /* the copy, or the launch of the culprit */
+    const struct call *freed;
+    uint64_t count; /* of times, or of buffers that differ from this one on */
+    uint64_t size, offset, length, launches;               /* as in the capture */
+    const struct kernel *kernels[CAPTURE_FINDING_KERNELS]; /* latest first */
+    const struct kernel *culprit;
+    uint64_t ordinal, other_size; /* of a difference */
+    size_t process;
+    const struct fault_rule *rule; /* that suppresses it */
+    UT_hash_handle hh;
+};
+
+enum unchecked_reason {
+    UNCHECKED_KIND,
+    UNCHECKED_NO_ROOM,
+    UNCHECKED_BUSY,
+    UNCHECKED_NEVER_FREED,
+    UNCHECKED_REASONS,
+};
+
+struct unchecked {
+    uint64_t key;
+    enum unchecked_reason reason;
+    const struct site *site;
+    const struct call *call; /* of a copy */
+    uint64_t count;
+    UT_hash_handle hh;
+};
+
+struct digest {
+    uint64_t ordinal, size, hash, hash_without_pointers;
+    size_t turn; /* among all of its process's */
+    const struct site *site;
+    const struct kernel *kernels[CAPTURE_DIGEST_KERNELS];
+};
+
+/* One process's digests of one site's blocks, or of one stack's copies. */
+struct series {
+    uint64_t identity;
+    const struct call *call;       /* NULL for blocks */
+    VECTOR(struct digest) digests; /* by ordinal */
+    UT_hash_handle hh;
+};
+
+/* One process's digests. */
+struct trail {
+    size_t process;
+    uint64_t contents; /* a hash of them all, in any order */
+    struct series *series;
+};
+
+/* Counts of buffers. Over more than two runs, each is the worst of any run against the first. */
+struct comparison {
+    uint64_t runs; /* 0 if there was none */
+    uint64_t compared, unpaired, over_limit;
+    uint64_t pointers, scratch, reordered; /* they differ, and are allowed to */
+};
+
+struct hunt {
+    bool guards, digests, by_copies;
+    uint64_t guarded, hashed, over_limit;
+    uint64_t unchecked_total;
+    size_t idle_processes;                     /* they allocated, with no check on */
+    VECTOR(struct fault *) faults, suppressed; /* once finished */
+    VECTOR(struct unchecked *) unchecked;      /* most first */
+    VECTOR(struct trail) trails;
+    struct comparison comparison;
+
+    struct call *call_table;
+    struct fault *fault_table;
+    struct unchecked *unchecked_table;
+};
+
+static inline bool hunt_is_on(const struct hunt *hunt)
+{
+    return hunt->guards || hunt->digests || hunt->comparison.runs;
+}
+
+/* gather.c. A capture's sites and kernels are added first. */
+void hunt_add(const struct merge *merge);
+void hunt_finish(struct hunt *hunt, const struct suppressions *rules);
+void hunt_free(struct hunt *hunt);
+
+/* faults.c */
+void faults_add(struct hunt *hunt, struct fault fault);
+void faults_list(struct hunt *hunt, const struct suppressions *rules);
+const struct fault_rule *fault_rule_for(const struct fault *fault,
+                                        const struct suppressions *rules);
+
+/* The stack whose headline is the line to look at. NULL if there is none. */
+const struct stack *fault_stack(const struct fault *fault);
+
+/* compare.c. Adds to `model`'s faults the first buffer of each process that differs in `other`.
+ * Both are finished. */
+void hunt_compare(struct model *model, const struct model *other, const struct suppressions *rules);
+
+/* Whether a hunt was asked for, and has nothing to stand on. */
+bool hunt_is_empty(const struct hunt *hunt);

@@ -1,0 +1,244 @@
+/* Adds a capture's bug hunt to the model. */
+#include "model/merge.h"
+
+/* What has been looked up for one capture, by its indices: a million digests have few origins. */
+struct gathering {
+    const struct merge *merge;
+    const struct capture *capture;
+    struct hunt *hunt;
+    size_t process;
+    const struct call **calls;
+    const struct kernel **kernels;
+};
+
+static const struct site *site_at(const struct gathering *from, uint32_t offset)
+{
+    return offset ? from->merge->sites[capture_site_index(from->capture, offset)] : NULL;
+}
+
+static const struct call *keep_call(const struct gathering *from, uint32_t offset)
+{
+    struct stack stack;
+    uint64_t identity = merge_stack(from->merge, offset, &stack).calls;
+    struct call *call;
+    HASH_FIND(hh, from->hunt->call_table, &identity, sizeof identity, call);
+    if (call) {
+        free(stack.frames.items);
+        return call;
+    }
+    call = allocate(1, sizeof *call);
+    *call = (struct call){.identity = identity, .stack = stack};
+    HASH_ADD(hh, from->hunt->call_table, identity, sizeof identity, call);
+    return call;
+}
+
+/* Offset 0 gives a call with an empty stack. */
+static const struct call *call_at(const struct gathering *from, uint32_t offset)
+{
+    const struct call **call = &from->calls[capture_stack_index(from->capture, offset) + 1];
+    if (!*call)
+        *call = keep_call(from, offset);
+    return *call;
+}
+
+static void list_kernels(const struct gathering *from, const uint32_t *offsets, size_t count,
+                         const struct kernel **kernels)
+{
+    for (size_t i = 0; i < count && offsets[i]; i++) {
+        *kernels = from->kernels[capture_kernel_index(from->capture, offsets[i])];
+        kernels += *kernels != NULL;
+    }
+}
+
+static void add_unchecked(struct hunt *hunt, struct unchecked item, uint64_t count)
+{
+    item.key = hash_number(hash_number(item.reason, item.site ? item.site->key.calls : 0),
+                           item.call ? item.call->identity : 0);
+    struct unchecked *known;
+    HASH_FIND(hh, hunt->unchecked_table, &item.key, sizeof item.key, known);
+    if (!known) {
+        known = allocate(1, sizeof *known);
+        *known = item;
+        HASH_ADD(hh, hunt->unchecked_table, key, sizeof item.key, known);
+        PUSH(hunt->unchecked, known);
+    }
+    count_add(&known->count, count);
+    count_add(&hunt->unchecked_total, count);
+}
+
+static void add_finding(const struct gathering *from, const struct capture_finding *record)
+{
+    const struct site *site = site_at(from, record->site);
+    const struct call *call = record->stack ? call_at(from, record->stack) : NULL;
+    if (record->fault >= CAPTURE_UNCHECKED_KIND) {
+        enum unchecked_reason reason = record->fault - CAPTURE_UNCHECKED_KIND;
+        add_unchecked(from->hunt, (struct unchecked){.reason = reason, .site = site, .call = call},
+                      record->count);
+        return;
+    }
+    struct fault fault = {
+        .type = record->fault,
+        .site = site,
+        .call = call,
+        .freed = record->freed_stack ? call_at(from, record->freed_stack) : NULL,
+        .process = from->process,
+    };
+    count_add(&fault.count, record->count);
+    count_add(&fault.size, record->size);
+    count_add(&fault.offset, record->offset);
+    count_add(&fault.length, record->length);
+    count_add(&fault.launches, record->launches);
+    list_kernels(from, record->kernels, LENGTH(record->kernels), fault.kernels);
+    fault.culprit = record->culprit ? fault.kernels[0] : NULL;
+    faults_add(from->hunt, fault);
+}
+
+static struct series *series_of(struct trail *trail, const struct site *site,
+                                const struct call *call)
+{
+    uint64_t identity = call ? call->identity : site ? site->key.calls : 1;
+    struct series *series;
+    HASH_FIND_BYHASHVALUE(hh, trail->series, &identity, sizeof identity, (unsigned)identity,
+                          series);
+    if (series)
+        return series;
+    series = allocate(1, sizeof *series);
+    *series = (struct series){.identity = identity, .call = call};
+    HASH_ADD_BYHASHVALUE(hh, trail->series, identity, sizeof identity, (unsigned)identity, series);
+    return series;
+}
+
+/* Records that merge into one site count their ordinals apart. */
+static int by_ordinal(const void *left, const void *right)
+{
+    const struct digest *a = left, *b = right;
+    return a->ordinal != b->ordinal ? COMPARE(a->ordinal, b->ordinal) : COMPARE(a->turn, b->turn);
+}
+
+static void add_trail(const struct gathering *from)
+{
+    struct trail trail = {.process = from->process};
+    for (size_t i = 0; i < from->capture->digests.count; i++) {
+        const struct capture_digest *record = from->capture->digests.items[i];
+        struct digest digest = {
+            .hash = record->hash,
+            .hash_without_pointers = record->hash_without_pointers,
+            .turn = i,
+            .site = site_at(from, record->site ? record->site : record->source),
+        };
+        count_add(&digest.ordinal, record->ordinal);
+        count_add(&digest.size, record->size);
+        list_kernels(from, record->kernels, LENGTH(record->kernels), digest.kernels);
+        struct series *series =
+            series_of(&trail, digest.site, record->site ? NULL : call_at(from, record->stack));
+        PUSH(series->digests, digest);
+        trail.contents += hash_number(series->identity, digest.hash_without_pointers);
+    }
+    for (struct series *series = trail.series; series; series = series->hh.next)
+        SORT(series->digests, by_ordinal);
+    PUSH(from->hunt->trails, trail);
+    count_add(&from->hunt->hashed, from->capture->digests.count);
+    count_add(&from->hunt->over_limit, from->capture->hunt->over_limit);
+}
+
+/* What the library does not count: memory without an address, and blocks that had no free to be
+ * hashed at. */
+static void add_passed_over(const struct gathering *from, const struct capture_site *record,
+                            const struct site *site)
+{
+    struct unchecked item = {.reason = UNCHECKED_KIND, .site = site};
+    uint64_t count = 0;
+    if (record->kind == CAPTURE_VMM || record->kind == CAPTURE_ARRAY) {
+        count = record->allocations;
+    } else if (from->capture->hunt->check == CAPTURE_DIGESTS &&
+               (record->kind == CAPTURE_DEVICE || record->kind == CAPTURE_MANAGED)) {
+        item.reason = UNCHECKED_NEVER_FREED;
+        count_add(&count, record->live_blocks);
+        count_add(&count, record->reclaimed_blocks);
+    }
+    if (count)
+        add_unchecked(from->hunt, item, count);
+}
+
+void hunt_add(const struct merge *merge)
+{
+    const struct capture *capture = merge->capture;
+    struct model *model = merge->model;
+    struct hunt *hunt = &model->hunt;
+    if (!capture->hunt) {
+        hunt->idle_processes += capture->sites.count > 0;
+        return;
+    }
+    struct gathering from = {
+        .merge = merge,
+        .capture = capture,
+        .hunt = hunt,
+        .process = model->processes.count - 1,
+        .calls = allocate(capture->stacks.count + 1, sizeof *from.calls),
+        .kernels = allocate(capture->kernels.count + 1, sizeof *from.kernels),
+    };
+    for (size_t i = 0; i < capture->kernels.count; i++) {
+        struct kernel *kernel;
+        HASH_FIND_STR(model->kernel_table, capture->kernels.items[i]->name, kernel);
+        from.kernels[i] = kernel;
+    }
+    for (size_t i = 0; i < capture->findings.count; i++) {
+        if (capture->findings.items[i]->count)
+            add_finding(&from, capture->findings.items[i]);
+    }
+    for (size_t i = 0; i < capture->sites.count; i++)
+        add_passed_over(&from, capture->sites.items[i], merge->sites[i]);
+    hunt->by_copies |= capture->hunt->by_copies != 0;
+    if (capture->hunt->check == CAPTURE_GUARD) {
+        hunt->guards = true;
+        count_add(&hunt->guarded, capture->hunt->checked);
+    } else {
+        hunt->digests = true;
+        add_trail(&from);
+    }
+    free(from.calls);
+    free(from.kernels);
+}
+
+static int most_first(const void *left, const void *right)
+{
+    const struct unchecked *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->key, b->key);
+}
+
+void hunt_finish(struct hunt *hunt, const struct suppressions *rules)
+{
+    faults_list(hunt, rules);
+    SORT(hunt->unchecked, most_first);
+}
+
+bool hunt_is_empty(const struct hunt *hunt)
+{
+    if (hunt->comparison.runs)
+        return !hunt->comparison.compared;
+    return hunt_is_on(hunt) && !hunt->guarded && !hunt->hashed;
+}
+
+/* Frees a table and its items, each after `clean_up` has run on it as `item`. */
+#define FREE_TABLE(table, clean_up)                                                 \
+    do {                                                                            \
+        __typeof__(table) first = (table);                                          \
+        HASH_CLEAR(hh, table);                                                      \
+        for (__typeof__(table) item = first, next; item; free(item), item = next) { \
+            next = item->hh.next;                                                   \
+            clean_up;                                                               \
+        }                                                                           \
+    } while (0)
+
+void hunt_free(struct hunt *hunt)
+{
+    for (size_t i = 0; i < hunt->trails.count; i++)
+        FREE_TABLE(hunt->trails.items[i].series, free(item->digests.items));
+    FREE_TABLE(hunt->call_table, free(item->stack.frames.items));
+    FREE_TABLE(hunt->fault_table, (void)0);
+    FREE_TABLE(hunt->unchecked_table, (void)0);
+    free(hunt->faults.items);
+    free(hunt->suppressed.items);
+    free(hunt->unchecked.items);
+    free(hunt->trails.items);
+}

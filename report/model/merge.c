@@ -1,0 +1,399 @@
+/* Adds a capture to the model. */
+#include "model/merge.h"
+
+#include "base/printable.h"
+#include "model/churn_growth.h"
+#include "symbols/named.h"
+#include "symbols/names.h"
+
+#include <stdio.h>
+
+/* A stack's key is a hash already. */
+#define FIND_BY_KEY(table, key, found) \
+    HASH_FIND_BYHASHVALUE(hh, table, &(key), sizeof(key), (unsigned)(key).calls, found)
+#define ADD_BY_KEY(table, item) \
+    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(item)->key, (unsigned)(item)->key.calls, item)
+
+/* A recorded stack, looked up. */
+struct trace {
+    struct stack_key key;
+    const struct location *locations[CAPTURE_MAX_FRAMES];
+    size_t depth;
+    bool truncated;
+};
+
+static void set_add(number_set *set, int64_t number)
+{
+    size_t at = set->count;
+    while (at && set->items[at - 1] > number)
+        at--;
+    if (at && set->items[at - 1] == number)
+        return;
+    PUSH(*set, number);
+    memmove(set->items + at + 1, set->items + at, (set->count - 1 - at) * sizeof number);
+    set->items[at] = number;
+}
+
+static char *command_line(const struct capture_command *command)
+{
+    char *line;
+    size_t size;
+    FILE *out = must(open_memstream(&line, &size));
+    for (size_t at = 0; command && at < command->length;) {
+        char *argument = must(strndup(command->arguments + at, command->length - at));
+        char *word = printable_word(argument);
+        fprintf(out, "%s%s", at ? " " : "", word);
+        at += strlen(argument) + 1;
+        free(word);
+        free(argument);
+    }
+    fclose(out);
+    return line;
+}
+
+/* Each hit spared the driver one allocation and one free, which costs about as much. */
+static uint64_t estimate_saving(const struct capture_header *header)
+{
+    const struct capture_times *times = &header->times;
+    if (!times->misses)
+        return 0;
+    double saved =
+        2.0 * (double)header->totals.cache_hits * (double)times->miss_ns / (double)times->misses;
+    return saved < (double)INT64_MAX ? (uint64_t)saved : INT64_MAX;
+}
+
+static void add_times(struct times *sum, const struct capture_header *header)
+{
+    const struct capture_times *times = &header->times;
+    count_add(&sum->allocating_ns, times->allocating_ns);
+    count_add(&sum->freeing_ns, count_less(times->freeing_ns, times->waiting_ns));
+    count_add(&sum->waiting_ns, times->waiting_ns);
+    count_add(&sum->unsplit_frees, times->unsplit_frees);
+    count_add(&sum->saved_ns, estimate_saving(header));
+}
+
+/* Peaks of different processes do not add up, so only one of them is divided among the sites. */
+static void contend_for_peak(struct model *model, const struct process *process)
+{
+    if (process->peak_live_bytes <= model->totals.peak_live_bytes)
+        return;
+    model->peak_process = model->processes.count;
+    for (size_t i = 0; i < model->sites.count; i++)
+        model->sites.items[i]->bytes_at_peak = 0;
+}
+
+static void add_process(struct model *model, const struct capture *capture)
+{
+    const struct capture_header *header = capture->header;
+    struct process process = {
+        .pid = header->pid,
+        .rank = header->rank < 0 ? -1 : header->rank,
+        .command = command_line(capture->command),
+        .host = printable(header->host),
+        .wait_reason = printable(header->wait_reason),
+        .pool_reason = printable(header->pool_reason),
+        .exited = header->state == CAPTURE_EXITED,
+        .waits = header->wait == CAPTURE_WAIT_HOST,
+        .exit_status = header->exit_status,
+        .gaps = header->gaps,
+        .notes = header->notes,
+        .driver_version = header->driver_version,
+        .fault_code = header->fault_code,
+        .init_code = header->init_code,
+    };
+    count_add(&process.barrier_frees, header->totals.barrier_frees);
+    count_add(&process.waited_frees, header->totals.waited_frees);
+    count_add(&process.cache_flushes, header->totals.cache_flushes);
+    count_add(&process.peak_live_bytes, header->totals.peak_live_bytes);
+    count_add(&process.live_bytes, header->totals.live_bytes);
+    count_add(&process.held_bytes, header->totals.held_bytes);
+    count_add(&process.start_ns, header->start_ns);
+    count_add(&process.duration_ns, timeline_duration(capture));
+    add_times(&process.times, header);
+    timeline_read(&process.timeline, capture);
+    contend_for_peak(model, &process);
+    PUSH(model->processes, process);
+
+    struct totals *totals = &model->totals;
+    count_add(&totals->duration_ns, process.duration_ns);
+    add_times(&totals->times, header);
+    count_add(&totals->cache_hits, header->totals.cache_hits);
+    count_add(&totals->barrier_frees, process.barrier_frees);
+    count_add(&totals->waited_frees, process.waited_frees);
+    count_add(&totals->cache_flushes, process.cache_flushes);
+    keep_largest(&totals->peak_live_bytes, header->totals.peak_live_bytes);
+    keep_largest(&totals->peak_held_bytes, header->totals.peak_held_bytes);
+}
+
+static const struct location *locate(const struct merge *merge, uint64_t frame)
+{
+    const struct capture *capture = merge->capture;
+    uint64_t offset = CAPTURE_FRAME_OFFSET(frame);
+    if (CAPTURE_FRAME_MODULE(frame) != CAPTURE_NAMED_MODULE)
+        return module_locate(merge->modules[CAPTURE_FRAME_MODULE(frame)], offset);
+    size_t index = capture_named_frame_index(capture, offset);
+    if (!merge->named[index])
+        merge->named[index] =
+            named_locate(&merge->model->modules, capture->named_frames.items[index],
+                         capture->header->start_ns, 0);
+    return merge->named[index];
+}
+
+static void look_up(const struct merge *merge, uint32_t offset, struct trace *trace)
+{
+    trace->key = (struct stack_key){0};
+    trace->depth = trace->truncated = 0;
+    if (!offset)
+        return;
+    const struct capture *capture = merge->capture;
+    const struct capture_stack *stack = capture->stacks.items[capture_stack_index(capture, offset)];
+    trace->truncated = stack->truncated;
+    bool has_named = false;
+    for (; trace->depth < stack->depth; trace->depth++) {
+        trace->locations[trace->depth] = locate(merge, stack->frames[trace->depth]);
+        has_named |= trace->locations[trace->depth]->frames.items->is_named;
+    }
+    for (size_t i = 0; i < trace->depth; i++) {
+        const struct location *location = trace->locations[i];
+        const struct frame *frame = location->frames.items;
+        if (!location->identity || (has_named && frame_is_scaffolding(frame)))
+            continue;
+        trace->key.calls = hash_number(trace->key.calls, location->identity);
+        trace->key.modules = hash_number(trace->key.modules, frame->module->name_hash);
+        if (frame->is_named) /* two functions of a file may have one name */
+            trace->key.modules = hash_number(trace->key.modules, frame->line);
+    }
+}
+
+struct stack_key merge_stack(const struct merge *merge, uint32_t offset, struct stack *stack)
+{
+    struct trace trace;
+    look_up(merge, offset, &trace);
+    stack_build(stack, trace.locations, trace.depth, trace.truncated);
+    return trace.key;
+}
+
+static void add_usage(struct model *model, const struct capture_site *record)
+{
+    struct usage usage = {record->kind, record->device < 0 ? -1 : record->device, {0}};
+    size_t i = 0;
+    while (i < model->usage.count && (model->usage.items[i].kind != usage.kind ||
+                                      model->usage.items[i].device != usage.device))
+        i++;
+    if (i == model->usage.count)
+        PUSH(model->usage, usage);
+    amount_add(&model->usage.items[i].allocated,
+               (struct amount){record->allocations, record->bytes});
+}
+
+static struct site *find_site(const struct merge *merge, const struct capture_site *record)
+{
+    struct trace trace;
+    look_up(merge, record->stack, &trace);
+    trace.key.calls = hash_text(trace.key.calls, kind_names[record->kind]);
+    const struct capture *capture = merge->capture;
+    const char *range =
+        record->range ? capture->ranges.items[capture_range_index(capture, record->range)]->name
+                      : NULL;
+    if (range)
+        trace.key.calls = hash_text(trace.key.calls, range);
+
+    struct site *site;
+    FIND_BY_KEY(merge->model->site_table, trace.key, site);
+    if (site)
+        return site;
+    site = allocate(1, sizeof *site);
+    site->key = trace.key;
+    site->kind = record->kind;
+    site->range = range ? printable(range) : NULL;
+    stack_build(&site->stack, trace.locations, trace.depth, trace.truncated);
+    ADD_BY_KEY(merge->model->site_table, site);
+    PUSH(merge->model->sites, site);
+    return site;
+}
+
+static void add_share(struct model *model, struct site *site, const struct capture_site *record)
+{
+    struct share share = {.process = model->processes.count - 1};
+    struct process *process = &model->processes.items[share.process];
+    amount_add(&process->allocated, (struct amount){record->allocations, record->bytes});
+    amount_add(&share.amount, (struct amount){record->reclaimed_blocks, record->reclaimed_bytes});
+    if (process->exited)
+        amount_add(&share.amount, (struct amount){record->live_blocks, record->live_bytes});
+    if (share.amount.blocks)
+        PUSH(site->shares, share);
+}
+
+static struct site *add_site(const struct merge *merge, const struct capture_site *record)
+{
+    struct site *site = find_site(merge, record);
+    const struct capture_header *header = merge->capture->header;
+    set_add(&site->pids, header->pid);
+    if (record->device >= 0)
+        set_add(&site->devices, record->device);
+
+    struct amount live = {record->live_blocks, record->live_bytes}, unfreed = {0};
+    amount_add(&unfreed, live);
+    amount_add(&unfreed, (struct amount){record->reclaimed_blocks, record->reclaimed_bytes});
+    amount_add(&site->allocated, (struct amount){record->allocations, record->bytes});
+    amount_add(&site->leaked, unfreed);
+    if (header->state != CAPTURE_EXITED)
+        amount_add(&site->unproven, live);
+    count_add(&site->reclaimed_blocks, record->reclaimed_blocks);
+    keep_largest(&site->peak_live_bytes, record->peak_live_bytes);
+    keep_largest(&site->peak_live_blocks, record->peak_live_blocks);
+    amount_add(&site->live, live);
+    count_add(&site->lifetimes, record->lifetimes);
+    count_add(&site->lifetime_logs, record->lifetime_logs);
+    site->grows |= habits_is_growth(merge->capture, record);
+    if (merge->model->peak_process == merge->model->processes.count - 1) {
+        bool saved = record->saved_for_peak == header->totals.peak_live_bytes;
+        count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
+    }
+    add_share(merge->model, site, record);
+    /* A live file's counters may be a step apart. */
+    if (record->allocations > unfreed.blocks)
+        count_add(&merge->model->totals.frees, record->allocations - unfreed.blocks);
+    add_usage(merge->model, record);
+    return site;
+}
+
+static void add_kernel(struct model *model, const struct capture_kernel *record)
+{
+    struct kernel *kernel;
+    HASH_FIND_STR(model->kernel_table, record->name, kernel);
+    if (!kernel) {
+        kernel = allocate(1, sizeof *kernel);
+        kernel->symbol = copy(record->name);
+        kernel->name = name_demangle(record->name);
+        HASH_ADD_KEYPTR(hh, model->kernel_table, kernel->symbol, strlen(kernel->symbol), kernel);
+        PUSH(model->kernels, kernel);
+    }
+    count_add(&kernel->launches, record->launches);
+    count_add(&model->totals.launches, record->launches);
+}
+
+static void add_bad_free(const struct merge *merge, const struct capture_bad_free *record)
+{
+    struct model *model = merge->model;
+    const struct site *site =
+        record->site ? merge->sites[capture_site_index(merge->capture, record->site)] : NULL;
+    struct trace trace;
+    look_up(merge, record->stack, &trace);
+    trace.key.calls = hash_number(trace.key.calls, (uint64_t)record->misuse << 32 | record->code);
+    trace.key.calls = hash_number(trace.key.calls, site ? site->key.calls : 0);
+
+    struct bad_free *bad;
+    FIND_BY_KEY(model->bad_free_table, trace.key, bad);
+    if (!bad) {
+        bad = allocate(1, sizeof *bad);
+        *bad = (struct bad_free){
+            .key = trace.key, .misuse = record->misuse, .code = record->code, .site = site};
+        stack_build(&bad->stack, trace.locations, trace.depth, trace.truncated);
+        ADD_BY_KEY(model->bad_free_table, bad);
+        PUSH(model->bad_frees, bad);
+    }
+    count_add(&bad->count, record->count);
+    count_add(&model->totals.bad_frees, record->count);
+}
+
+static int by_site(const void *left, const void *right)
+{
+    const struct holder *a = left, *b = right;
+    return COMPARE((uintptr_t)a->site, (uintptr_t)b->site);
+}
+
+static void add_holders(const struct merge *merge, struct shortage *shortage)
+{
+    const struct capture_shortage *record = merge->capture->shortage;
+    for (size_t i = 0; i < record->holder_count; i++) {
+        const struct capture_holder *from = &record->holders[i];
+        struct holder holder = {.site =
+                                    merge->sites[capture_site_index(merge->capture, from->site)]};
+        amount_add(&holder.amount, (struct amount){from->blocks, from->bytes});
+        count_add(&holder.oldest_ns, from->oldest_ns);
+        count_add(&holder.youngest_ns, from->youngest_ns);
+        if (holder.site && holder.amount.blocks)
+            PUSH(shortage->holders, holder);
+    }
+
+    /* Several records may stand for one site. */
+    SORT(shortage->holders, by_site);
+    struct holder *holders = shortage->holders.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < shortage->holders.count; i++) {
+        if (!kept || holders[kept - 1].site != holders[i].site) {
+            holders[kept++] = holders[i];
+            continue;
+        }
+        struct holder *same = &holders[kept - 1];
+        amount_add(&same->amount, holders[i].amount);
+        keep_largest(&same->oldest_ns, holders[i].oldest_ns);
+        if (holders[i].youngest_ns < same->youngest_ns)
+            same->youngest_ns = holders[i].youngest_ns;
+    }
+    shortage->holders.count = kept;
+}
+
+static void add_shortage(const struct merge *merge, const struct capture_shortage *record)
+{
+    struct shortage *shortage = allocate(1, sizeof *shortage);
+    shortage->kind = record->kind;
+    shortage->device = record->device < 0 ? -1 : record->device;
+    count_add(&shortage->count, record->count);
+    count_add(&shortage->requested, record->requested);
+    count_add(&shortage->at_ns, record->at_ns);
+    count_add(&shortage->total_bytes, record->total_bytes);
+    count_add(&shortage->live_bytes, record->live_bytes);
+    count_add(&shortage->padding_bytes, record->padding_bytes);
+    count_add(&shortage->cached_bytes, record->cached_bytes);
+    count_add(&shortage->free_bytes, record->free_bytes);
+    uint64_t ours = shortage->live_bytes;
+    count_add(&ours, shortage->padding_bytes);
+    count_add(&ours, shortage->cached_bytes);
+    shortage->other_bytes = count_less(shortage->total_bytes, ours + shortage->free_bytes);
+
+    merge_stack(merge, record->stack, &shortage->stack);
+    add_holders(merge, shortage);
+
+    struct model *model = merge->model;
+    model->processes.items[model->processes.count - 1].shortage = shortage;
+    count_add(&model->totals.failed_allocations, shortage->count);
+}
+
+void model_add(struct model *model, const struct capture *capture)
+{
+    struct merge merge = {
+        .model = model,
+        .capture = capture,
+        .modules = allocate(capture->modules.count + 1, sizeof *merge.modules),
+        .named = allocate(capture->named_frames.count + 1, sizeof *merge.named),
+        .sites = allocate(capture->sites.count, sizeof *merge.sites),
+    };
+    add_process(model, capture);
+    for (size_t i = 0; i <= capture->modules.count; i++)
+        merge.modules[i] = modules_get(&model->modules, i ? capture->modules.items[i - 1] : NULL,
+                                       capture->header->start_ns);
+
+    /* A record is written before the call that it is for, which may then fail. */
+    for (size_t i = 0; i < capture->sites.count; i++) {
+        if (capture->sites.items[i]->allocations || capture->sites.items[i]->live_blocks)
+            merge.sites[i] = add_site(&merge, capture->sites.items[i]);
+    }
+    for (size_t i = 0; i < capture->kernels.count; i++) {
+        if (capture->kernels.items[i]->launches)
+            add_kernel(model, capture->kernels.items[i]);
+    }
+    for (size_t i = 0; i < capture->bad_frees.count; i++) {
+        if (capture->bad_frees.items[i]->count)
+            add_bad_free(&merge, capture->bad_frees.items[i]);
+    }
+    timings_add(&model->timings, capture->timings.items, capture->timings.count,
+                capture->timing_status, capture->header->state == CAPTURE_EXITED);
+    if (capture->shortage)
+        add_shortage(&merge, capture->shortage);
+    hunt_add(&merge);
+    free(merge.modules);
+    free(merge.named);
+    free(merge.sites);
+}

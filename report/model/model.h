@@ -1,0 +1,206 @@
+/* The one model behind every format: any number of captures, merged by site. Start from zeros, add
+ * the captures, then finish. All its text is printable, and no count exceeds INT64_MAX. */
+#pragma once
+
+#include "capture/reader.h"
+#include "model/builtin_rules.h"
+#include "model/hunt.h"
+#include "model/suppressions.h"
+#include "model/timeline.h"
+#include "model/timings.h"
+
+struct amount {
+    uint64_t blocks, bytes;
+};
+
+typedef VECTOR(int64_t) number_set; /* ascending */
+
+/* Host time, summed over threads. */
+struct times {
+    uint64_t allocating_ns, freeing_ns; /* neither includes: */
+    uint64_t waiting_ns;                /* in frees, for the GPU's earlier work */
+    uint64_t unsplit_frees;             /* their waiting counts as freeing */
+    uint64_t saved_ns;                  /* by the pool: an estimate, and 0 without one */
+};
+
+/* What one site had outstanding when memory ran out. */
+struct holder {
+    const struct site *site;
+    struct amount amount;
+    uint64_t oldest_ns, youngest_ns; /* ages */
+};
+
+/* The first allocation of a process that failed for lack of memory. */
+struct shortage {
+    uint64_t count;     /* of such failures */
+    uint64_t requested; /* 0 if unknown */
+    uint64_t at_ns;
+    enum capture_kind kind;
+    int device; /* -1 without one */
+    struct stack stack;
+    uint64_t total_bytes; /* the device's, and the sum of the next five; 0 if unknown */
+    uint64_t live_bytes, padding_bytes, cached_bytes, other_bytes, free_bytes;
+    VECTOR(struct holder) holders; /* most bytes first */
+};
+
+struct process {
+    uint32_t pid;
+    int rank; /* -1 without one */
+    char *command, *host, *wait_reason, *pool_reason;
+    bool exited, waits;
+    int exit_status;
+    uint32_t gaps, notes, driver_version, fault_code, init_code;
+    uint64_t barrier_frees, waited_frees, cache_flushes;
+    uint64_t peak_live_bytes;
+    struct amount allocated, leaked; /* the proven leaks only */
+    uint64_t start_ns;               /* CLOCK_REALTIME at its first CUDA call */
+    uint64_t duration_ns;            /* from then to its exit, or else to the end of its timeline */
+    uint64_t live_bytes, held_bytes; /* in the end, or now */
+    struct times times;
+    struct timeline timeline;
+    struct shortage *shortage; /* NULL without one */
+};
+
+/* What ranks are compared by, weightiest first. */
+enum rank_measure {
+    RANK_UNFINISHED,
+    RANK_LEAKED,
+    RANK_PEAK,
+    RANK_ALLOCATIONS,
+    RANK_MEASURES,
+};
+
+struct outlier {
+    const struct process *process; /* NULL if no rank stands out */
+    enum rank_measure measure;
+    uint64_t value, median;
+};
+
+/* What one process is proven to have left unfreed at a site. */
+struct share {
+    size_t process;
+    struct amount amount;
+};
+
+/* What a stack is merged by. */
+struct stack_key {
+    uint64_t calls;   /* the identities of its calls */
+    uint64_t modules; /* the names of their modules: two programs may have a main.cu each */
+};
+
+struct site {
+    struct stack_key key; /* with the kind and the range */
+    char id[17];
+    enum capture_kind kind;
+    struct stack stack;
+    char *range; /* the innermost NVTX range; NULL outside any */
+    number_set devices, pids;
+    VECTOR(struct share) shares;
+    struct amount allocated;
+    uint64_t peak_live_bytes, peak_live_blocks;
+    uint64_t bytes_at_peak;            /* its part of the peak of the model's `peak_process` */
+    struct amount live;                /* in the end, or now, whatever the rules say */
+    uint64_t lifetimes, lifetime_logs; /* as in the capture */
+    uint64_t typical_bytes;            /* the mean */
+    uint64_t typical_lifetime_ns; /* the geometric mean of a sample of the freed; 0 without one */
+    bool churns;                  /* many allocations, and few of them live at once */
+    bool grows;                   /* its own peak kept rising through the run of some process */
+    struct amount leaked;         /* never freed, and hidden by no rule */
+    struct amount unproven;       /* of those, live in a process that had not exited */
+    uint64_t reclaimed_blocks;    /* of those never freed, taken by their context's end */
+    struct amount suppressed;     /* never freed, and hidden by one of: */
+    const char *suppression;      /* the user's pattern */
+    struct owner owner;           /* a built-in rule */
+    struct amount in_baseline;    /* what it has for this place in the source */
+    bool excused;                 /* and that covers the leak */
+    UT_hash_handle hh;
+};
+
+struct kernel {
+    char *symbol; /* the key; not printable */
+    char *name;
+    uint64_t launches;
+    UT_hash_handle hh;
+};
+
+struct bad_free {
+    struct stack_key key; /* with the next three */
+    enum capture_misuse misuse;
+    uint32_t code;
+    const struct site *site; /* NULL if unknown */
+    uint64_t count;
+    bool excused; /* by the baseline */
+    struct stack stack;
+    UT_hash_handle hh;
+};
+
+/* The allocations of one kind on one device. */
+struct usage {
+    enum capture_kind kind;
+    int device; /* -1 without one */
+    struct amount allocated;
+};
+
+/* What one owner or one of the user's patterns hid. */
+struct set_apart {
+    struct owner owner;
+    const char *suppression;
+    struct amount amount;
+};
+
+struct totals {
+    struct amount allocated, leaked, unproven, suppressed;
+    uint64_t frees, cache_hits, launches, bad_frees;
+    uint64_t peak_live_bytes, peak_held_bytes;
+    uint64_t barrier_frees, waited_frees, cache_flushes;
+    uint64_t duration_ns, failed_allocations;
+    struct times times;
+};
+
+struct model {
+    VECTOR(struct process) processes;
+    size_t peak_process; /* the first with the largest peak */
+    struct outlier outlier;
+    struct totals totals;
+    VECTOR(struct site *) sites;         /* most bytes first */
+    VECTOR(struct kernel *) kernels;     /* most launches first */
+    VECTOR(struct bad_free *) bad_frees; /* most frequent first */
+    VECTOR(struct usage) usage;          /* by kind, then device */
+    VECTOR(struct set_apart) set_apart;  /* most bytes first */
+    VECTOR(const char *) pools;          /* the frameworks whose own pools hid arrays */
+    VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
+    struct timings timings;
+    struct hunt hunt;
+    strings incomplete_reasons, notes;
+
+    bool ignores_saved_names; /* some capture has them; see saved.h */
+
+    struct module *modules;
+    struct site *site_table;
+    struct kernel *kernel_table;
+    struct bad_free *bad_free_table;
+};
+
+extern const char *const kind_names[CAPTURE_KINDS];
+extern const char *const misuse_names[];
+extern const char *const measure_names[RANK_MEASURES];
+
+/* The capture may be freed afterwards. */
+void model_add(struct model *model, const struct capture *capture);
+
+/* Applies the rules, which must outlive the model, then totals and sorts. */
+void model_finish(struct model *model, const struct suppressions *rules);
+
+void model_free(struct model *model);
+
+/* These stop at INT64_MAX. */
+void count_add(uint64_t *count, uint64_t more);
+uint64_t count_less(uint64_t whole, uint64_t part); /* and this at 0 */
+void amount_add(struct amount *amount, struct amount more);
+struct amount amount_less(struct amount whole, struct amount part);
+struct amount amount_least(struct amount a, struct amount b); /* of blocks, and of bytes */
+bool amount_covers(struct amount whole, struct amount part);
+bool amounts_equal(struct amount a, struct amount b);
+
+/* The first in which a kernel faulted, or NULL. */
+const struct process *model_faulted_process(const struct model *model);

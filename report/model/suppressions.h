@@ -1,0 +1,34 @@
+/* Files of leak:PATTERN lines, as LeakSanitizer reads them, and of like rules for the bug hunts. */
+#pragma once
+
+#include "model/fault_types.h"
+#include "symbols/stack.h"
+
+struct fault_rule {
+    enum fault_type type;
+    char *pattern;
+};
+
+struct suppressions {
+    strings patterns; /* printable, like the names that they are held against */
+    VECTOR(struct fault_rule) for_faults;
+    strings problems; /* one line each; the sound rules still count */
+    bool no_builtin;  /* the built-in rules hide nothing */
+};
+
+/* `name` is what problems call the text. */
+void suppressions_parse(struct suppressions *rules, const char *text, size_t size,
+                        const char *name);
+
+/* An empty path gives no rules. */
+void suppressions_load(struct suppressions *rules, const char *path);
+
+/* The same, but complains of each problem, and returns whether there was none. */
+bool suppressions_require(struct suppressions *rules, const char *path);
+
+void suppressions_free(struct suppressions *rules);
+
+/* The first pattern that matches a frame's function, file or module, or NULL. One that ends like
+ * "app.c:12$" or "app+0x11c9$" is also held against the frame's place. */
+const char *suppressions_match(const struct suppressions *rules, const struct stack *stack);
+bool suppressions_fit(const char *pattern, const struct stack *stack);

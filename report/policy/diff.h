@@ -1,0 +1,39 @@
+/* Pairs the sites of two runs, which may be of two builds, and says what changed. */
+#pragma once
+
+#include "policy/snapshot.h"
+
+#include <stdio.h>
+
+struct change {
+    const struct tally *old, *new; /* one may be NULL */
+};
+
+struct diff {
+    const char *names[2]; /* printable; the old one first */
+    const struct snapshot *runs[2];
+    VECTOR(struct change) changes; /* by leaked bytes, then by bytes, largest change first */
+    size_t unchanged;
+    const struct model
+        *hunted; /* the new run, with its digests compared; NULL if neither has any */
+};
+
+enum diff_measure {
+    DIFF_ALLOCATIONS,
+    DIFF_BYTES,
+    DIFF_PEAK,
+    DIFF_LEAKED_BYTES,
+    DIFF_LEAKED_BLOCKS,
+    DIFF_MEASURES,
+};
+
+/* Fills in the changes, whose items are the caller's to free. */
+void diff_compare(struct diff *diff);
+
+int64_t diff_measure(const struct tally *tally, enum diff_measure measure); /* 0 for NULL */
+struct tally diff_total(const struct snapshot *run);                        /* only the counts */
+
+/* diff_output.c */
+struct view;
+void diff_write_text(FILE *out, const struct diff *diff, const struct view *view);
+void diff_write_json(FILE *out, const struct diff *diff, const struct view *view);

@@ -1,0 +1,111 @@
+#include "policy/gate.h"
+
+#include "policy/baseline.h"
+
+static int by_weight(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    if (a->type != b->type)
+        return COMPARE(a->type, b->type);
+    int order = COMPARE(b->tally->leaked.bytes, a->tally->leaked.bytes);
+    return order ? order : COMPARE(a->tally, b->tally);
+}
+
+static void add_leak(struct gate *gate, const struct tally *tally, struct amount known)
+{
+    enum finding_type type = tally->sites.count ? FINDING_LEAK : FINDING_BAD_FREE;
+    bool excused = amount_covers(known, tally->leaked);
+    PUSH(gate->findings, (struct finding){type, excused, tally->stack, tally, known, NULL});
+    gate->failures[type] += !excused;
+    if (type == FINDING_LEAK) {
+        struct amount old = amount_least(known, tally->leaked);
+        amount_add(&gate->known, old);
+        amount_add(&gate->fresh, amount_less(tally->leaked, old));
+    }
+    for (size_t i = 0; i < tally->sites.count; i++) {
+        tally->sites.items[i]->excused = excused;
+        tally->sites.items[i]->in_baseline = known;
+    }
+    for (size_t i = 0; i < tally->bad_frees.count; i++)
+        tally->bad_frees.items[i]->excused = excused;
+}
+
+static void judge_leaks(struct gate *gate, const struct model *model)
+{
+    const struct demands *demands = &gate->demands;
+    gate->leaks = tallies_of_leaks(model);
+    struct amount *known =
+        baseline_match(demands->baseline ? demands->baseline : &(tallies){0}, &gate->leaks);
+    for (size_t i = 0; i < gate->leaks.count; i++) {
+        const struct tally *tally = &gate->leaks.items[i];
+        add_leak(gate, tally, demands->accept_all ? tally->leaked : known[i]);
+    }
+    free(known);
+    SORT(gate->findings, by_weight);
+}
+
+static uint64_t spent_by(const struct site *site, enum finding_type type)
+{
+    return type == FINDING_PEAK ? site->peak_live_bytes : site->allocated.blocks;
+}
+
+static void add_overrun(struct gate *gate, const struct model *model, enum finding_type type)
+{
+    const struct site *most = NULL;
+    for (size_t i = 0; i < model->sites.count; i++) {
+        if (!most || spent_by(model->sites.items[i], type) > spent_by(most, type))
+            most = model->sites.items[i];
+    }
+    PUSH(gate->findings, (struct finding){.type = type, .stack = most ? &most->stack : NULL});
+    gate->failures[type]++;
+}
+
+static void add_faults(struct gate *gate, const struct hunt *hunt)
+{
+    for (size_t i = 0; i < hunt->faults.count; i++) {
+        const struct fault *fault = hunt->faults.items[i];
+        enum finding_type type = FINDING_FAULT + fault->type;
+        PUSH(gate->findings,
+             (struct finding){.type = type, .stack = fault_stack(fault), .fault = fault});
+        gate->failures[type]++;
+    }
+}
+
+void gate_judge(struct gate *gate, struct model *model, const struct demands *demands,
+                int command_status)
+{
+    const struct totals *totals = &model->totals;
+    *gate = (struct gate){
+        .demands = *demands,
+        .command_status = command_status,
+        .incomplete = model->incomplete_reasons.count,
+        /* As when every test skips itself for want of a GPU. */
+        .empty = (!totals->allocated.blocks && !totals->launches) || hunt_is_empty(&model->hunt),
+    };
+    if (!model->processes.count && !gate->incomplete)
+        PUSH(model->incomplete_reasons, copy("no process was seen to make a CUDA call"));
+    judge_leaks(gate, model);
+    if (totals->peak_live_bytes > demands->max_peak)
+        add_overrun(gate, model, FINDING_PEAK);
+    if (totals->allocated.blocks > demands->max_allocations)
+        add_overrun(gate, model, FINDING_ALLOCATIONS);
+    if (model_faulted_process(model)) {
+        PUSH(gate->findings, (struct finding){.type = FINDING_KERNEL_FAULT});
+        gate->failures[FINDING_KERNEL_FAULT]++;
+    }
+    add_faults(gate, &model->hunt);
+
+    gate->unobserved =
+        (gate->empty && !demands->allow_empty) || (gate->incomplete && !demands->allow_incomplete);
+    gate->status = gate->unobserved ? STATUS_UNOBSERVED : 0;
+    for (enum finding_type type = 0; type < FINDING_TYPES; type++) {
+        if (gate->failures[type])
+            gate->status = STATUS_FINDINGS;
+    }
+}
+
+void gate_free(struct gate *gate)
+{
+    tallies_free(&gate->leaks);
+    free(gate->findings.items);
+}

@@ -1,0 +1,54 @@
+/* Judges a finished model: what was found, and the exit status that follows. */
+#pragma once
+
+#include "policy/tally.h"
+
+enum {
+    STATUS_FINDINGS = 23,
+    STATUS_UNOBSERVED = 24,
+};
+
+#define NO_BUDGET UINT64_MAX
+
+struct demands {
+    const tallies *baseline; /* may be NULL */
+    bool accept_all;         /* the present leaks are about to become the baseline */
+    uint64_t max_peak, max_allocations;
+    bool allow_incomplete, allow_empty;
+};
+
+enum finding_type {
+    FINDING_LEAK,
+    FINDING_BAD_FREE,
+    FINDING_PEAK,
+    FINDING_ALLOCATIONS,
+    FINDING_KERNEL_FAULT,
+    FINDING_FAULT, /* plus an enum fault_type */
+    FINDING_TYPES = FINDING_FAULT + FAULT_TYPES,
+};
+
+struct finding {
+    enum finding_type type;
+    bool excused;              /* by the baseline */
+    const struct stack *stack; /* for a budget, of the site that spent most; may be NULL */
+    const struct tally *tally; /* NULL for a budget or a fault */
+    struct amount known;       /* what the baseline has for the tally */
+    const struct fault *fault; /* a bug hunt's, which no baseline excuses */
+};
+
+struct gate {
+    struct demands demands;
+    int command_status; /* as wait gives it */
+    tallies leaks;
+    VECTOR(struct finding) findings; /* by type, then largest first */
+    size_t failures[FINDING_TYPES];
+    struct amount fresh, known; /* leaked beyond the baseline, and within it */
+    bool empty, incomplete;     /* whether allowed or not */
+    bool unobserved;            /* one of those, and not allowed */
+    int status;                 /* but for the command's own */
+};
+
+/* Also tells the model's sites and bad frees how they stand to the baseline. */
+void gate_judge(struct gate *gate, struct model *model, const struct demands *demands,
+                int command_status);
+void gate_free(struct gate *gate);

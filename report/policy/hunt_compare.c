@@ -1,0 +1,203 @@
+/* Holds one run's digests against another's. Processes are paired first, then each one's buffers by
+ * their origin and ordinal. What differs for a harmless reason is counted, and raises no alarm. */
+#include "base/pattern.h"
+#include "model/model.h"
+
+/* The digests of one series that differ from their partners. */
+struct mismatch {
+    const struct digest *ours, *theirs; /* the pair that was taken first */
+    uint64_t count;
+    uint64_t balance; /* our contents less theirs: 0 if they only changed places */
+};
+
+struct contest {
+    struct model *model;
+    const struct suppressions *rules;
+    struct comparison counts;
+};
+
+/* Parallel algorithms leave behind whatever their threads' timing made of it. */
+static bool is_scratch(const struct site *site)
+{
+    static const char *const temporaries[] = {"^thrust::*temporary_", "^at::cuda::cub::"};
+    const struct stack *stack = &site->stack;
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        if (stack_role(stack, i) == ROLE_CUDA_LIBRARY)
+            return true;
+        for (size_t j = 0; j < LENGTH(temporaries); j++) {
+            if (pattern_matches(temporaries[j], stack->frames.items[i]->short_name))
+                return true;
+        }
+    }
+    return owner_of(stack).name;
+}
+
+static uint64_t contents_of(const struct digest *digest)
+{
+    return hash_number(hash_number(0, digest->size), digest->hash_without_pointers);
+}
+
+static void compare_pair(struct comparison *counts, struct mismatch *mismatch,
+                         const struct digest *ours, const struct digest *theirs)
+{
+    counts->compared++;
+    if (ours->size == theirs->size && ours->hash == theirs->hash)
+        return;
+    if (contents_of(ours) == contents_of(theirs)) {
+        counts->pointers++;
+        return;
+    }
+    mismatch->count++;
+    mismatch->balance += contents_of(ours) - contents_of(theirs);
+    if (!mismatch->ours || ours->turn < mismatch->ours->turn) {
+        mismatch->ours = ours;
+        mismatch->theirs = theirs;
+    }
+}
+
+static struct mismatch compare_series(struct comparison *counts, const struct series *ours,
+                                      const struct series *theirs)
+{
+    struct mismatch mismatch = {0};
+    for (size_t i = 0, j = 0; i < ours->digests.count && j < theirs->digests.count;) {
+        const struct digest *a = &ours->digests.items[i], *b = &theirs->digests.items[j];
+        if (a->ordinal == b->ordinal)
+            compare_pair(counts, &mismatch, a, b);
+        i += a->ordinal <= b->ordinal;
+        j += b->ordinal <= a->ordinal;
+    }
+    return mismatch;
+}
+
+static struct fault fault_of(const struct trail *trail, const struct series *series,
+                             const struct mismatch *mismatch)
+{
+    const struct digest *digest = mismatch->ours;
+    struct fault fault = {
+        .type = FAULT_DIFFERENCE,
+        .site = digest->site,
+        .call = series->call,
+        .count = mismatch->count,
+        .size = digest->size,
+        .ordinal = digest->ordinal,
+        .other_size = mismatch->theirs->size,
+        .process = trail->process,
+    };
+    memcpy(fault.kernels, digest->kernels, sizeof digest->kernels);
+    return fault;
+}
+
+static void compare_trails(struct contest *contest, const struct trail *ours,
+                           const struct trail *theirs)
+{
+    struct fault first = {0};
+    size_t first_turn = SIZE_MAX;
+    uint64_t differing = 0;
+    for (const struct series *series = ours->series; series; series = series->hh.next) {
+        struct series *partner;
+        HASH_FIND_BYHASHVALUE(hh, theirs->series, &series->identity, sizeof series->identity,
+                              (unsigned)series->identity, partner);
+        struct mismatch mismatch =
+            partner ? compare_series(&contest->counts, series, partner) : (struct mismatch){0};
+        if (!mismatch.ours)
+            continue;
+        struct fault fault = fault_of(ours, series, &mismatch);
+        if (!fault.call && fault.site && is_scratch(fault.site)) {
+            contest->counts.scratch += mismatch.count;
+        } else if (!mismatch.balance) { /* threads that share a site race for its ordinals */
+            contest->counts.reordered += mismatch.count;
+        } else if (fault_rule_for(&fault, contest->rules)) {
+            faults_add(&contest->model->hunt, fault);
+        } else {
+            differing += mismatch.count;
+            if (mismatch.ours->turn < first_turn) {
+                first_turn = mismatch.ours->turn;
+                first = fault;
+            }
+        }
+    }
+    first.count = differing;
+    if (differing)
+        faults_add(&contest->model->hunt, first);
+}
+
+/* The ways in which two processes of one rank may be the same one, surest first. */
+enum likeness {
+    SAME_COMMAND_AND_CONTENTS,
+    SAME_CONTENTS,
+    SAME_COMMAND,
+    NEXT_TO_START,
+    LIKENESSES,
+};
+
+struct entrant {
+    const struct trail *trail; /* NULL once paired */
+    const struct process *process;
+};
+typedef VECTOR(struct entrant) entrants;
+
+static int by_start(const void *left, const void *right)
+{
+    const struct entrant *a = left, *b = right;
+    return COMPARE(a->process->start_ns, b->process->start_ns);
+}
+
+static entrants entrants_of(const struct model *model)
+{
+    entrants list = {0};
+    for (size_t i = 0; i < model->hunt.trails.count; i++) {
+        const struct trail *trail = &model->hunt.trails.items[i];
+        if (trail->series)
+            PUSH(list, (struct entrant){trail, &model->processes.items[trail->process]});
+    }
+    SORT(list, by_start);
+    return list;
+}
+
+static bool alike(enum likeness likeness, const struct entrant *a, const struct entrant *b)
+{
+    if (!a->trail || !b->trail || a->process->rank != b->process->rank)
+        return false;
+    if (likeness <= SAME_CONTENTS && a->trail->contents != b->trail->contents)
+        return false;
+    return likeness == SAME_CONTENTS || likeness == NEXT_TO_START ||
+           !strcmp(a->process->command, b->process->command);
+}
+
+static void compare_processes(struct contest *contest, const struct model *other)
+{
+    entrants ours = entrants_of(contest->model), theirs = entrants_of(other);
+    for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
+        for (size_t i = 0; i < ours.count; i++) {
+            for (size_t j = 0; ours.items[i].trail && j < theirs.count; j++) {
+                if (!alike(likeness, &ours.items[i], &theirs.items[j]))
+                    continue;
+                compare_trails(contest, ours.items[i].trail, theirs.items[j].trail);
+                ours.items[i].trail = theirs.items[j].trail = NULL;
+            }
+        }
+    }
+    free(ours.items);
+    free(theirs.items);
+}
+
+void hunt_compare(struct model *model, const struct model *other, const struct suppressions *rules)
+{
+    struct contest contest = {.model = model, .rules = rules};
+    struct hunt *hunt = &model->hunt;
+    compare_processes(&contest, other);
+    faults_list(hunt, rules);
+
+    struct comparison *all = &hunt->comparison;
+    const struct comparison *counts = &contest.counts;
+    /* One run that had nothing in common with the first must not hide behind the others. */
+    if (!all->runs || counts->compared < all->compared)
+        all->compared = counts->compared;
+    all->runs += all->runs ? 1 : 2;
+    keep_largest(&all->unpaired, hunt->hashed + other->hunt.hashed - 2 * counts->compared);
+    keep_largest(&all->over_limit, hunt->over_limit);
+    keep_largest(&all->over_limit, other->hunt.over_limit);
+    keep_largest(&all->pointers, counts->pointers);
+    keep_largest(&all->scratch, counts->scratch);
+    keep_largest(&all->reordered, counts->reordered);
+}

@@ -1,0 +1,19 @@
+/* What is left of a run once its addresses no longer matter. */
+#pragma once
+
+#include "policy/tally.h"
+
+struct snapshot {
+    tallies sites, bad_frees; /* folded; they point into no model */
+    uint64_t peak_live_bytes;
+    strings caveats;
+    bool only_leaks; /* a baseline has no other counts */
+};
+
+void snapshot_take(struct snapshot *snapshot, const struct model *model);
+
+/* Reads a JSON report or a baseline. Returns NULL, or why the file was refused, for the caller to
+ * free. Either way the snapshot needs snapshot_free. */
+char *snapshot_load(struct snapshot *snapshot, const char *path);
+
+void snapshot_free(struct snapshot *snapshot);

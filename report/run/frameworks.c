@@ -1,0 +1,42 @@
+#include "run/frameworks.h"
+
+#include "base/destination.h"
+#include "base/util.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *const switches[][2] = {
+    {"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
+    {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"TF_GPU_ALLOCATOR", "cuda_malloc"},
+};
+
+static const unsigned char sitecustomize[] = {
+#include "sitecustomize.inc"
+};
+
+bool frameworks_stop_pools(const char *directory)
+{
+    if (!directory || strchr(directory, ':')) {
+        complain("--no-framework-pools needs a writable TMPDIR without a colon in its path");
+        return false;
+    }
+    for (size_t i = 0; i < LENGTH(switches); i++)
+        setenv(switches[i][0], switches[i][1], true);
+
+    const char *old = getenv("PYTHONPATH");
+    char *modules = compose("%s/python", directory),
+         *file = compose("%s/sitecustomize.py", modules);
+    char *list = old && *old ? compose("%s:%s", modules, old) : copy(modules);
+    setenv("PYTHONPATH", list, true);
+    mkdir(modules, 0777);
+    struct destination destination;
+    fwrite(sitecustomize, 1, sizeof sitecustomize, destination_open(&destination));
+    bool written = destination_replace(&destination, file);
+    free(list);
+    free(file);
+    free(modules);
+    return written;
+}

@@ -1,0 +1,54 @@
+/* The binaries that captures refer to, and what lies at each return address in them. A file is
+ * opened at the first need, and each address is looked up once. */
+#pragma once
+
+#include "shared/capture_format.h"
+#include "symbols/frame.h"
+
+#include <elfutils/libdwfl.h>
+#include <uthash.h>
+
+struct location {
+    uint64_t offset;
+    frames frames;     /* at least one; inlined ones first */
+    uint64_t identity; /* see identity.h; 0 for libc, which does not count */
+    UT_hash_handle hh;
+};
+
+struct module {
+    char *path;          /* printable; empty for generated code */
+    const char *name;    /* its last component */
+    const char *problem; /* why it gives no names; completes "NAME ..." */
+    uint64_t name_hash;
+
+    char *key, *file;
+    uint8_t build_id[sizeof((struct capture_module *)0)->build_id], build_id_size;
+    bool opened;
+    bool unnamed;           /* the problem has left some frame without its names */
+    const char *debug_file; /* from the search path, until libdwfl has asked for it */
+    Dwfl *dwfl;
+    Elf *elf;
+    struct symbols *symbols; /* NULL with a problem */
+    struct units *units;     /* NULL without DWARF */
+    Dwarf_Addr dwarf_bias;
+    struct location *locations;
+    UT_hash_handle hh;
+};
+
+/* Lets libdwfl ask the servers in DEBUGINFOD_URLS. Nothing touches the network otherwise. */
+void modules_allow_debuginfod(void);
+
+/* Takes over `key`, and finds its module. True if that is new, with only its path and name set. */
+bool modules_add(struct module **table, char *key, const char *file, struct module **found);
+
+/* Finds or adds the module of a record, or for NULL the one of generated code. */
+struct module *modules_get(struct module **table, const struct capture_module *record,
+                           uint64_t run_start_ns);
+void modules_free(struct module **table);
+
+const struct location *module_locate(struct module *module, uint64_t offset);
+
+bool module_has_id(const struct module *module, const void *id, size_t size);
+
+/* Takes over frames that were saved at the run, unless the module can still give them itself. */
+bool module_recall(struct module *module, uint64_t offset, frames list, uint64_t identity);

@@ -1,0 +1,8 @@
+/* Frames of Python and Julia, which the process named itself. A source file is their module. */
+#pragma once
+
+#include "symbols/module.h"
+
+/* `saved` is the identity that the frame had at the run, or 0. */
+const struct location *named_locate(struct module **table, const struct capture_named_frame *record,
+                                    uint64_t run_start_ns, uint64_t saved);

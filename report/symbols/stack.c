@@ -1,0 +1,122 @@
+#include "symbols/stack.h"
+
+#include "symbols/roles.h"
+
+enum role stack_role(const struct stack *stack, size_t index)
+{
+    const struct frame *frame = stack->frames.items[index];
+    if (frame->role != ROLE_PROGRAM)
+        return frame->role;
+    for (size_t i = index; i < stack->frames.count; i++) {
+        const struct frame *caller = stack->frames.items[i];
+        if (caller->file || caller->module != frame->module)
+            break;
+        if (caller->role == ROLE_CUDA_LIBRARY || (caller->role == ROLE_RUNTIME && !frame->function))
+            return caller->role;
+    }
+    return ROLE_PROGRAM;
+}
+
+static size_t find_end(const struct stack *stack)
+{
+    const struct frame *const *all = stack->frames.items;
+    size_t end = stack->frames.count;
+    for (size_t i = end; i--;) {
+        if (!all[i]->is_named && all[i]->short_name && !strcmp(all[i]->short_name, "main"))
+            return i + 1;
+    }
+    /* A stripped program's _start has no name, but it is what calls libc from the very top. */
+    if (!stack->truncated && end > 2 && !all[end - 1]->function &&
+        all[end - 2]->role == ROLE_SYSTEM)
+        end--;
+    while (end > 1 && all[end - 1]->role == ROLE_SYSTEM)
+        end--;
+    return end;
+}
+
+/* The program's innermost frame. A framework's first telling frame stands in for it, unless the
+ * program calls the framework directly and has a line to show. */
+static size_t find_headline(const struct stack *stack)
+{
+    bool telling = false, named = false;
+    size_t best = 0;
+    for (size_t i = 0; i < stack->end; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        enum role role = stack_role(stack, i);
+        if (role == ROLE_PROGRAM && (!telling || frame->file))
+            return i;
+        if (role == ROLE_INTERPRETER && named)
+            break;
+        if (role == ROLE_FRAMEWORK && (!telling || (!named && frame->function))) {
+            telling = true;
+            named = frame->function;
+            best = i;
+        }
+        /* Failing both, the outermost entry point is the most that can be said. */
+        if (!telling && frame->function && role != ROLE_INTERPRETER && role != ROLE_SYSTEM)
+            best = i;
+    }
+    return best;
+}
+
+/* With named frames, the program's innermost line: an extension that was installed is no part of
+ * it, and one without lines says less than its caller. Failing that, a package's innermost. */
+static size_t find_named_headline(const struct stack *stack, size_t first_named)
+{
+    for (size_t i = 0; i < stack->end; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        if (frame->role == ROLE_PROGRAM && frame->file &&
+            (frame->is_named ||
+             role_of_source(CAPTURE_PYTHON, frame->module->path) == ROLE_PROGRAM))
+            return i;
+    }
+    return first_named;
+}
+
+bool frame_is_scaffolding(const struct frame *frame)
+{
+    return !frame->is_named && (frame->role == ROLE_INTERPRETER || !*frame->module->path);
+}
+
+void stack_build(struct stack *stack, const struct location *const *locations, size_t count,
+                 bool truncated)
+{
+    *stack = (struct stack){.truncated = truncated};
+    size_t inner = 0, first_named = SIZE_MAX;
+    while (inner < count && !locations[inner]->frames.items->is_named)
+        inner++;
+    /* Python calls nothing but through its interpreter. */
+    stack->has_gap = truncated && inner && inner < count &&
+                     locations[inner]->frames.items->is_python &&
+                     !frame_is_scaffolding(locations[inner - 1]->frames.items);
+    for (size_t i = 0; i < count; i++) {
+        if (i == inner)
+            first_named = stack->frames.count;
+        for (size_t j = 0; j < locations[i]->frames.count; j++) {
+            if (inner == count || !frame_is_scaffolding(&locations[i]->frames.items[j]))
+                PUSH(stack->frames, &locations[i]->frames.items[j]);
+        }
+    }
+    if (!stack->frames.count)
+        return;
+    stack->end = find_end(stack);
+    stack->headline =
+        first_named < stack->end ? find_named_headline(stack, first_named) : find_headline(stack);
+}
+
+const struct frame *stack_headline(const struct stack *stack)
+{
+    return stack->frames.count ? stack->frames.items[stack->headline] : NULL;
+}
+
+bool stack_tells(const struct stack *stack, size_t index)
+{
+    enum role role = stack_role(stack, index);
+    return role == ROLE_PROGRAM || (role == ROLE_FRAMEWORK && stack->frames.items[index]->function);
+}
+
+bool frames_alike(const struct frame *a, const struct frame *b)
+{
+    return a == b || (a->file && b->file && a->line == b->line && !strcmp(a->file, b->file) &&
+                      !strcmp(a->function, b->function));
+}

@@ -1,0 +1,33 @@
+/* A call stack with its inlined frames expanded, innermost first. */
+#pragma once
+
+#include "symbols/module.h"
+
+struct stack {
+    VECTOR(const struct frame *) frames; /* may be empty */
+    bool truncated;
+    bool has_gap;    /* the native frames were cut short, and Python's follow */
+    size_t headline; /* the frame that best says whose call it was */
+    size_t end;      /* the frames from here on are start-up code */
+};
+
+/* Leaves `stack` for the caller to free with free(stack->frames.items). */
+void stack_build(struct stack *stack, const struct location *const *locations, size_t count,
+                 bool truncated);
+
+/* In a stack with named frames, whether this one only shows how the interpreter got there. That
+ * changes as code warms up. */
+bool frame_is_scaffolding(const struct frame *frame);
+
+/* NULL for an empty stack. */
+const struct frame *stack_headline(const struct stack *stack);
+
+/* A frame's role, seen with its callers: the helpers of a statically linked library have names
+ * that tell nothing, so they take the role of the entry point above them. */
+enum role stack_role(const struct stack *stack, size_t index);
+
+/* Whether a frame above the headline says something about the program. */
+bool stack_tells(const struct stack *stack, size_t index);
+
+/* Whether two frames read the same, as do the copies of a call in an unrolled loop. */
+bool frames_alike(const struct frame *a, const struct frame *b);

@@ -1,0 +1,61 @@
+#include "wording/repository.h"
+
+#include "base/printable.h"
+
+#include <unistd.h>
+
+/* The length of the nearest prefix of the directory that has a .git, or of all of it. */
+static size_t find_top(const char *directory)
+{
+    for (const char *end = strchr(directory, '\0'); end;
+         end = memrchr(directory, '/', end - directory)) {
+        char *marker = compose("%.*s/.git", (int)(end - directory), directory);
+        bool found = !access(marker, F_OK);
+        free(marker);
+        if (found)
+            return end - directory;
+    }
+    return strlen(directory);
+}
+
+char *repository_root(const char *given)
+{
+    char *real = realpath(given ? given : ".", NULL);
+    if (!real)
+        return NULL;
+    if (!given)
+        real[find_top(real)] = '\0';
+    char *root = printable_take(compose("%s%s", real, ends_with(real, "/") ? "" : "/"));
+    free(real);
+    return root;
+}
+
+char *repository_path(const char *root, const char *path)
+{
+    /* -ffile-prefix-map has made it relative already. */
+    if (*path != '/')
+        return *path && !starts_with(path, "../") ? copy(path) : NULL;
+    if (starts_with(path, root))
+        return copy(path + strlen(root));
+    /* The compiler may have been run through a symbolic link. */
+    char *real = realpath(path, NULL);
+    char *inside = real && starts_with(real, root) ? printable(real + strlen(root)) : NULL;
+    free(real);
+    return inside;
+}
+
+const struct frame *repository_frame(const char *root, const struct stack *stack)
+{
+    if (!stack)
+        return NULL;
+    for (size_t i = stack->headline; i < stack->end; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        char *path =
+            frame->file && frame->role == ROLE_PROGRAM ? repository_path(root, frame->file) : NULL;
+        bool inside = path;
+        free(path);
+        if (inside)
+            return frame;
+    }
+    return stack_headline(stack);
+}

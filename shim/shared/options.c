@@ -1,0 +1,270 @@
+/* Nothing here depends on the locale: the library runs under whichever one the program chose. */
+#include "shared/options.h"
+
+#include "shared/capture_format.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
+/* Whether `text` is the first lower-case word, in either case and with any spaces around it. */
+static bool is_word(const char *text, const char *word)
+{
+    for (text = skip_spaces(text); *word && *word != '|'; text++, word++) {
+        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *word)
+            return false;
+    }
+    return !*skip_spaces(text);
+}
+
+/* Which of "these|words" it is, from 0. -1 for none. */
+static int choose(const char *text, const char *words)
+{
+    int index = 0;
+    for (; !is_word(text, words); words++, index++) {
+        if (!(words = strchr(words, '|')))
+            return -1;
+    }
+    return index;
+}
+
+static bool is_on(const char *text)
+{
+    return choose(text, "on|1|true|yes") >= 0;
+}
+
+static bool is_off(const char *text)
+{
+    return choose(text, "off|0|false|no") >= 0;
+}
+
+/* Reads digits with an optional fraction. Returns what follows them, or NULL. */
+static const char *read_number(const char *text, double *value)
+{
+    bool any = false;
+    double whole = 0, scale = 1;
+    for (text = skip_spaces(text); *text >= '0' && *text <= '9'; text++, any = true)
+        whole = whole * 10 + (*text - '0');
+    if (*text == '.') {
+        for (text++; *text >= '0' && *text <= '9'; text++, any = true) {
+            whole = whole * 10 + (*text - '0');
+            scale *= 10;
+        }
+    }
+    *value = whole / scale;
+    return any ? text : NULL;
+}
+
+static bool parse_whole(const char *text, unsigned most, unsigned *result)
+{
+    double value;
+    const char *rest = read_number(text, &value);
+    if (!rest || *skip_spaces(rest) || strchr(text, '.') || value > most)
+        return false;
+    *result = (unsigned)value;
+    return true;
+}
+
+bool options_parse_size(const char *text, uint64_t *bytes)
+{
+    static const char *const units[] = {"|b", "k|kb|kib", "m|mb|mib", "g|gb|gib", "t|tb|tib"};
+    double value;
+    const char *unit = read_number(text, &value);
+    if (!unit)
+        return false;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+        if (choose(unit, units[i]) >= 0) {
+            /* A fraction of a byte is a slip: a missing unit, or a thousands separator. */
+            if (!(value < 0x1p63) || (i == 0 && strchr(text, '.')))
+                return false;
+            *bytes = (uint64_t)value;
+            return true;
+        }
+        value *= 1024;
+    }
+    return false;
+}
+
+static bool copy_path(char path[PATH_MAX], const char *text)
+{
+    size_t length = strlen(text);
+    if (length >= PATH_MAX)
+        return false;
+    memcpy(path, text, length + 1);
+    return true;
+}
+
+static bool parse_switch(const char *text, bool *value)
+{
+    if (!is_on(text) && !is_off(text))
+        return false;
+    *value = is_on(text);
+    return true;
+}
+
+static bool parse_pool(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->pool);
+}
+
+static bool parse_kernel_time(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->kernel_time);
+}
+
+static bool parse_wait(struct options *options, const char *text)
+{
+    int choice = is_word(text, "auto") ? WAIT_ALWAYS : choose(text, "always|never");
+    options->wait = choice < 0 ? options->wait : (enum option_wait)choice;
+    return choice >= 0;
+}
+
+static bool parse_fill(struct options *options, const char *text)
+{
+    int choice = choose(text, "auto|none|poison");
+    options->fill = choice < 0 ? options->fill : (enum option_fill)choice;
+    return choice >= 0;
+}
+
+static bool parse_check(struct options *options, const char *text)
+{
+    int choice = is_off(text) ? CHECK_NONE : choose(text, "none|guard|digest");
+    options->check = choice < 0 ? options->check : (enum option_check)choice;
+    return choice >= 0;
+}
+
+static bool parse_check_launches(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->check_launches);
+}
+
+static bool parse_cache_limit(struct options *options, const char *text)
+{
+    double percent;
+    uint64_t bytes;
+    const char *rest = read_number(text, &percent);
+    if (is_word(text, "auto"))
+        options->cache_limit = (struct option_limit){LIMIT_AUTO, 0};
+    else if (rest && is_word(rest, "%") && percent <= 100)
+        options->cache_limit = (struct option_limit){LIMIT_PERCENT, percent};
+    else if (options_parse_size(text, &bytes))
+        options->cache_limit = (struct option_limit){LIMIT_BYTES, (double)bytes};
+    else
+        return false;
+    return true;
+}
+
+static bool parse_host_cache_limit(struct options *options, const char *text)
+{
+    return options_parse_size(text, &options->host_cache_limit);
+}
+
+static bool parse_stack_depth(struct options *options, const char *text)
+{
+    return parse_whole(text, CAPTURE_MAX_FRAMES, &options->stack_depth);
+}
+
+static bool parse_output(struct options *options, const char *text)
+{
+    return copy_path(options->output, text);
+}
+
+static bool parse_report(struct options *options, const char *text)
+{
+    if (is_word(text, "none") || is_off(text))
+        text = "none";
+    else if (is_word(text, "stderr") || is_on(text))
+        text = "stderr";
+    return copy_path(options->report, text);
+}
+
+static bool parse_leak_exitcode(struct options *options, const char *text)
+{
+    return parse_whole(text, 255, &options->leak_exitcode);
+}
+
+static bool parse_suppressions(struct options *options, const char *text)
+{
+    return copy_path(options->suppressions, text);
+}
+
+const struct option_row option_rows[] = {
+    {"GPUSHIM_POOL", "pool", "on|off", "on", "on or off",
+     "Serve allocations from the cache; off only records", parse_pool},
+    {"GPUSHIM_WAIT", "wait", "auto|always|never", "auto", "auto, always or never",
+     "auto and always make a free wait as the driver does; never keeps order on the device only",
+     parse_wait},
+    {"GPUSHIM_FILL", "fill", "auto|none|poison", "auto", "auto, none or poison",
+     "auto gives zeros; none leaves old contents; poison gives NaNs", parse_fill},
+    {"GPUSHIM_CACHE_LIMIT", "cache-limit", "SIZE", "auto",
+     "auto, a size such as 512M or 4GiB, or a share such as 10%",
+     "Cap on cached bytes per device; auto is 1%, and more for a moment while no other process is "
+     "there",
+     parse_cache_limit},
+    {"GPUSHIM_HOST_CACHE_LIMIT", "host-cache-limit", "SIZE", "1GiB", "a size such as 512M or 4GiB",
+     "Cap on cached pinned bytes", parse_host_cache_limit},
+    {"GPUSHIM_STACK_DEPTH", "stack-depth", "N", "64", "a whole number from 0 to 256",
+     "Frames that tell sites apart; 0 takes no stacks", parse_stack_depth},
+    {"GPUSHIM_OUTPUT", "output", "DIR", "", "a directory's path",
+     "Keep one capture per process in this directory", parse_output},
+    {"GPUSHIM_REPORT", "report", "stderr|none|FILE", "stderr", "stderr, none or a file's path",
+     "Where the exit report goes; %p in a path is the pid", parse_report},
+    {"GPUSHIM_LEAK_EXITCODE", "leak-exitcode", "N", "", "a whole number from 0 to 255",
+     "Exit status of a process that leaked and would have exited 0", parse_leak_exitcode},
+    {"GPUSHIM_SUPPRESSIONS", "suppressions", "FILE", "", "a file's path",
+     "File of leak:PATTERN lines, as LeakSanitizer reads them", parse_suppressions},
+    {"GPUSHIM_KERNEL_TIME", "kernel-time", "on|off", "off", "on or off",
+     "Time kernels, copies and driver calls with CUPTI", parse_kernel_time},
+    {"GPUSHIM_CHECK", "check", "none|guard|digest", "none", "none, guard or digest",
+     "guard finds overruns and writes after free; digest hashes buffers to compare runs",
+     parse_check},
+    {"GPUSHIM_CHECK_LAUNCHES", "check-launches", "on|off", "off", "on or off",
+     "With guard, check after every launch, to name the guilty kernel", parse_check_launches},
+};
+const size_t option_count = sizeof option_rows / sizeof *option_rows;
+
+void options_init(struct options *options)
+{
+    options->leak_exitcode = 0;
+    options->output[0] = options->suppressions[0] = '\0';
+    for (size_t i = 0; i < option_count; i++) {
+        if (*option_rows[i].initial)
+            option_rows[i].parse(options, option_rows[i].initial);
+    }
+}
+
+static const struct option_row *find_row(const char *name, size_t length)
+{
+    for (size_t i = 0; i < option_count; i++) {
+        const char *variable = option_rows[i].variable;
+        if (strlen(variable) == length && !memcmp(variable, name, length))
+            return &option_rows[i];
+    }
+    return NULL;
+}
+
+bool options_apply(struct options *options, const char *entry, char *problem, size_t size)
+{
+    if (strncmp(entry, OPTION_PREFIX, strlen(OPTION_PREFIX)) != 0)
+        return true;
+    size_t length = strcspn(entry, "=");
+    const char *value = entry[length] ? entry + length + 1 : "";
+    const struct option_row *row = find_row(entry, length);
+    if (row && (!*value || row->parse(options, value)))
+        return true;
+
+    if (row)
+        snprintf(problem, size, "%s=%.80s is not valid: expected %s", row->variable, value,
+                 row->expects);
+    else
+        snprintf(problem, size, "%.*s is not an option", length > 80 ? 80 : (int)length, entry);
+    for (char *c = problem; *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    }
+    return false;
+}
