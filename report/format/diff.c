@@ -89,7 +89,7 @@ static const char *label(struct page *page, const struct diff *diff, size_t rows
                     tally->place);
     if (caller)
         text = TEXT(page, "%s from %s", text, page_fit(page, caller, SITE_WIDTH / 2, 0));
-    bool usual = !strcmp(tally->kind, kind_names[CAPTURE_DEVICE]);
+    bool usual = !strcmp(tally->kind, kinds[CAPTURE_DEVICE].name);
     return usual ? text : TEXT(page, "%s [%s]", text, tally->kind);
 }
 

@@ -106,7 +106,7 @@ static void add_sample(struct profile *profile, const struct site *site)
         message_number(&sample, SAMPLE_LOCATION, location_id(profile, stack->frames.items[i]));
     for (size_t i = 0; i < LENGTH(values); i++)
         message_number(&sample, SAMPLE_VALUE, values[i]);
-    add_label(profile, &sample, "kind", kind_names[site->kind]);
+    add_label(profile, &sample, "kind", kinds[site->kind].name);
     add_label(profile, &sample, "range", site->range);
     if (stack->headline)
         add_label(profile, &sample, "call", stack->frames.items[stack->headline - 1]->short_name);

@@ -148,10 +148,10 @@ static void add_passed_over(const struct gathering *from, const struct capture_s
 {
     struct unchecked item = {.reason = UNCHECKED_KIND, .site = site};
     uint64_t count = 0;
-    if (record->kind == CAPTURE_VMM || record->kind == CAPTURE_ARRAY) {
+    if (!kinds[record->kind].has_address) {
         count = record->allocations;
     } else if (from->capture->hunt->check == CAPTURE_DIGESTS &&
-               (record->kind == CAPTURE_DEVICE || record->kind == CAPTURE_MANAGED)) {
+               kinds[record->kind].hashed_at_free) {
         item.reason = UNCHECKED_NEVER_FREED;
         count_add(&count, record->live_blocks);
         count_add(&count, record->reclaimed_blocks);

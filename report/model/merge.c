@@ -190,7 +190,7 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
 {
     struct trace trace;
     look_up(merge, record->stack, &trace);
-    trace.key.calls = hash_text(trace.key.calls, kind_names[record->kind]);
+    trace.key.calls = hash_text(trace.key.calls, kinds[record->kind].name);
     const struct capture *capture = merge->capture;
     const char *range =
         record->range ? capture->ranges.items[capture_range_index(capture, record->range)]->name

@@ -7,11 +7,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-const char *const kind_names[CAPTURE_KINDS] = {
-    [CAPTURE_DEVICE] = "device", [CAPTURE_PINNED] = "pinned", [CAPTURE_MANAGED] = "managed",
-    [CAPTURE_ASYNC] = "async",   [CAPTURE_VMM] = "vmm",       [CAPTURE_ARRAY] = "array",
-};
-
 const char *const misuse_names[] = {
     [CAPTURE_FREED_TWICE] = "double_free",       [CAPTURE_FREED_INSIDE] = "inner_address",
     [CAPTURE_FREED_WRONGLY] = "wrong_kind",      [CAPTURE_FREED_RECLAIMED] = "after_context_end",
@@ -107,7 +102,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     /* A pool hides leaks even if it gives all its memory back in the end. A pinned one holds
      * staging buffers, not arrays, and cannot be turned off. */
     struct owner owner = owner_of(&site->stack);
-    if (owner.is_pool && site->kind != CAPTURE_PINNED)
+    if (owner.is_pool && !kind_is_host_memory(site->kind))
         add_pool(model, owner.name);
     if (!site->leaked.blocks) {
         site->leaked = site->unproven = (struct amount){0};

@@ -8,6 +8,7 @@
 #include "model/suppressions.h"
 #include "model/timeline.h"
 #include "model/timings.h"
+#include "shared/kinds.h"
 
 struct amount {
     uint64_t blocks, bytes;
@@ -181,7 +182,6 @@ struct model {
     struct bad_free *bad_free_table;
 };
 
-extern const char *const kind_names[CAPTURE_KINDS];
 extern const char *const misuse_names[];
 extern const char *const measure_names[RANK_MEASURES];
 

@@ -105,7 +105,7 @@ static void add_sites(tallies *list, const struct model *model, bool only_leaks)
         struct amount proven = amount_less(site->leaked, site->unproven);
         if (only_leaks && !proven.blocks)
             continue;
-        struct tally tally = tally_of_stack(kind_names[site->kind], &site->stack);
+        struct tally tally = tally_of_stack(kinds[site->kind].name, &site->stack);
         tally.allocated = site->allocated;
         tally.leaked = proven;
         tally.peak_live_bytes = site->peak_live_bytes;

@@ -126,8 +126,8 @@ static const char *skip_qualifier(const char *at)
  * number before the last part. Returns NULL for any other name. */
 static char *python_name(const char *name)
 {
-    static const char *const kinds[] = {"^__pyx_f_", "^__pyx_pf_", "^__pyx_pw_"};
-    if (!pattern_matches_any(kinds, LENGTH(kinds), name))
+    static const char *const prefixes[] = {"^__pyx_f_", "^__pyx_pf_", "^__pyx_pw_"};
+    if (!pattern_matches_any(prefixes, LENGTH(prefixes), name))
         return NULL;
     char *result = allocate(strlen(name) + 1, 1), *end = result;
     const char *at = strchr(name + strlen("__pyx_"), '_') + 1, *stop = at + strcspn(at, "(");

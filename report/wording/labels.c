@@ -13,7 +13,7 @@ const char *label_process(struct page *page, const struct process *process)
 
 const char *label_memory(struct page *page, const struct site *site)
 {
-    const char *kind = site->kind == CAPTURE_DEVICE ? "" : kind_names[site->kind];
+    const char *kind = site->kind == CAPTURE_DEVICE ? "" : kinds[site->kind].name;
     if (!site->devices.count || !page_names_devices(page))
         return kind;
     const char *devices = site->devices.count > 1

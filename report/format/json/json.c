@@ -57,7 +57,7 @@ static json_t *shortage_json(const struct shortage *shortage)
     put_number(object, "count", shortage->count);
     put_number(object, "at_ns", shortage->at_ns);
     put_known(object, "requested_bytes", shortage->requested, (json_int_t)shortage->requested);
-    put_text(object, "kind", kind_names[shortage->kind]);
+    put_text(object, "kind", kinds[shortage->kind].name);
     put_known(object, "device", shortage->device >= 0, shortage->device);
     put_known(object, "total_bytes", told, (json_int_t)shortage->total_bytes);
     put_number(object, "live_bytes", shortage->live_bytes);
@@ -138,7 +138,7 @@ static json_t *totals_json(const struct totals *totals)
 static json_t *usage_json(const struct usage *usage)
 {
     json_t *object = json_object();
-    put_text(object, "kind", kind_names[usage->kind]);
+    put_text(object, "kind", kinds[usage->kind].name);
     put_known(object, "device", usage->device >= 0, usage->device);
     put_number(object, "allocations", usage->allocated.blocks);
     put_number(object, "bytes", usage->allocated.bytes);
@@ -158,7 +158,7 @@ static json_t *site_json(struct site *const *item)
     const struct site *site = *item;
     json_t *object = json_object();
     put_text(object, "id", site->id);
-    put_text(object, "kind", kind_names[site->kind]);
+    put_text(object, "kind", kinds[site->kind].name);
     put_text(object, "range", site->range);
     put(object, "devices", MAP(site->devices, number_json));
     put(object, "pids", MAP(site->pids, number_json));

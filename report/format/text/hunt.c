@@ -49,7 +49,7 @@ static void print_unchecked(struct page *page, const struct unchecked *item)
                                              : &(struct stack){0};
     const char *amount =
         page_count(page, item->count,
-                   item->site ? TEXT(page, "%s block", kind_names[item->site->kind]) : "buffer");
+                   item->site ? TEXT(page, "%s block", kinds[item->site->kind].name) : "buffer");
     fprintf(page->out, "  %s from %s\n%*s(%s)\n", amount,
             page_frame(page, stack_headline(stack), PAGE_WIDTH - 8 - strlen(amount)),
             PAGE_STACK_INDENT, "", hunt_on_reason(&page->model->hunt, item->reason));

@@ -11,7 +11,7 @@ enum {
 
 static const char *request_of(struct page *page, const struct shortage *shortage)
 {
-    const char *text = TEXT(page, "%s memory", kind_names[shortage->kind]);
+    const char *text = kinds[shortage->kind].words;
     if (shortage->requested)
         text = TEXT(page, "%s of %s", page_size(page, shortage->requested), text);
     return TEXT(page, "%s, by %s", text,
@@ -49,7 +49,7 @@ static void print_part(struct page *page, const struct shortage *shortage, uint6
 
 static void print_division(struct page *page, const struct shortage *shortage)
 {
-    const char *title = shortage->kind == CAPTURE_PINNED ? "Pinned memory"
+    const char *title = kind_is_host_memory(shortage->kind) ? "Pinned memory"
                         : shortage->device >= 0 ? TEXT(page, "Memory of GPU %d", shortage->device)
                                                 : "Memory of the GPU";
     if (shortage->total_bytes)

@@ -79,7 +79,7 @@ static void print_kinds(struct page *page)
     size_t shown = page->view->all || count < 8 ? count : 8;
     const char *text = "";
     for (size_t i = 0; i < shown; i++) {
-        const char *name = kind_names[all[i].kind];
+        const char *name = kinds[all[i].kind].name;
         if (all[i].device >= 0 && page_names_devices(page))
             name = TEXT(page, "%s on GPU %d", name, all[i].device);
         text = TEXT(page, "%s%s%s %s (%s)", text, i ? ", " : "",
