@@ -1,5 +1,6 @@
 #include "base/destination.h"
 
+#include "base/complain.h"
 #include "base/util.h"
 
 #include <errno.h>

@@ -1,7 +1,5 @@
 #include "base/util.h"
 
-#include "base/printable.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,25 +38,14 @@ char *copy(const char *text)
     return must(strdup(text));
 }
 
-static __attribute__((format(printf, 1, 0))) char *compose_list(const char *format, va_list list)
-{
-    char *text;
-    return must(vasprintf(&text, format, list) < 0 ? NULL : text);
-}
-
 char *compose(const char *format, ...)
 {
+    char *text;
     va_list list;
     va_start(list, format);
-    char *text = compose_list(format, list);
+    int length = vasprintf(&text, format, list);
     va_end(list);
-    return text;
-}
-
-void keep_largest(uint64_t *peak, uint64_t other)
-{
-    if (other > *peak)
-        *peak = other < INT64_MAX ? other : INT64_MAX;
+    return must(length < 0 ? NULL : text);
 }
 
 uint64_t nanoseconds_of(struct timespec time)
@@ -132,15 +119,4 @@ const char *base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
-}
-
-int complain(const char *format, ...)
-{
-    va_list list;
-    va_start(list, format);
-    char *line = printable_take(compose_list(format, list));
-    va_end(list);
-    fprintf(stderr, "gpushim: %s\n", line);
-    free(line);
-    return STATUS_REFUSED;
 }

@@ -1,4 +1,4 @@
-/* Memory, arrays, hashes and complaints. The tool stops when it runs out of memory. */
+/* Memory, arrays, hashes and strings. The tool exits when it runs out of memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -38,7 +38,6 @@ char *compose(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull)
 bool strings_have(const strings *list, const char *text);
 void strings_free(strings *list);
 
-void keep_largest(uint64_t *peak, uint64_t other); /* it stops at INT64_MAX */
 uint64_t nanoseconds_of(struct timespec time);
 
 /* In an array sorted by a uint64_t that leads each item: how many have it at or below `key`. */
@@ -52,6 +51,3 @@ uint64_t hash_text(uint64_t hash, const char *text);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 const char *base_name(const char *path);
-
-/* Prints one line on stderr. Returns STATUS_REFUSED, for callers that give up. */
-int complain(const char *format, ...) PRINTF(1);

@@ -1,7 +1,5 @@
 #include "capture/reader.h"
 
-#include "capture/hunt_records.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -65,6 +63,26 @@ static bool holds_text(const void *bytes, size_t offset)
     return length < room && length <= CAPTURE_MAX_TEXT;
 }
 
+/* For these three, offset 0 means "none" and is valid. */
+static bool is_stack(const struct capture *capture, uint32_t offset)
+{
+    return !offset || capture_stack_index(capture, offset) >= 0;
+}
+
+static bool is_site(const struct capture *capture, uint32_t offset)
+{
+    return !offset || capture_site_index(capture, offset) >= 0;
+}
+
+static bool are_kernels(const struct capture *capture, const uint32_t *offsets, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (offsets[i] && capture_kernel_index(capture, offsets[i]) < 0)
+            return false;
+    }
+    return true;
+}
+
 /* Each take_ function returns NULL, or what is wrong with the record. */
 static const char *take_command(struct capture *capture, const struct capture_command *command)
 {
@@ -110,7 +128,7 @@ static const char *take_site(struct capture *capture, const struct capture_site 
         return "a site is too short";
     if (site->kind >= CAPTURE_KINDS)
         return "a site is of an unknown kind";
-    if (site->stack && capture_stack_index(capture, site->stack) < 0)
+    if (!is_stack(capture, site->stack))
         return "a site refers to no stack";
     if (site->range && capture_range_index(capture, site->range) < 0)
         return "a site refers to no range";
@@ -132,9 +150,9 @@ static const char *take_bad_free(struct capture *capture, const struct capture_b
         return "a bad free is too short";
     if (bad->misuse > CAPTURE_FREED_UNKNOWN)
         return "a bad free is of an unknown kind";
-    if (bad->stack && capture_stack_index(capture, bad->stack) < 0)
+    if (!is_stack(capture, bad->stack))
         return "a bad free refers to no stack";
-    if (bad->site && capture_site_index(capture, bad->site) < 0)
+    if (!is_site(capture, bad->site))
         return "a bad free refers to no site";
     PUSH(capture->bad_frees, bad);
     return NULL;
@@ -153,23 +171,22 @@ static const char *take_timeline(struct capture *capture, const struct capture_t
     return NULL;
 }
 
-static const char *take_shortage(struct capture *capture, const struct capture_shortage *shortage)
+static const char *take_out_of_memory(struct capture *capture, const struct capture_shortage *oom)
 {
-    size_t size = shortage->record.size;
-    if (size < sizeof *shortage ||
-        shortage->holder_count > (size - sizeof *shortage) / sizeof *shortage->holders)
-        return "a shortage is too short";
-    if (shortage->kind >= CAPTURE_KINDS)
-        return "a shortage is of an unknown kind";
-    if (shortage->stack && capture_stack_index(capture, shortage->stack) < 0)
-        return "a shortage refers to no stack";
-    for (size_t i = 0; i < shortage->holder_count; i++) {
-        if (capture_site_index(capture, shortage->holders[i].site) < 0)
-            return "a shortage refers to no site";
+    size_t size = oom->record.size;
+    if (size < sizeof *oom || oom->holder_count > (size - sizeof *oom) / sizeof *oom->holders)
+        return "an out-of-memory record is too short";
+    if (oom->kind >= CAPTURE_KINDS)
+        return "an out-of-memory record is of an unknown kind";
+    if (!is_stack(capture, oom->stack))
+        return "an out-of-memory record refers to no stack";
+    for (size_t i = 0; i < oom->holder_count; i++) {
+        if (capture_site_index(capture, oom->holders[i].site) < 0)
+            return "an out-of-memory record refers to no site";
     }
-    if (capture->shortage)
-        return "there are two shortages";
-    capture->shortage = shortage;
+    if (capture->out_of_memory)
+        return "there are two out-of-memory records";
+    capture->out_of_memory = oom;
     return NULL;
 }
 
@@ -214,6 +231,54 @@ static const char *take_timing_status(struct capture *capture,
     return NULL;
 }
 
+static const char *take_hunt(struct capture *capture, const struct capture_hunt *hunt)
+{
+    if (hunt->record.size < sizeof *hunt)
+        return "a bug hunt is too short";
+    if (hunt->check != CAPTURE_GUARD && hunt->check != CAPTURE_DIGESTS)
+        return "a bug hunt is of an unknown kind";
+    if (capture->hunt)
+        return "there are two bug hunts";
+    capture->hunt = hunt;
+    return NULL;
+}
+
+static const char *take_finding(struct capture *capture, const struct capture_finding *finding)
+{
+    if (finding->record.size < sizeof *finding)
+        return "a finding is too short";
+    if (!capture->hunt)
+        return "a finding belongs to no bug hunt";
+    if (finding->fault > CAPTURE_UNCHECKED_BUSY)
+        return "a finding is of an unknown kind";
+    if (!is_site(capture, finding->site))
+        return "a finding refers to no site";
+    if (!is_stack(capture, finding->stack) || !is_stack(capture, finding->freed_stack))
+        return "a finding refers to no stack";
+    if (!are_kernels(capture, finding->kernels, LENGTH(finding->kernels)))
+        return "a finding refers to no kernel";
+    PUSH(capture->findings, finding);
+    return NULL;
+}
+
+static const char *take_digest(struct capture *capture, const struct capture_digest *digest)
+{
+    if (digest->record.size < sizeof *digest)
+        return "a digest is too short";
+    if (!capture->hunt)
+        return "a digest belongs to no bug hunt";
+    if (capture->digests.count == CAPTURE_MAX_DIGESTS)
+        return "there are too many digests";
+    if (!is_site(capture, digest->site) || !is_site(capture, digest->source))
+        return "a digest refers to no site";
+    if (!is_stack(capture, digest->stack))
+        return "a digest refers to no stack";
+    if (!are_kernels(capture, digest->kernels, LENGTH(digest->kernels)))
+        return "a digest refers to no kernel";
+    PUSH(capture->digests, digest);
+    return NULL;
+}
+
 static const char *take_record(struct capture *capture, const void *bytes, size_t room)
 {
     const struct capture_record *record = bytes;
@@ -235,7 +300,7 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
     case CAPTURE_TIMELINE:
         return take_timeline(capture, bytes);
     case CAPTURE_SHORTAGE:
-        return take_shortage(capture, bytes);
+        return take_out_of_memory(capture, bytes);
     case CAPTURE_NAMED_FRAME:
         return take_named_frame(capture, bytes);
     case CAPTURE_RANGE:

@@ -1,7 +1,10 @@
 /* The gate for CI. The processes only record; the verdict is given once, over all of them. */
+#include "base/complain.h"
 #include "base/destination.h"
 #include "cli/command.h"
 #include "cli/repeat.h"
+#include "format/format.h"
+#include "model/finish.h"
 #include "run/child.h"
 #include "run/frameworks.h"
 #include "run/orphans.h"
@@ -60,11 +63,11 @@ static void print_report(const struct model *model, const struct view *view, con
         return;
     if (fd >= 0)
         close(fd);
-    struct page page;
+    struct typesetter ts;
     const char *colour;
-    page_open(&page, stderr, model, view);
-    complain("%s", verdict_line(&page, &colour));
-    page_close(&page);
+    typeset_open(&ts, stderr, model, view);
+    complain("%s", verdict_line(&ts, &colour));
+    typeset_close(&ts);
 }
 
 static int judge(struct recording *run, struct request *request, const char *report)

@@ -1,9 +1,13 @@
+#include "base/complain.h"
 #include "base/destination.h"
 #include "base/printable.h"
 #include "cli/command.h"
+#include "format/diff.h"
 #include "format/format.h"
+#include "model/finish.h"
 #include "model/inputs.h"
 #include "policy/diff.h"
+#include "policy/hunt_compare.h"
 #include "symbols/search.h"
 
 #include <unistd.h>

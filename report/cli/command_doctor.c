@@ -1,3 +1,4 @@
+#include "base/complain.h"
 #include "cli/command.h"
 #include "doctor/checks.h"
 #include "doctor/probe.h"

@@ -1,7 +1,10 @@
 /* What the library runs at exit; see capture_format.h. */
+#include "base/complain.h"
 #include "base/printable.h"
 #include "cli/command.h"
 #include "format/format.h"
+#include "model/finish.h"
+#include "model/merge.h"
 #include "run/workspace.h"
 #include "symbols/saved.h"
 

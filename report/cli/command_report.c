@@ -1,6 +1,8 @@
+#include "base/complain.h"
 #include "base/printable.h"
 #include "cli/command.h"
 #include "cli/request.h"
+#include "model/finish.h"
 #include "model/inputs.h"
 
 static void print_usage(void)

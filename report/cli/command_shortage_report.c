@@ -1,6 +1,11 @@
 /* What the library runs when an allocation first finds no memory; see capture_format.h. */
+#include "base/complain.h"
 #include "cli/command.h"
-#include "format/text/sections.h"
+#include "format/format.h"
+#include "format/text/out_of_memory.h"
+#include "format/text/summary.h"
+#include "model/finish.h"
+#include "model/merge.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -8,20 +13,20 @@
 
 static void write_shortage(FILE *out, const struct model *model, const struct view *view)
 {
-    struct page page;
-    page_open(&page, out, model, view);
-    section_title(&page);
-    section_shortages(&page);
+    struct typesetter ts;
+    typeset_open(&ts, out, model, view);
+    section_title(&ts);
+    section_out_of_memory(&ts);
     fputc('\n', out);
     /* Memory that bypassed the library would pass for another process's. */
     if (model->processes.items[0].gaps)
-        page_field(&page, page.yellow, "Incomplete",
-                   "not all was recorded, so the program may hold more than is listed");
+        typeset_field(&ts, ts.yellow, "Incomplete",
+                      "not all was recorded, so the program may hold more than is listed");
     for (size_t i = 0; i < model->notes.count; i++)
-        page_field(&page, "", "Note", model->notes.items[i]);
+        typeset_field(&ts, "", "Note", model->notes.items[i]);
     fprintf(out, "%sgpushim: the program gets its error code; later failures are only counted%s\n",
-            page.bold, page.plain);
-    page_close(&page);
+            ts.bold, ts.plain);
+    typeset_close(&ts);
 }
 
 static int report(const struct capture *capture)
@@ -43,7 +48,7 @@ static int run(int argc, char **argv)
     (void)argc, (void)argv;
     struct capture capture;
     char *problem = capture_read(&capture, STDIN_FILENO);
-    if (!problem && !capture.shortage)
+    if (!problem && !capture.out_of_memory)
         problem = copy("the capture has no allocation that ran out of memory");
     int status = problem ? complain("standard input: %s", problem) : report(&capture);
     free(problem);

@@ -1,8 +1,14 @@
 /* A running program's sites, as they are now. */
+#include "base/complain.h"
 #include "base/destination.h"
 #include "cli/command.h"
-#include "format/text/sections.h"
+#include "format/format.h"
+#include "format/text/out_of_memory.h"
+#include "format/text/peak.h"
+#include "format/text/summary.h"
+#include "model/finish.h"
 #include "run/live.h"
+#include "wording/labels.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -105,8 +111,8 @@ static int by_live_bytes(const void *left, const void *right)
 }
 
 /* The groups of `last` are in the order of their names. */
-static const char *rate_of(struct page *page, const struct group *group, const struct sample *now,
-                           const struct sample *last)
+static const char *rate_of(struct typesetter *ts, const struct group *group,
+                           const struct sample *now, const struct sample *last)
 {
     if (!last->model.processes.count)
         return "-";
@@ -117,29 +123,29 @@ static const char *rate_of(struct page *page, const struct group *group, const s
     uint64_t added = count_less(group->allocated.blocks, before ? before->allocated.blocks : 0);
     double seconds = (double)(now->time.tv_sec - last->time.tv_sec) +
                      (double)(now->time.tv_nsec - last->time.tv_nsec) / 1e9;
-    return page_number(page, (uint64_t)fmin(round((double)added / seconds), (double)INT64_MAX));
+    return typeset_number(ts, (uint64_t)fmin(round((double)added / seconds), (double)INT64_MAX));
 }
 
-static void print_head(struct page *page, const char *problem)
+static void print_head(struct typesetter *ts, const char *problem)
 {
-    const struct model *model = page->model;
+    const struct model *model = ts->model;
     uint64_t live = 0, held = 0, gaps = 0;
     for (size_t i = 0; i < model->processes.count; i++) {
         count_add(&live, model->processes.items[i].live_bytes);
         count_add(&held, model->processes.items[i].held_bytes);
         gaps |= model->processes.items[i].gaps;
     }
-    section_title(page);
-    page_field(page, "", "Now",
-               TEXT(page, "%s live, %s held; the peak%s is %s live", page_size(page, live),
-                    page_size(page, held), model->processes.count > 1 ? " of one process" : "",
-                    page_size(page, model->totals.peak_live_bytes)));
-    section_timeline(page);
-    section_time(page);
-    section_failures(page);
+    section_title(ts);
+    typeset_field(ts, "", "Now",
+                  TEXT(ts, "%s live, %s held; the peak%s is %s live", typeset_size(ts, live),
+                       typeset_size(ts, held), model->processes.count > 1 ? " of one process" : "",
+                       typeset_size(ts, model->totals.peak_live_bytes)));
+    section_timeline(ts);
+    section_time(ts);
+    section_first_failure(ts);
     if (gaps || problem)
-        page_field(page, page->yellow, "Incomplete",
-                   problem ? problem : "not all is being recorded; the report will say why");
+        typeset_field(ts, ts->yellow, "Incomplete",
+                      problem ? problem : "not all is being recorded; the report will say why");
 }
 
 static size_t rows_that_fit(void)
@@ -150,26 +156,26 @@ static size_t rows_that_fit(void)
     return size.ws_row > OTHER_LINES ? size.ws_row - OTHER_LINES : 1;
 }
 
-static void print_rows(struct page *page, const struct sample *now, const struct sample *last)
+static void print_rows(struct typesetter *ts, const struct sample *now, const struct sample *last)
 {
     const group_list *list = &now->groups;
-    size_t rows = page_limit(page, list->count, rows_that_fit());
-    const char **labels = label_groups(page, page->view->by, list, rows, PAGE_WIDTH - COLUMNS);
-    page_heading(
-        page, page->bold,
-        TEXT(page, ROW, "Live", "Blocks", "Allocations", "Per second", page->view->by->heading));
+    size_t rows = typeset_limit(ts, list->count, rows_that_fit());
+    const char **labels = label_groups(ts, ts->view->by, list, rows, LINE_WIDTH - COLUMNS);
+    typeset_heading(
+        ts, ts->bold,
+        TEXT(ts, ROW, "Live", "Blocks", "Allocations", "Per second", ts->view->by->heading));
     for (size_t i = 0; i < rows; i++) {
         const struct group *group = &list->items[i];
-        fprintf(page->out, ROW "\n", page_size(page, group->live.bytes),
-                page_number(page, group->live.blocks), page_number(page, group->allocated.blocks),
-                rate_of(page, group, now, last), labels[i]);
+        fprintf(ts->out, ROW "\n", typeset_size(ts, group->live.bytes),
+                typeset_number(ts, group->live.blocks), typeset_number(ts, group->allocated.blocks),
+                rate_of(ts, group, now, last), labels[i]);
     }
     struct amount rest = {0};
     for (size_t i = rows; i < list->count; i++)
         amount_add(&rest, list->items[i].live);
     if (rows < list->count)
-        page_omit(page, TEXT(page, "%s more, with %s", page_number(page, list->count - rows),
-                             page_amount(page, rest)));
+        typeset_omit(ts, TEXT(ts, "%s more, with %s", typeset_number(ts, list->count - rows),
+                              typeset_amount(ts, rest)));
     free(labels);
 }
 
@@ -182,16 +188,16 @@ static bool show(const struct settings *settings, struct sample *now, const stru
     SORT(now->groups, by_live_bytes);
 
     struct destination destination;
-    struct page page;
+    struct typesetter ts;
     const char *terminal = getenv("TERM");
-    page_open(&page, destination_open(&destination), &now->model, &settings->view);
+    typeset_open(&ts, destination_open(&destination), &now->model, &settings->view);
     if (!settings->once && isatty(STDOUT_FILENO) && !(terminal && !strcmp(terminal, "dumb")))
-        fputs("\033[H\033[J", page.out);
+        fputs("\033[H\033[J", ts.out);
     else if (last->model.processes.count)
-        fputc('\n', page.out);
-    print_head(&page, problem);
-    print_rows(&page, now, last);
-    page_close(&page);
+        fputc('\n', ts.out);
+    print_head(&ts, problem);
+    print_rows(&ts, now, last);
+    typeset_close(&ts);
     SORT(now->groups, groups_compare_names);
     return destination_send(&destination, STDOUT_FILENO);
 }

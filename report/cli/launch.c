@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include "base/complain.h"
 #include "model/suppressions.h"
 #include "run/preload.h"
 

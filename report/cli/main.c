@@ -1,3 +1,4 @@
+#include "base/complain.h"
 #include "base/printable.h"
 #include "base/util.h"
 #include "cli/command.h"

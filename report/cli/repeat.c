@@ -1,5 +1,8 @@
 #include "cli/repeat.h"
 
+#include "model/finish.h"
+#include "policy/hunt_compare.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -62,7 +65,7 @@ bool repeat_runs(struct recording *shown, char **command, const struct request *
         if (!run_once(&later, command, request, output, number))
             return false;
         hunt_compare(&shown->model, &later.model, &request->rules);
-        bool differs = shown->model.hunt.faults.count;
+        bool differs = shown->model.hunt.bugs.count;
         bool swaps = !differs && !first_fails && fails(&later, request);
         if (!shown->status)
             shown->status = later.status;

@@ -1,9 +1,11 @@
 #include "cli/request.h"
 
+#include "base/complain.h"
 #include "base/destination.h"
 #include "cli/command.h"
+#include "format/proposal.h"
 #include "policy/baseline.h"
-#include "policy/proposal.h"
+#include "symbols/locate.h"
 #include "symbols/search.h"
 #include "wording/repository.h"
 

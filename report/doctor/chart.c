@@ -11,7 +11,7 @@ static __attribute__((format(printf, 3, 0))) void print_field(const char *label,
     char *body;
     body = must(vasprintf(&body, format, list) < 0 ? NULL : body);
     char *text = printable_take(compose("%s: %s", lead, body));
-    page_field(&(struct page){.out = stdout}, "", label, text);
+    typeset_field(&(struct typesetter){.out = stdout}, "", label, text);
     /* The next check may take a while. */
     fflush(stdout);
     free(text);

@@ -2,6 +2,7 @@
  * without cuda.h. */
 #include "doctor/probe.h"
 
+#include "base/complain.h"
 #include "base/util.h"
 
 #include <dlfcn.h>

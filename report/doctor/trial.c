@@ -1,5 +1,6 @@
 #include "doctor/trial.h"
 
+#include "base/complain.h"
 #include "run/workspace.h"
 
 #include <errno.h>

@@ -1,14 +1,15 @@
-/* A diff as text and as JSON. */
-#include "policy/diff.h"
+#include "format/diff.h"
 
-#include "wording/hunt_output.h"
+#include "format/json/hunt.h"
+#include "format/text/hunt.h"
+#include "wording/hunt_words.h"
 
 enum {
     DIFF_VERSION = 1,
     USUAL_CHANGES = 20,
     COLUMN = 12,
     COLUMNS = DIFF_LEAKED_BLOCKS,
-    SITE_WIDTH = PAGE_WIDTH - 9 - COLUMNS * COLUMN - 2,
+    SITE_WIDTH = LINE_WIDTH - 9 - COLUMNS * COLUMN - 2,
 };
 
 enum state {
@@ -37,30 +38,29 @@ static enum state state_of(const struct change *change)
     return !change->old ? NEW : change->new ? CHANGED : GONE;
 }
 
-static const char *spell(struct page *page, int64_t value, enum diff_measure measure)
+static const char *spell(struct typesetter *ts, int64_t value, enum diff_measure measure)
 {
-    return measures[measure].is_size ? page_size(page, value) : page_number(page, value);
+    return measures[measure].is_size ? typeset_size(ts, value) : typeset_number(ts, value);
 }
 
-static const char *spell_change(struct page *page, const struct change *change,
+static const char *spell_change(struct typesetter *ts, const struct change *change,
                                 enum diff_measure measure)
 {
     int64_t delta = diff_measure(change->new, measure) - diff_measure(change->old, measure);
-    return delta ? TEXT(page, "%c%s", delta < 0 ? '-' : '+', spell(page, llabs(delta), measure))
-                 : "=";
+    return delta ? TEXT(ts, "%c%s", delta < 0 ? '-' : '+', spell(ts, llabs(delta), measure)) : "=";
 }
 
-static void print_totals(struct page *page, const struct diff *diff)
+static void print_totals(struct typesetter *ts, const struct diff *diff)
 {
     struct tally old = diff_total(diff->runs[0]), new = diff_total(diff->runs[1]);
-    fprintf(page->out, "%sgpushim: from %s to %s%s\n", page->bold, diff->names[0], diff->names[1],
-            page->plain);
-    fprintf(page->out, "%15s%*s%*s%*s\n", "", COLUMN, "Old", COLUMN, "New", COLUMN, "Change");
+    fprintf(ts->out, "%sgpushim: from %s to %s%s\n", ts->bold, diff->names[0], diff->names[1],
+            ts->plain);
+    fprintf(ts->out, "%15s%*s%*s%*s\n", "", COLUMN, "Old", COLUMN, "New", COLUMN, "Change");
     for (enum diff_measure measure = 0; measure < DIFF_MEASURES; measure++)
-        fprintf(page->out, "  %-13s%*s%*s%*s\n", measures[measure].title, COLUMN,
-                spell(page, diff_measure(&old, measure), measure), COLUMN,
-                spell(page, diff_measure(&new, measure), measure), COLUMN,
-                spell_change(page, &(struct change){&old, &new}, measure));
+        fprintf(ts->out, "  %-13s%*s%*s%*s\n", measures[measure].title, COLUMN,
+                spell(ts, diff_measure(&old, measure), measure), COLUMN,
+                spell(ts, diff_measure(&new, measure), measure), COLUMN,
+                spell_change(ts, &(struct change){&old, &new}, measure));
 }
 
 /* The first caller in which it differs from the other changes with its headline, or NULL. */
@@ -80,73 +80,73 @@ static const char *telling_caller(const struct diff *diff, size_t rows, const st
     return depth ? tally->functions.items[depth] : NULL;
 }
 
-static const char *label(struct page *page, const struct diff *diff, size_t rows,
+static const char *label(struct typesetter *ts, const struct diff *diff, size_t rows,
                          const struct tally *tally)
 {
     const char *caller = telling_caller(diff, rows, tally), *text = "(no stack)";
     if (tally->functions.count)
-        text = TEXT(page, "%s at %s", page_fit(page, tally->functions.items[0], SITE_WIDTH, 8),
+        text = TEXT(ts, "%s at %s", typeset_fit(ts, tally->functions.items[0], SITE_WIDTH, 8),
                     tally->place);
     if (caller)
-        text = TEXT(page, "%s from %s", text, page_fit(page, caller, SITE_WIDTH / 2, 0));
+        text = TEXT(ts, "%s from %s", text, typeset_fit(ts, caller, SITE_WIDTH / 2, 0));
     bool usual = !strcmp(tally->kind, kinds[CAPTURE_DEVICE].name);
-    return usual ? text : TEXT(page, "%s [%s]", text, tally->kind);
+    return usual ? text : TEXT(ts, "%s [%s]", text, tally->kind);
 }
 
-static void print_changes(struct page *page, const struct diff *diff)
+static void print_changes(struct typesetter *ts, const struct diff *diff)
 {
-    size_t count = diff->changes.count, rows = page_limit(page, count, USUAL_CHANGES);
-    const char *heading = TEXT(page, "%9s", "");
+    size_t count = diff->changes.count, rows = typeset_limit(ts, count, USUAL_CHANGES);
+    const char *heading = TEXT(ts, "%9s", "");
     for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
-        heading = TEXT(page, "%s%*s", heading, COLUMN, measures[measure].title);
+        heading = TEXT(ts, "%s%*s", heading, COLUMN, measures[measure].title);
     if (count)
-        page_heading(page, page->bold, TEXT(page, "%s  Site", heading));
+        typeset_heading(ts, ts->bold, TEXT(ts, "%s  Site", heading));
     for (size_t i = 0; i < rows; i++) {
         const struct change *change = &diff->changes.items[i];
         int order = COMPARE(diff_measure(change->new, DIFF_LEAKED_BYTES),
                             diff_measure(change->old, DIFF_LEAKED_BYTES));
-        const char *colours[] = {page->green, "", page->red};
-        fprintf(page->out, "  %s%-7s", colours[order + 1], state_names[state_of(change)]);
+        const char *colours[] = {ts->green, "", ts->red};
+        fprintf(ts->out, "  %s%-7s", colours[order + 1], state_names[state_of(change)]);
         for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
-            fprintf(page->out, "%*s", COLUMN, spell_change(page, change, measure));
-        fprintf(page->out, "%s  %s\n", order ? page->plain : "",
-                label(page, diff, rows, change->new ? change->new : change->old));
+            fprintf(ts->out, "%*s", COLUMN, spell_change(ts, change, measure));
+        fprintf(ts->out, "%s  %s\n", order ? ts->plain : "",
+                label(ts, diff, rows, change->new ? change->new : change->old));
     }
     if (rows < count)
-        page_omit(page,
-                  TEXT(page, "%s, which --all shows", page_count(page, count - rows, "more site")));
+        typeset_omit(
+            ts, TEXT(ts, "%s, which --all shows", typeset_count(ts, count - rows, "more site")));
 }
 
 void diff_write_text(FILE *out, const struct diff *diff, const struct view *view)
 {
-    struct page page;
-    page_open(&page, out, diff->hunted, view);
-    print_totals(&page, diff);
-    print_changes(&page, diff);
+    struct typesetter ts;
+    typeset_open(&ts, out, diff->hunted, view);
+    print_totals(&ts, diff);
+    print_changes(&ts, diff);
     if (diff->hunted)
-        section_faults(&page);
+        section_bugs(&ts);
     fputc('\n', out);
     if (diff->hunted)
-        section_hunt_remarks(&page);
+        section_hunt_remarks(&ts);
     for (size_t side = 0; side < LENGTH(sides); side++) {
         for (size_t i = 0; i < diff->runs[side]->caveats.count; i++)
-            page_field(&page, "", TEXT(&page, "Note (%s)", sides[side]),
-                       diff->runs[side]->caveats.items[i]);
+            typeset_field(&ts, "", TEXT(&ts, "Note (%s)", sides[side]),
+                          diff->runs[side]->caveats.items[i]);
     }
     size_t counts[STATES] = {0};
     for (size_t i = 0; i < diff->changes.count; i++)
         counts[state_of(&diff->changes.items[i])]++;
     if (diff->changes.count)
         fprintf(out, "gpushim: %s new, %zu changed, %zu gone, %zu unchanged\n",
-                page_count(&page, counts[NEW], "site"), counts[CHANGED], counts[GONE],
+                typeset_count(&ts, counts[NEW], "site"), counts[CHANGED], counts[GONE],
                 diff->unchanged);
     else
-        fprintf(out, "gpushim: no change in %s\n", page_count(&page, diff->unchanged, "site"));
+        fprintf(out, "gpushim: no change in %s\n", typeset_count(&ts, diff->unchanged, "site"));
     if (diff->hunted) {
-        const char *colour, *verdict = hunt_verdict(&page, &colour);
-        fprintf(out, "%sgpushim: %s%s\n", colour, verdict, page.plain);
+        const char *colour, *verdict = hunt_verdict(&ts, &colour);
+        fprintf(out, "%sgpushim: %s%s\n", colour, verdict, ts.plain);
     }
-    page_close(&page);
+    typeset_close(&ts);
 }
 
 static json_t *counts_json(const struct tally *tally)

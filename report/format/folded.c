@@ -1,6 +1,6 @@
 /* Folded stacks, for flame graph tools: a line for each site, outermost frame first, with the bytes
  * that it allocated. */
-#include "format/format.h"
+#include "format/writer.h"
 
 #include <inttypes.h>
 

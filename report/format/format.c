@@ -1,5 +1,6 @@
 #include "format/format.h"
 
+#include "base/complain.h"
 #include "base/destination.h"
 
 #include <unistd.h>

@@ -1,6 +1,7 @@
 /* A Perfetto trace. Each process gets a track that marks its peak and its first failed allocation,
  * with counters of live and held bytes below it. Time runs from the first CUDA call of any. */
 #include "format/protobuf.h"
+#include "format/writer.h"
 #include "wording/verdict.h"
 
 #include <inttypes.h>
@@ -70,7 +71,7 @@ static void write_count(FILE *out, uint64_t track, uint64_t time, uint64_t bytes
     write_packet(out, time, PACKET_EVENT, &event);
 }
 
-static void write_timeline(struct page *page, const struct process *process, uint64_t track,
+static void write_timeline(struct typesetter *ts, const struct process *process, uint64_t track,
                            uint64_t start)
 {
     const struct timeline *timeline = &process->timeline;
@@ -78,41 +79,41 @@ static void write_timeline(struct page *page, const struct process *process, uin
     for (size_t i = 0; i < timeline->count; i++) {
         uint64_t time = start + i * timeline->step_ns;
         if (!i || points[i].live_bytes != points[i - 1].live_bytes)
-            write_count(page->out, track + LIVE, time, points[i].live_bytes);
+            write_count(ts->out, track + LIVE, time, points[i].live_bytes);
         if (!i || points[i].held_bytes != points[i - 1].held_bytes)
-            write_count(page->out, track + HELD, time, points[i].held_bytes);
+            write_count(ts->out, track + HELD, time, points[i].held_bytes);
     }
     uint64_t end = start + timeline->count * timeline->step_ns;
-    write_count(page->out, track + LIVE, end, process->live_bytes);
-    write_count(page->out, track + HELD, end, process->held_bytes);
+    write_count(ts->out, track + LIVE, end, process->live_bytes);
+    write_count(ts->out, track + HELD, end, process->held_bytes);
     if (timeline->count)
-        write_mark(page->out, track, start + timeline_peak(timeline) * timeline->step_ns,
-                   TEXT(page, "Peak: %s", page_size(page, process->peak_live_bytes)));
+        write_mark(ts->out, track, start + timeline_peak(timeline) * timeline->step_ns,
+                   TEXT(ts, "Peak: %s", typeset_size(ts, process->peak_live_bytes)));
 }
 
-static void write_process(struct page *page, const struct process *process, uint64_t track,
+static void write_process(struct typesetter *ts, const struct process *process, uint64_t track,
                           uint64_t start)
 {
-    const char *rank = process->rank >= 0 ? TEXT(page, "rank %d, ", process->rank) : "";
-    write_track(page->out, track,
-                TEXT(page, "%s (%spid %" PRIu32 " on %s)", process->command, rank, process->pid,
+    const char *rank = process->rank >= 0 ? TEXT(ts, "rank %d, ", process->rank) : "";
+    write_track(ts->out, track,
+                TEXT(ts, "%s (%spid %" PRIu32 " on %s)", process->command, rank, process->pid,
                      process->host),
                 0);
-    write_track(page->out, track + LIVE, "Live bytes", track);
-    write_track(page->out, track + HELD, "Held bytes", track);
-    write_timeline(page, process, track, start);
-    if (process->shortage)
-        write_mark(page->out, track, start + process->shortage->at_ns, "Out of memory");
+    write_track(ts->out, track + LIVE, "Live bytes", track);
+    write_track(ts->out, track + HELD, "Held bytes", track);
+    write_timeline(ts, process, track, start);
+    if (process->out_of_memory)
+        write_mark(ts->out, track, start + process->out_of_memory->at_ns, "Out of memory");
 }
 
 static void write_perfetto(FILE *out, const struct model *model, const struct view *view)
 {
-    struct page page;
+    struct typesetter ts;
     const char *colour;
-    page_open(&page, out, model, view);
+    typeset_open(&ts, out, model, view);
     write_track(out, VERDICT_TRACK,
                 model->incomplete_reasons.count ? "gpushim: incomplete record" : "gpushim", 0);
-    write_mark(out, VERDICT_TRACK, 0, verdict_line(&page, &colour));
+    write_mark(out, VERDICT_TRACK, 0, verdict_line(&ts, &colour));
     for (size_t i = 0; i < model->incomplete_reasons.count; i++)
         write_mark(out, VERDICT_TRACK, 0, model->incomplete_reasons.items[i]);
 
@@ -121,9 +122,9 @@ static void write_perfetto(FILE *out, const struct model *model, const struct vi
     for (size_t i = 0; i < model->processes.count; i++)
         origin = processes[i].start_ns < origin ? processes[i].start_ns : origin;
     for (size_t i = 0; i < model->processes.count; i++)
-        write_process(&page, &processes[i], FIRST_PROCESS_TRACK + i * TRACKS_PER_PROCESS,
+        write_process(&ts, &processes[i], FIRST_PROCESS_TRACK + i * TRACKS_PER_PROCESS,
                       processes[i].start_ns - origin);
-    page_close(&page);
+    typeset_close(&ts);
 }
 
 const struct format format_perfetto = {"perfetto", ".pftrace", write_perfetto};

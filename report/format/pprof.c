@@ -2,6 +2,7 @@
  * its headline, so that pprof's flat column names the program's functions and not cudaMalloc. */
 #include "format/numbering.h"
 #include "format/protobuf.h"
+#include "format/writer.h"
 #include "wording/verdict.h"
 
 #define ZLIB_CONST
@@ -36,7 +37,7 @@ static const char *const sample_types[][2] = {
 struct profile {
     message body;
     json_t *texts, *functions, *locations;
-    struct page page;
+    struct typesetter ts;
 };
 
 static uint64_t text_index(struct profile *profile, const char *text)
@@ -52,9 +53,9 @@ static uint64_t function_id(struct profile *profile, const struct frame *frame)
     const char *file = !frame ? "" : frame->file ? frame->file : frame->module->path;
     const char *name = !frame              ? "[no stack]"
                        : frame->short_name ? frame->short_name
-                                           : page_place(&profile->page, frame, PAGE_WIDTH);
+                                           : typeset_place(&profile->ts, frame, LINE_WIDTH);
     uint64_t index;
-    if (numbering_add(profile->functions, TEXT(&profile->page, "%s\n%s", name, file), &index)) {
+    if (numbering_add(profile->functions, TEXT(&profile->ts, "%s\n%s", name, file), &index)) {
         message function = {0};
         message_number(&function, FUNCTION_ID, index + 1);
         message_number(&function, FUNCTION_NAME, text_index(profile, name));
@@ -115,7 +116,7 @@ static void add_sample(struct profile *profile, const struct site *site)
 
 static void add_comment(struct profile *profile, const char *label, const char *text)
 {
-    const char *comment = TEXT(&profile->page, "%s: %s", label, text);
+    const char *comment = TEXT(&profile->ts, "%s: %s", label, text);
     message_number(&profile->body, PROFILE_COMMENT, text_index(profile, comment));
 }
 
@@ -142,7 +143,7 @@ static void add_head(struct profile *profile, const struct model *model)
         add_comment(profile, "Command", process->command);
     }
     const char *colour;
-    add_comment(profile, "gpushim", verdict_line(&profile->page, &colour));
+    add_comment(profile, "gpushim", verdict_line(&profile->ts, &colour));
     for (size_t i = 0; i < model->incomplete_reasons.count; i++)
         add_comment(profile, "Incomplete", model->incomplete_reasons.items[i]);
 }
@@ -169,13 +170,13 @@ static void write_pprof(FILE *out, const struct model *model, const struct view 
         .texts = json_object(), .functions = json_object(), .locations = json_object()};
     struct view whole = *view;
     whole.all = true;
-    page_open(&profile.page, NULL, model, &whole);
+    typeset_open(&profile.ts, NULL, model, &whole);
     add_head(&profile, model);
     for (size_t i = 0; i < model->sites.count; i++)
         add_sample(&profile, model->sites.items[i]);
     write_gzipped(out, &profile.body);
 
-    page_close(&profile.page);
+    typeset_close(&profile.ts);
     json_decref(profile.texts);
     json_decref(profile.functions);
     json_decref(profile.locations);

@@ -1,6 +1,7 @@
 /* SARIF 2.1.0, for code scanning: a result for each finding, at a line of the repository. */
 #include "base/emit.h"
-#include "wording/hunt_output.h"
+#include "format/writer.h"
+#include "wording/hunt_words.h"
 #include "wording/repository.h"
 #include "wording/verdict.h"
 
@@ -27,21 +28,21 @@ static const struct {
     [FINDING_KERNEL_FAULT] =
         {"A kernel faults", "It made a bad access or failed an assert, so the run's results "
                             "cannot be trusted. compute-sanitizer names the kernel and the line."},
-    [FINDING_FAULT + FAULT_OVERRUN] =
+    [FINDING_BUG + BUG_OVERRUN] =
         {"A write goes past a block's end",
          "The location is the block's allocation. Check the bounds in the kernels that use it; "
          "GPUSHIM_CHECK_LAUNCHES=on names the one that wrote."},
-    [FINDING_FAULT + FAULT_WRITE_AFTER_FREE] =
+    [FINDING_BUG + BUG_WRITE_AFTER_FREE] =
         {"A freed block is written to",
          "The stacks are those of its allocation and its free. GPUSHIM_CHECK_LAUNCHES=on names "
          "the kernel that wrote."},
-    [FINDING_FAULT + FAULT_COPY_PAST_END] =
+    [FINDING_BUG + BUG_COPY_PAST_END] =
         {"A copy or memset runs past a block's end",
          "The call fails and moves nothing. Correct its size or offset, and check its result."},
-    [FINDING_FAULT + FAULT_COPY_OF_FREED] =
+    [FINDING_BUG + BUG_COPY_OF_FREED] =
         {"A copy or memset names a freed block",
          "The call fails and moves nothing. Free the block after its last use."},
-    [FINDING_FAULT + FAULT_DIFFERENCE] =
+    [FINDING_BUG + BUG_DIFFERENCE] =
         {"A buffer's contents differ from run to run",
          "The location is its allocation. Look for a race in the kernels named. If it may differ, "
          "add a difference:PATTERN rule to the suppression file."},
@@ -90,13 +91,13 @@ static json_t *uri_json(const char *path)
 }
 
 /* Without a line, the binary stands in for the source. */
-static json_t *location_json(struct page *page, const struct frame *frame)
+static json_t *location_json(struct typesetter *ts, const struct frame *frame)
 {
     json_t *location = json_object();
     const char *path = frame->file ? frame->file : frame->module->path;
     if (*path) {
-        char *inside = repository_path(page->view->root, path);
-        json_t *artifact = uri_json(inside ? page_keep(page, inside) : path);
+        char *inside = repository_path(ts->view->root, path);
+        json_t *artifact = uri_json(inside ? typeset_keep(ts, inside) : path);
         if (inside)
             put_text(artifact, "uriBaseId", ROOT_ID);
         json_t *physical = object_with("artifactLocation", artifact);
@@ -110,52 +111,52 @@ static json_t *location_json(struct page *page, const struct frame *frame)
     return location;
 }
 
-static json_t *stack_json(struct page *page, const struct stack *stack)
+static json_t *stack_json(struct typesetter *ts, const struct stack *stack)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < stack->end; i++) {
-        json_t *frame = object_with("location", location_json(page, stack->frames.items[i]));
+        json_t *frame = object_with("location", location_json(ts, stack->frames.items[i]));
         put_text(frame, "module", stack->frames.items[i]->module->name);
         append(list, frame);
     }
     return object_with("frames", list);
 }
 
-static void put_fault(struct page *page, json_t *result, const struct fault *fault)
+static void put_bug(struct typesetter *ts, json_t *result, const struct bug *bug)
 {
-    struct captioned_stack stacks[FAULT_STACKS];
+    struct captioned_stack stacks[BUG_STACKS];
     json_t *list = json_array(), *fingerprints = json_object();
-    for (size_t i = 0, count = fault_stacks(fault, stacks); i < count; i++) {
-        json_t *stack = stack_json(page, stacks[i].stack);
+    for (size_t i = 0, count = bug_stacks(bug, stacks); i < count; i++) {
+        json_t *stack = stack_json(ts, stacks[i].stack);
         put(stack, "message", message_json(stacks[i].caption));
         append(list, stack);
     }
     put(result, "stacks", list);
-    put_hash(fingerprints, "calls/v1", fault->key);
+    put_hash(fingerprints, "calls/v1", bug->key);
     put(result, "partialFingerprints", fingerprints);
 }
 
-static json_t *result_json(struct page *page, const struct finding *finding)
+static json_t *result_json(struct typesetter *ts, const struct finding *finding)
 {
     json_t *result = json_object();
     put_text(result, "ruleId", finding_names[finding->type]);
     put_number(result, "ruleIndex", finding->type);
     put_text(result, "level", finding->excused ? "note" : "error");
-    put(result, "message", message_json(verdict_on_finding(page, finding)));
-    const struct frame *frame = repository_frame(page->view->root, finding->stack);
+    put(result, "message", message_json(verdict_on_finding(ts, finding)));
+    const struct frame *frame = repository_frame(ts->view->root, finding->stack);
     if (frame) {
-        put(result, "locations", array_with(location_json(page, frame)));
-        put(result, "stacks", array_with(stack_json(page, finding->stack)));
+        put(result, "locations", array_with(location_json(ts, frame)));
+        put(result, "stacks", array_with(stack_json(ts, finding->stack)));
     }
-    if (finding->fault)
-        put_fault(page, result, finding->fault);
+    if (finding->bug)
+        put_bug(ts, result, finding->bug);
     if (finding->tally) {
         json_t *fingerprints = json_object();
         put_hash(fingerprints, "functions/v1", finding->tally->route);
         put_hash(fingerprints, "position/v1", finding->tally->position);
         put(result, "partialFingerprints", fingerprints);
     }
-    if (page->view->gate->demands.baseline)
+    if (ts->view->gate->demands.baseline)
         put_text(result, "baselineState",
                  finding->excused        ? "unchanged"
                  : finding->known.blocks ? "updated"
@@ -189,19 +190,19 @@ static void notify(json_t *list, const char *level, const char *text)
 }
 
 /* No results from a run that was not seen whole must not read as a clean one. */
-static json_t *invocation_json(struct page *page)
+static json_t *invocation_json(struct typesetter *ts)
 {
-    const struct gate *gate = page->view->gate;
+    const struct gate *gate = ts->view->gate;
     json_t *list = json_array();
-    notify(list, "error", verdict_on_command(page));
-    notify(list, gate->unobserved ? "error" : "warning", verdict_on_record(page));
-    notify(list, "warning", hunt_on_gaps(page));
-    remarks said = hunt_remarks(page);
+    notify(list, "error", verdict_on_command(ts));
+    notify(list, gate->unobserved ? "error" : "warning", verdict_on_record(ts));
+    notify(list, "warning", hunt_on_gaps(ts));
+    remarks said = hunt_remarks(ts);
     for (size_t i = 0; i < said.count; i++)
         notify(list, "note", said.items[i]);
     free(said.items);
-    for (size_t i = 0; i < page->model->notes.count; i++)
-        notify(list, "note", page->model->notes.items[i]);
+    for (size_t i = 0; i < ts->model->notes.count; i++)
+        notify(list, "note", ts->model->notes.items[i]);
     json_t *invocation = object_with("executionSuccessful",
                                      json_boolean(!gate->unobserved && !gate->command_status));
     put(invocation, "toolExecutionNotifications", list);
@@ -210,14 +211,14 @@ static json_t *invocation_json(struct page *page)
 
 static void write_sarif(FILE *out, const struct model *model, const struct view *view)
 {
-    struct page page;
-    page_open(&page, out, model, view);
+    struct typesetter ts;
+    typeset_open(&ts, out, model, view);
     json_t *run = object_with("tool", object_with("driver", driver_json())),
            *results = json_array();
     put(run, "originalUriBaseIds", object_with(ROOT_ID, uri_json(view->root)));
-    put(run, "invocations", array_with(invocation_json(&page)));
+    put(run, "invocations", array_with(invocation_json(&ts)));
     for (size_t i = 0; i < view->gate->findings.count; i++)
-        append(results, result_json(&page, &view->gate->findings.items[i]));
+        append(results, result_json(&ts, &view->gate->findings.items[i]));
     put(run, "results", results);
 
     json_t *root = object_with("version", json_string("2.1.0"));
@@ -226,7 +227,7 @@ static void write_sarif(FILE *out, const struct model *model, const struct view 
              "sarif-schema-2.1.0.json");
     put(root, "runs", array_with(run));
     emit(out, root);
-    page_close(&page);
+    typeset_close(&ts);
 }
 
 const struct format format_sarif = {"sarif", ".sarif", write_sarif};

@@ -98,7 +98,7 @@ static bool fits(const struct rule *rule, const struct stack *stack,
     }
 }
 
-struct owner owner_of(const struct stack *stack)
+struct owner builtin_rules_owner(const struct stack *stack)
 {
     struct library_call call = find_library_call(stack);
     for (const struct rule *rule = rules; rule < rules + LENGTH(rules); rule++) {

@@ -9,4 +9,4 @@ struct owner {
     bool is_pool;        /* the program's arrays live inside, where their leaks cannot be seen */
 };
 
-struct owner owner_of(const struct stack *stack);
+struct owner builtin_rules_owner(const struct stack *stack);

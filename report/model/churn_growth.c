@@ -22,7 +22,7 @@ static uint64_t slots_in_use(const struct capture_timeline *timeline)
 
 /* Growth is steady if it spans half of the time in which memory was live, with no long
  * pause. A warm-up is too short for that, and the records set by random sizes grow too rare. */
-bool habits_is_growth(const struct capture *capture, const struct capture_site *record)
+bool growth_is_steady(const struct capture *capture, const struct capture_site *record)
 {
     uint64_t rises = record->rises;
     if (!capture->timeline || __builtin_popcountll(rises) < LEAST_RISES)
@@ -38,7 +38,7 @@ bool habits_is_growth(const struct capture *capture, const struct capture_site *
            4 * longest_pause <= span;
 }
 
-void habits_judge(struct site *site)
+void churn_judge(struct site *site)
 {
     if (site->allocated.blocks)
         site->typical_bytes = site->allocated.bytes / site->allocated.blocks;

@@ -3,7 +3,7 @@
 
 #include "model/model.h"
 
-bool habits_is_growth(const struct capture *capture, const struct capture_site *record);
+bool growth_is_steady(const struct capture *capture, const struct capture_site *record);
 
 /* Sets the typical size and lifetime, and `churns`, once all captures are in. */
-void habits_judge(struct site *site);
+void churn_judge(struct site *site);

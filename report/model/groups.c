@@ -1,5 +1,7 @@
 #include "model/groups.h"
 
+#include "base/complain.h"
+
 #include <strings.h>
 
 static const char *site_of(const struct site *site)

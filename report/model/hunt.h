@@ -4,8 +4,6 @@
 #include "model/suppressions.h"
 
 struct kernel;
-struct merge;
-struct model;
 struct site;
 
 /* A stack that allocates nothing: of a free, a copy or a launch. */
@@ -16,9 +14,9 @@ struct call {
 };
 
 /* The details are those of the first time. Any pointer may be NULL. */
-struct fault {
+struct bug {
     uint64_t key;
-    enum fault_type type;
+    enum bug_type type;
     const struct site *site;
     const struct call *call; /* the copy, or the launch of the culprit */
     const struct call *freed;
@@ -28,7 +26,7 @@ struct fault {
     const struct kernel *culprit;
     uint64_t ordinal, other_size; /* of a difference */
     size_t process;
-    const struct fault_rule *rule; /* that suppresses it */
+    const struct bug_rule *rule; /* that suppresses it */
     UT_hash_handle hh;
 };
 
@@ -51,7 +49,7 @@ struct unchecked {
 
 struct digest {
     uint64_t ordinal, size, hash, hash_without_pointers;
-    size_t turn; /* among all of its process's */
+    size_t sequence; /* among all of its process's */
     const struct site *site;
     const struct kernel *kernels[CAPTURE_DIGEST_KERNELS];
 };
@@ -65,7 +63,7 @@ struct series {
 };
 
 /* One process's digests. */
-struct trail {
+struct digest_log {
     size_t process;
     uint64_t contents; /* a hash of them all, in any order */
     struct series *series;
@@ -82,14 +80,14 @@ struct hunt {
     bool guards, digests, by_copies;
     uint64_t guarded, hashed, over_limit;
     uint64_t unchecked_total;
-    size_t idle_processes;                     /* they allocated, with no check on */
-    VECTOR(struct fault *) faults, suppressed; /* once finished */
-    VECTOR(struct unchecked *) unchecked;      /* most first */
-    VECTOR(struct trail) trails;
+    size_t idle_processes;                 /* they allocated, with no check on */
+    VECTOR(struct bug *) bugs, suppressed; /* once finished */
+    VECTOR(struct unchecked *) unchecked;  /* most first */
+    VECTOR(struct digest_log) logs;
     struct comparison comparison;
 
     struct call *call_table;
-    struct fault *fault_table;
+    struct bug *bug_table;
     struct unchecked *unchecked_table;
 };
 
@@ -98,23 +96,7 @@ static inline bool hunt_is_on(const struct hunt *hunt)
     return hunt->guards || hunt->digests || hunt->comparison.runs;
 }
 
-/* gather.c. A capture's sites and kernels are added first. */
-void hunt_add(const struct merge *merge);
-void hunt_finish(struct hunt *hunt, const struct suppressions *rules);
-void hunt_free(struct hunt *hunt);
-
-/* faults.c */
-void faults_add(struct hunt *hunt, struct fault fault);
-void faults_list(struct hunt *hunt, const struct suppressions *rules);
-const struct fault_rule *fault_rule_for(const struct fault *fault,
-                                        const struct suppressions *rules);
-
-/* The stack whose headline is the line to look at. NULL if there is none. */
-const struct stack *fault_stack(const struct fault *fault);
-
-/* compare.c. Adds to `model`'s faults the first buffer of each process that differs in `other`.
- * Both are finished. */
-void hunt_compare(struct model *model, const struct model *other, const struct suppressions *rules);
-
 /* Whether a hunt was asked for, and has nothing to stand on. */
 bool hunt_is_empty(const struct hunt *hunt);
+
+void hunt_free(struct hunt *hunt);

@@ -1,8 +1,9 @@
-/* Adds a capture's bug hunt to the model. */
-#include "model/merge.h"
+#include "model/hunt_merge.h"
+
+#include "model/bugs.h"
 
 /* What has been looked up for one capture, by its indices: a million digests have few origins. */
-struct gathering {
+struct hunt_merge {
     const struct merge *merge;
     const struct capture *capture;
     struct hunt *hunt;
@@ -11,12 +12,12 @@ struct gathering {
     const struct kernel **kernels;
 };
 
-static const struct site *site_at(const struct gathering *from, uint32_t offset)
+static const struct site *site_at(const struct hunt_merge *from, uint32_t offset)
 {
     return offset ? from->merge->sites[capture_site_index(from->capture, offset)] : NULL;
 }
 
-static const struct call *keep_call(const struct gathering *from, uint32_t offset)
+static const struct call *keep_call(const struct hunt_merge *from, uint32_t offset)
 {
     struct stack stack;
     uint64_t identity = merge_stack(from->merge, offset, &stack).calls;
@@ -33,7 +34,7 @@ static const struct call *keep_call(const struct gathering *from, uint32_t offse
 }
 
 /* Offset 0 gives a call with an empty stack. */
-static const struct call *call_at(const struct gathering *from, uint32_t offset)
+static const struct call *call_at(const struct hunt_merge *from, uint32_t offset)
 {
     const struct call **call = &from->calls[capture_stack_index(from->capture, offset) + 1];
     if (!*call)
@@ -41,7 +42,7 @@ static const struct call *call_at(const struct gathering *from, uint32_t offset)
     return *call;
 }
 
-static void list_kernels(const struct gathering *from, const uint32_t *offsets, size_t count,
+static void list_kernels(const struct hunt_merge *from, const uint32_t *offsets, size_t count,
                          const struct kernel **kernels)
 {
     for (size_t i = 0; i < count && offsets[i]; i++) {
@@ -66,7 +67,7 @@ static void add_unchecked(struct hunt *hunt, struct unchecked item, uint64_t cou
     count_add(&hunt->unchecked_total, count);
 }
 
-static void add_finding(const struct gathering *from, const struct capture_finding *record)
+static void add_finding(const struct hunt_merge *from, const struct capture_finding *record)
 {
     const struct site *site = site_at(from, record->site);
     const struct call *call = record->stack ? call_at(from, record->stack) : NULL;
@@ -76,35 +77,34 @@ static void add_finding(const struct gathering *from, const struct capture_findi
                       record->count);
         return;
     }
-    struct fault fault = {
+    struct bug bug = {
         .type = record->fault,
         .site = site,
         .call = call,
         .freed = record->freed_stack ? call_at(from, record->freed_stack) : NULL,
         .process = from->process,
     };
-    count_add(&fault.count, record->count);
-    count_add(&fault.size, record->size);
-    count_add(&fault.offset, record->offset);
-    count_add(&fault.length, record->length);
-    count_add(&fault.launches, record->launches);
-    list_kernels(from, record->kernels, LENGTH(record->kernels), fault.kernels);
-    fault.culprit = record->culprit ? fault.kernels[0] : NULL;
-    faults_add(from->hunt, fault);
+    count_add(&bug.count, record->count);
+    count_add(&bug.size, record->size);
+    count_add(&bug.offset, record->offset);
+    count_add(&bug.length, record->length);
+    count_add(&bug.launches, record->launches);
+    list_kernels(from, record->kernels, LENGTH(record->kernels), bug.kernels);
+    bug.culprit = record->culprit ? bug.kernels[0] : NULL;
+    bugs_add(from->hunt, bug);
 }
 
-static struct series *series_of(struct trail *trail, const struct site *site,
+static struct series *series_of(struct digest_log *log, const struct site *site,
                                 const struct call *call)
 {
     uint64_t identity = call ? call->identity : site ? site->key.calls : 1;
     struct series *series;
-    HASH_FIND_BYHASHVALUE(hh, trail->series, &identity, sizeof identity, (unsigned)identity,
-                          series);
+    HASH_FIND_BYHASHVALUE(hh, log->series, &identity, sizeof identity, (unsigned)identity, series);
     if (series)
         return series;
     series = allocate(1, sizeof *series);
     *series = (struct series){.identity = identity, .call = call};
-    HASH_ADD_BYHASHVALUE(hh, trail->series, identity, sizeof identity, (unsigned)identity, series);
+    HASH_ADD_BYHASHVALUE(hh, log->series, identity, sizeof identity, (unsigned)identity, series);
     return series;
 }
 
@@ -112,38 +112,39 @@ static struct series *series_of(struct trail *trail, const struct site *site,
 static int by_ordinal(const void *left, const void *right)
 {
     const struct digest *a = left, *b = right;
-    return a->ordinal != b->ordinal ? COMPARE(a->ordinal, b->ordinal) : COMPARE(a->turn, b->turn);
+    return a->ordinal != b->ordinal ? COMPARE(a->ordinal, b->ordinal)
+                                    : COMPARE(a->sequence, b->sequence);
 }
 
-static void add_trail(const struct gathering *from)
+static void add_log(const struct hunt_merge *from)
 {
-    struct trail trail = {.process = from->process};
+    struct digest_log log = {.process = from->process};
     for (size_t i = 0; i < from->capture->digests.count; i++) {
         const struct capture_digest *record = from->capture->digests.items[i];
         struct digest digest = {
             .hash = record->hash,
             .hash_without_pointers = record->hash_without_pointers,
-            .turn = i,
+            .sequence = i,
             .site = site_at(from, record->site ? record->site : record->source),
         };
         count_add(&digest.ordinal, record->ordinal);
         count_add(&digest.size, record->size);
         list_kernels(from, record->kernels, LENGTH(record->kernels), digest.kernels);
         struct series *series =
-            series_of(&trail, digest.site, record->site ? NULL : call_at(from, record->stack));
+            series_of(&log, digest.site, record->site ? NULL : call_at(from, record->stack));
         PUSH(series->digests, digest);
-        trail.contents += hash_number(series->identity, digest.hash_without_pointers);
+        log.contents += hash_number(series->identity, digest.hash_without_pointers);
     }
-    for (struct series *series = trail.series; series; series = series->hh.next)
+    for (struct series *series = log.series; series; series = series->hh.next)
         SORT(series->digests, by_ordinal);
-    PUSH(from->hunt->trails, trail);
+    PUSH(from->hunt->logs, log);
     count_add(&from->hunt->hashed, from->capture->digests.count);
     count_add(&from->hunt->over_limit, from->capture->hunt->over_limit);
 }
 
 /* What the library does not count: memory without an address, and blocks that had no free to be
  * hashed at. */
-static void add_passed_over(const struct gathering *from, const struct capture_site *record,
+static void add_uncheckable(const struct hunt_merge *from, const struct capture_site *record,
                             const struct site *site)
 {
     struct unchecked item = {.reason = UNCHECKED_KIND, .site = site};
@@ -169,7 +170,7 @@ void hunt_add(const struct merge *merge)
         hunt->idle_processes += capture->sites.count > 0;
         return;
     }
-    struct gathering from = {
+    struct hunt_merge from = {
         .merge = merge,
         .capture = capture,
         .hunt = hunt,
@@ -187,14 +188,14 @@ void hunt_add(const struct merge *merge)
             add_finding(&from, capture->findings.items[i]);
     }
     for (size_t i = 0; i < capture->sites.count; i++)
-        add_passed_over(&from, capture->sites.items[i], merge->sites[i]);
+        add_uncheckable(&from, capture->sites.items[i], merge->sites[i]);
     hunt->by_copies |= capture->hunt->by_copies != 0;
     if (capture->hunt->check == CAPTURE_GUARD) {
         hunt->guards = true;
         count_add(&hunt->guarded, capture->hunt->checked);
     } else {
         hunt->digests = true;
-        add_trail(&from);
+        add_log(&from);
     }
     free(from.calls);
     free(from.kernels);
@@ -208,37 +209,6 @@ static int most_first(const void *left, const void *right)
 
 void hunt_finish(struct hunt *hunt, const struct suppressions *rules)
 {
-    faults_list(hunt, rules);
+    bugs_list(hunt, rules);
     SORT(hunt->unchecked, most_first);
-}
-
-bool hunt_is_empty(const struct hunt *hunt)
-{
-    if (hunt->comparison.runs)
-        return !hunt->comparison.compared;
-    return hunt_is_on(hunt) && !hunt->guarded && !hunt->hashed;
-}
-
-/* Frees a table and its items, each after `clean_up` has run on it as `item`. */
-#define FREE_TABLE(table, clean_up)                                                 \
-    do {                                                                            \
-        __typeof__(table) first = (table);                                          \
-        HASH_CLEAR(hh, table);                                                      \
-        for (__typeof__(table) item = first, next; item; free(item), item = next) { \
-            next = item->hh.next;                                                   \
-            clean_up;                                                               \
-        }                                                                           \
-    } while (0)
-
-void hunt_free(struct hunt *hunt)
-{
-    for (size_t i = 0; i < hunt->trails.count; i++)
-        FREE_TABLE(hunt->trails.items[i].series, free(item->digests.items));
-    FREE_TABLE(hunt->call_table, free(item->stack.frames.items));
-    FREE_TABLE(hunt->fault_table, (void)0);
-    FREE_TABLE(hunt->unchecked_table, (void)0);
-    free(hunt->faults.items);
-    free(hunt->suppressed.items);
-    free(hunt->unchecked.items);
-    free(hunt->trails.items);
 }

@@ -1,5 +1,7 @@
 #include "model/inputs.h"
 
+#include "base/complain.h"
+#include "model/merge.h"
 #include "symbols/saved.h"
 
 #include <errno.h>
@@ -44,7 +46,7 @@ static bool add_capture(struct model *model, const char *path, bool recall)
     char *problem = capture_open(&capture, path);
     bool sound = !problem;
     if (sound && recall)
-        saved_recall(path, &capture, &model->modules);
+        saved_restore(path, &capture, &model->modules);
     else if (sound && !model->ignores_saved_names)
         model->ignores_saved_names = saved_exist(path);
     if (sound)

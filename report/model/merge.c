@@ -1,9 +1,9 @@
-/* Adds a capture to the model. */
 #include "model/merge.h"
 
 #include "base/printable.h"
 #include "model/churn_growth.h"
-#include "symbols/named.h"
+#include "model/hunt_merge.h"
+#include "model/merge_stack.h"
 #include "symbols/names.h"
 
 #include <stdio.h>
@@ -13,14 +13,6 @@
     HASH_FIND_BYHASHVALUE(hh, table, &(key), sizeof(key), (unsigned)(key).calls, found)
 #define ADD_BY_KEY(table, item) \
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(item)->key, (unsigned)(item)->key.calls, item)
-
-/* A recorded stack, looked up. */
-struct trace {
-    struct stack_key key;
-    const struct location *locations[CAPTURE_MAX_FRAMES];
-    size_t depth;
-    bool truncated;
-};
 
 static void set_add(number_set *set, int64_t number)
 {
@@ -73,7 +65,7 @@ static void add_times(struct times *sum, const struct capture_header *header)
 }
 
 /* Peaks of different processes do not add up, so only one of them is divided among the sites. */
-static void contend_for_peak(struct model *model, const struct process *process)
+static void note_peak_process(struct model *model, const struct process *process)
 {
     if (process->peak_live_bytes <= model->totals.peak_live_bytes)
         return;
@@ -111,7 +103,7 @@ static void add_process(struct model *model, const struct capture *capture)
     count_add(&process.duration_ns, timeline_duration(capture));
     add_times(&process.times, header);
     timeline_read(&process.timeline, capture);
-    contend_for_peak(model, &process);
+    note_peak_process(model, &process);
     PUSH(model->processes, process);
 
     struct totals *totals = &model->totals;
@@ -123,54 +115,6 @@ static void add_process(struct model *model, const struct capture *capture)
     count_add(&totals->cache_flushes, process.cache_flushes);
     keep_largest(&totals->peak_live_bytes, header->totals.peak_live_bytes);
     keep_largest(&totals->peak_held_bytes, header->totals.peak_held_bytes);
-}
-
-static const struct location *locate(const struct merge *merge, uint64_t frame)
-{
-    const struct capture *capture = merge->capture;
-    uint64_t offset = CAPTURE_FRAME_OFFSET(frame);
-    if (CAPTURE_FRAME_MODULE(frame) != CAPTURE_NAMED_MODULE)
-        return module_locate(merge->modules[CAPTURE_FRAME_MODULE(frame)], offset);
-    size_t index = capture_named_frame_index(capture, offset);
-    if (!merge->named[index])
-        merge->named[index] =
-            named_locate(&merge->model->modules, capture->named_frames.items[index],
-                         capture->header->start_ns, 0);
-    return merge->named[index];
-}
-
-static void look_up(const struct merge *merge, uint32_t offset, struct trace *trace)
-{
-    trace->key = (struct stack_key){0};
-    trace->depth = trace->truncated = 0;
-    if (!offset)
-        return;
-    const struct capture *capture = merge->capture;
-    const struct capture_stack *stack = capture->stacks.items[capture_stack_index(capture, offset)];
-    trace->truncated = stack->truncated;
-    bool has_named = false;
-    for (; trace->depth < stack->depth; trace->depth++) {
-        trace->locations[trace->depth] = locate(merge, stack->frames[trace->depth]);
-        has_named |= trace->locations[trace->depth]->frames.items->is_named;
-    }
-    for (size_t i = 0; i < trace->depth; i++) {
-        const struct location *location = trace->locations[i];
-        const struct frame *frame = location->frames.items;
-        if (!location->identity || (has_named && frame_is_scaffolding(frame)))
-            continue;
-        trace->key.calls = hash_number(trace->key.calls, location->identity);
-        trace->key.modules = hash_number(trace->key.modules, frame->module->name_hash);
-        if (frame->is_named) /* two functions of a file may have one name */
-            trace->key.modules = hash_number(trace->key.modules, frame->line);
-    }
-}
-
-struct stack_key merge_stack(const struct merge *merge, uint32_t offset, struct stack *stack)
-{
-    struct trace trace;
-    look_up(merge, offset, &trace);
-    stack_build(stack, trace.locations, trace.depth, trace.truncated);
-    return trace.key;
 }
 
 static void add_usage(struct model *model, const struct capture_site *record)
@@ -189,7 +133,7 @@ static void add_usage(struct model *model, const struct capture_site *record)
 static struct site *find_site(const struct merge *merge, const struct capture_site *record)
 {
     struct trace trace;
-    look_up(merge, record->stack, &trace);
+    merge_trace(merge, record->stack, &trace);
     trace.key.calls = hash_text(trace.key.calls, kinds[record->kind].name);
     const struct capture *capture = merge->capture;
     const char *range =
@@ -245,7 +189,7 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
     amount_add(&site->live, live);
     count_add(&site->lifetimes, record->lifetimes);
     count_add(&site->lifetime_logs, record->lifetime_logs);
-    site->grows |= habits_is_growth(merge->capture, record);
+    site->grows |= growth_is_steady(merge->capture, record);
     if (merge->model->peak_process == merge->model->processes.count - 1) {
         bool saved = record->saved_for_peak == header->totals.peak_live_bytes;
         count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
@@ -279,7 +223,7 @@ static void add_bad_free(const struct merge *merge, const struct capture_bad_fre
     const struct site *site =
         record->site ? merge->sites[capture_site_index(merge->capture, record->site)] : NULL;
     struct trace trace;
-    look_up(merge, record->stack, &trace);
+    merge_trace(merge, record->stack, &trace);
     trace.key.calls = hash_number(trace.key.calls, (uint64_t)record->misuse << 32 | record->code);
     trace.key.calls = hash_number(trace.key.calls, site ? site->key.calls : 0);
 
@@ -303,9 +247,9 @@ static int by_site(const void *left, const void *right)
     return COMPARE((uintptr_t)a->site, (uintptr_t)b->site);
 }
 
-static void add_holders(const struct merge *merge, struct shortage *shortage)
+static void add_holders(const struct merge *merge, struct out_of_memory *oom)
 {
-    const struct capture_shortage *record = merge->capture->shortage;
+    const struct capture_shortage *record = merge->capture->out_of_memory;
     for (size_t i = 0; i < record->holder_count; i++) {
         const struct capture_holder *from = &record->holders[i];
         struct holder holder = {.site =
@@ -314,14 +258,14 @@ static void add_holders(const struct merge *merge, struct shortage *shortage)
         count_add(&holder.oldest_ns, from->oldest_ns);
         count_add(&holder.youngest_ns, from->youngest_ns);
         if (holder.site && holder.amount.blocks)
-            PUSH(shortage->holders, holder);
+            PUSH(oom->holders, holder);
     }
 
     /* Several records may stand for one site. */
-    SORT(shortage->holders, by_site);
-    struct holder *holders = shortage->holders.items;
+    SORT(oom->holders, by_site);
+    struct holder *holders = oom->holders.items;
     size_t kept = 0;
-    for (size_t i = 0; i < shortage->holders.count; i++) {
+    for (size_t i = 0; i < oom->holders.count; i++) {
         if (!kept || holders[kept - 1].site != holders[i].site) {
             holders[kept++] = holders[i];
             continue;
@@ -332,33 +276,33 @@ static void add_holders(const struct merge *merge, struct shortage *shortage)
         if (holders[i].youngest_ns < same->youngest_ns)
             same->youngest_ns = holders[i].youngest_ns;
     }
-    shortage->holders.count = kept;
+    oom->holders.count = kept;
 }
 
-static void add_shortage(const struct merge *merge, const struct capture_shortage *record)
+static void add_out_of_memory(const struct merge *merge, const struct capture_shortage *record)
 {
-    struct shortage *shortage = allocate(1, sizeof *shortage);
-    shortage->kind = record->kind;
-    shortage->device = record->device < 0 ? -1 : record->device;
-    count_add(&shortage->count, record->count);
-    count_add(&shortage->requested, record->requested);
-    count_add(&shortage->at_ns, record->at_ns);
-    count_add(&shortage->total_bytes, record->total_bytes);
-    count_add(&shortage->live_bytes, record->live_bytes);
-    count_add(&shortage->padding_bytes, record->padding_bytes);
-    count_add(&shortage->cached_bytes, record->cached_bytes);
-    count_add(&shortage->free_bytes, record->free_bytes);
-    uint64_t ours = shortage->live_bytes;
-    count_add(&ours, shortage->padding_bytes);
-    count_add(&ours, shortage->cached_bytes);
-    shortage->other_bytes = count_less(shortage->total_bytes, ours + shortage->free_bytes);
+    struct out_of_memory *oom = allocate(1, sizeof *oom);
+    oom->kind = record->kind;
+    oom->device = record->device < 0 ? -1 : record->device;
+    count_add(&oom->count, record->count);
+    count_add(&oom->requested, record->requested);
+    count_add(&oom->at_ns, record->at_ns);
+    count_add(&oom->total_bytes, record->total_bytes);
+    count_add(&oom->live_bytes, record->live_bytes);
+    count_add(&oom->padding_bytes, record->padding_bytes);
+    count_add(&oom->cached_bytes, record->cached_bytes);
+    count_add(&oom->free_bytes, record->free_bytes);
+    uint64_t ours = oom->live_bytes;
+    count_add(&ours, oom->padding_bytes);
+    count_add(&ours, oom->cached_bytes);
+    oom->other_bytes = count_less(oom->total_bytes, ours + oom->free_bytes);
 
-    merge_stack(merge, record->stack, &shortage->stack);
-    add_holders(merge, shortage);
+    merge_stack(merge, record->stack, &oom->stack);
+    add_holders(merge, oom);
 
     struct model *model = merge->model;
-    model->processes.items[model->processes.count - 1].shortage = shortage;
-    count_add(&model->totals.failed_allocations, shortage->count);
+    model->processes.items[model->processes.count - 1].out_of_memory = oom;
+    count_add(&model->totals.failed_allocations, oom->count);
 }
 
 void model_add(struct model *model, const struct capture *capture)
@@ -390,8 +334,8 @@ void model_add(struct model *model, const struct capture *capture)
     }
     timings_add(&model->timings, capture->timings.items, capture->timings.count,
                 capture->timing_status, capture->header->state == CAPTURE_EXITED);
-    if (capture->shortage)
-        add_shortage(&merge, capture->shortage);
+    if (capture->out_of_memory)
+        add_out_of_memory(&merge, capture->out_of_memory);
     hunt_add(&merge);
     free(merge.modules);
     free(merge.named);

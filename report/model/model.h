@@ -2,6 +2,7 @@
  * the captures, then finish. All its text is printable, and no count exceeds INT64_MAX. */
 #pragma once
 
+#include "base/amount.h"
 #include "capture/reader.h"
 #include "model/builtin_rules.h"
 #include "model/hunt.h"
@@ -9,10 +10,6 @@
 #include "model/timeline.h"
 #include "model/timings.h"
 #include "shared/kinds.h"
-
-struct amount {
-    uint64_t blocks, bytes;
-};
 
 typedef VECTOR(int64_t) number_set; /* ascending */
 
@@ -32,7 +29,7 @@ struct holder {
 };
 
 /* The first allocation of a process that failed for lack of memory. */
-struct shortage {
+struct out_of_memory {
     uint64_t count;     /* of such failures */
     uint64_t requested; /* 0 if unknown */
     uint64_t at_ns;
@@ -59,7 +56,7 @@ struct process {
     uint64_t live_bytes, held_bytes; /* in the end, or now */
     struct times times;
     struct timeline timeline;
-    struct shortage *shortage; /* NULL without one */
+    struct out_of_memory *out_of_memory; /* NULL without one */
 };
 
 /* What ranks are compared by, weightiest first. */
@@ -143,7 +140,7 @@ struct usage {
 };
 
 /* What one owner or one of the user's patterns hid. */
-struct set_apart {
+struct exemption {
     struct owner owner;
     const char *suppression;
     struct amount amount;
@@ -167,7 +164,7 @@ struct model {
     VECTOR(struct kernel *) kernels;     /* most launches first */
     VECTOR(struct bad_free *) bad_frees; /* most frequent first */
     VECTOR(struct usage) usage;          /* by kind, then device */
-    VECTOR(struct set_apart) set_apart;  /* most bytes first */
+    VECTOR(struct exemption) exemptions; /* most bytes first */
     VECTOR(const char *) pools;          /* the frameworks whose own pools hid arrays */
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     struct timings timings;
@@ -183,24 +180,8 @@ struct model {
 };
 
 extern const char *const misuse_names[];
-extern const char *const measure_names[RANK_MEASURES];
-
-/* The capture may be freed afterwards. */
-void model_add(struct model *model, const struct capture *capture);
-
-/* Applies the rules, which must outlive the model, then totals and sorts. */
-void model_finish(struct model *model, const struct suppressions *rules);
 
 void model_free(struct model *model);
-
-/* These stop at INT64_MAX. */
-void count_add(uint64_t *count, uint64_t more);
-uint64_t count_less(uint64_t whole, uint64_t part); /* and this at 0 */
-void amount_add(struct amount *amount, struct amount more);
-struct amount amount_less(struct amount whole, struct amount part);
-struct amount amount_least(struct amount a, struct amount b); /* of blocks, and of bytes */
-bool amount_covers(struct amount whole, struct amount part);
-bool amounts_equal(struct amount a, struct amount b);
 
 /* The first in which a kernel faulted, or NULL. */
 const struct process *model_faulted_process(const struct model *model);

@@ -3,6 +3,8 @@
 
 #include "model/model.h"
 
+extern const char *const measure_names[RANK_MEASURES];
+
 /* Sets the model's outlier, once its processes have their totals. */
 void ranks_find_outlier(struct model *model);
 

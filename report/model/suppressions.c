@@ -1,5 +1,6 @@
 #include "model/suppressions.h"
 
+#include "base/complain.h"
 #include "base/pattern.h"
 #include "base/printable.h"
 
@@ -50,10 +51,10 @@ static void parse_line(struct suppressions *rules, char *line, const char *name,
     line = trim(line);
     if (!*line || *line == '#')
         return;
-    for (enum fault_type type = 0; type < FAULT_TYPES; type++) {
-        char *pattern = pattern_of(line, fault_names[type]);
+    for (enum bug_type type = 0; type < BUG_TYPES; type++) {
+        char *pattern = pattern_of(line, bug_names[type]);
         if (pattern) {
-            PUSH(rules->for_faults, (struct fault_rule){type, printable(pattern)});
+            PUSH(rules->for_bugs, (struct bug_rule){type, printable(pattern)});
             return;
         }
     }
@@ -116,9 +117,9 @@ bool suppressions_require(struct suppressions *rules, const char *path)
 void suppressions_free(struct suppressions *rules)
 {
     strings_free(&rules->patterns);
-    for (size_t i = 0; i < rules->for_faults.count; i++)
-        free(rules->for_faults.items[i].pattern);
-    free(rules->for_faults.items);
+    for (size_t i = 0; i < rules->for_bugs.count; i++)
+        free(rules->for_bugs.items[i].pattern);
+    free(rules->for_bugs.items);
     strings_free(&rules->problems);
 }
 

@@ -1,17 +1,17 @@
 /* Files of leak:PATTERN lines, as LeakSanitizer reads them, and of like rules for the bug hunts. */
 #pragma once
 
-#include "model/fault_types.h"
+#include "model/bug_types.h"
 #include "symbols/stack.h"
 
-struct fault_rule {
-    enum fault_type type;
+struct bug_rule {
+    enum bug_type type;
     char *pattern;
 };
 
 struct suppressions {
     strings patterns; /* printable, like the names that they are held against */
-    VECTOR(struct fault_rule) for_faults;
+    VECTOR(struct bug_rule) for_bugs;
     strings problems; /* one line each; the sound rules still count */
     bool no_builtin;  /* the built-in rules hide nothing */
 };

@@ -1,5 +1,7 @@
 #include "model/timeline.h"
 
+#include "base/amount.h"
+
 uint64_t timeline_duration(const struct capture *capture)
 {
     const struct capture_header *header = capture->header;

@@ -4,10 +4,6 @@
 #include "base/util.h"
 #include "shared/capture_format.h"
 
-#include <jansson.h>
-
-struct page;
-
 struct timing {
     enum capture_timing_of of;
     char *symbol;
@@ -36,9 +32,3 @@ void timings_add(struct timings *timings, const struct capture_timing *const *re
 /* Call it once, after the last capture. */
 void timings_finish(struct timings *timings);
 void timings_free(struct timings *timings);
-
-/* Both tables and what they lack. Prints nothing unless times were wanted. */
-void timings_section(struct page *page, const struct timings *timings);
-
-/* The value of the report's "timings": null unless times were wanted. */
-json_t *timings_json(const struct timings *timings);

@@ -4,10 +4,6 @@
 #include "base/emit.h"
 #include "policy/tally.h"
 
-enum {
-    BASELINE_VERSION = 1
-};
-
 /* A JSON report serves too. Returns NULL, or why the file was refused, for the caller to free.
  * Either way the list needs tallies_free. */
 char *baseline_load(tallies *baseline, const char *path);

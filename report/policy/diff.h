@@ -3,8 +3,6 @@
 
 #include "policy/snapshot.h"
 
-#include <stdio.h>
-
 struct change {
     const struct tally *old, *new; /* one may be NULL */
 };
@@ -32,8 +30,3 @@ void diff_compare(struct diff *diff);
 
 int64_t diff_measure(const struct tally *tally, enum diff_measure measure); /* 0 for NULL */
 struct tally diff_total(const struct snapshot *run);                        /* only the counts */
-
-/* diff_output.c */
-struct view;
-void diff_write_text(FILE *out, const struct diff *diff, const struct view *view);
-void diff_write_json(FILE *out, const struct diff *diff, const struct view *view);

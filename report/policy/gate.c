@@ -1,5 +1,6 @@
 #include "policy/gate.h"
 
+#include "model/bugs.h"
 #include "policy/baseline.h"
 
 static int by_weight(const void *left, const void *right)
@@ -49,7 +50,7 @@ static uint64_t spent_by(const struct site *site, enum finding_type type)
     return type == FINDING_PEAK ? site->peak_live_bytes : site->allocated.blocks;
 }
 
-static void add_overrun(struct gate *gate, const struct model *model, enum finding_type type)
+static void add_over_budget(struct gate *gate, const struct model *model, enum finding_type type)
 {
     const struct site *most = NULL;
     for (size_t i = 0; i < model->sites.count; i++) {
@@ -60,13 +61,12 @@ static void add_overrun(struct gate *gate, const struct model *model, enum findi
     gate->failures[type]++;
 }
 
-static void add_faults(struct gate *gate, const struct hunt *hunt)
+static void add_bugs(struct gate *gate, const struct hunt *hunt)
 {
-    for (size_t i = 0; i < hunt->faults.count; i++) {
-        const struct fault *fault = hunt->faults.items[i];
-        enum finding_type type = FINDING_FAULT + fault->type;
-        PUSH(gate->findings,
-             (struct finding){.type = type, .stack = fault_stack(fault), .fault = fault});
+    for (size_t i = 0; i < hunt->bugs.count; i++) {
+        const struct bug *bug = hunt->bugs.items[i];
+        enum finding_type type = FINDING_BUG + bug->type;
+        PUSH(gate->findings, (struct finding){.type = type, .stack = bug_stack(bug), .bug = bug});
         gate->failures[type]++;
     }
 }
@@ -86,14 +86,14 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
         PUSH(model->incomplete_reasons, copy("no process was seen to make a CUDA call"));
     judge_leaks(gate, model);
     if (totals->peak_live_bytes > demands->max_peak)
-        add_overrun(gate, model, FINDING_PEAK);
+        add_over_budget(gate, model, FINDING_PEAK);
     if (totals->allocated.blocks > demands->max_allocations)
-        add_overrun(gate, model, FINDING_ALLOCATIONS);
+        add_over_budget(gate, model, FINDING_ALLOCATIONS);
     if (model_faulted_process(model)) {
         PUSH(gate->findings, (struct finding){.type = FINDING_KERNEL_FAULT});
         gate->failures[FINDING_KERNEL_FAULT]++;
     }
-    add_faults(gate, &model->hunt);
+    add_bugs(gate, &model->hunt);
 
     gate->unobserved =
         (gate->empty && !demands->allow_empty) || (gate->incomplete && !demands->allow_incomplete);

@@ -23,17 +23,17 @@ enum finding_type {
     FINDING_PEAK,
     FINDING_ALLOCATIONS,
     FINDING_KERNEL_FAULT,
-    FINDING_FAULT, /* plus an enum fault_type */
-    FINDING_TYPES = FINDING_FAULT + FAULT_TYPES,
+    FINDING_BUG, /* plus an enum bug_type */
+    FINDING_TYPES = FINDING_BUG + BUG_TYPES,
 };
 
 struct finding {
     enum finding_type type;
     bool excused;              /* by the baseline */
     const struct stack *stack; /* for a budget, of the site that spent most; may be NULL */
-    const struct tally *tally; /* NULL for a budget or a fault */
+    const struct tally *tally; /* NULL for a budget or a bug */
     struct amount known;       /* what the baseline has for the tally */
-    const struct fault *fault; /* a bug hunt's, which no baseline excuses */
+    const struct bug *bug;     /* a bug hunt's, which no baseline excuses */
 };
 
 struct gate {

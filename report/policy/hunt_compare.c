@@ -1,7 +1,7 @@
-/* Holds one run's digests against another's. Processes are paired first, then each one's buffers by
- * their origin and ordinal. What differs for a harmless reason is counted, and raises no alarm. */
+#include "policy/hunt_compare.h"
+
 #include "base/pattern.h"
-#include "model/model.h"
+#include "model/bugs.h"
 
 /* The digests of one series that differ from their partners. */
 struct mismatch {
@@ -10,7 +10,7 @@ struct mismatch {
     uint64_t balance; /* our contents less theirs: 0 if they only changed places */
 };
 
-struct contest {
+struct comparing {
     struct model *model;
     const struct suppressions *rules;
     struct comparison counts;
@@ -29,7 +29,7 @@ static bool is_scratch(const struct site *site)
                 return true;
         }
     }
-    return owner_of(stack).name;
+    return builtin_rules_owner(stack).name;
 }
 
 static uint64_t contents_of(const struct digest *digest)
@@ -49,7 +49,7 @@ static void compare_pair(struct comparison *counts, struct mismatch *mismatch,
     }
     mismatch->count++;
     mismatch->balance += contents_of(ours) - contents_of(theirs);
-    if (!mismatch->ours || ours->turn < mismatch->ours->turn) {
+    if (!mismatch->ours || ours->sequence < mismatch->ours->sequence) {
         mismatch->ours = ours;
         mismatch->theirs = theirs;
     }
@@ -69,56 +69,56 @@ static struct mismatch compare_series(struct comparison *counts, const struct se
     return mismatch;
 }
 
-static struct fault fault_of(const struct trail *trail, const struct series *series,
-                             const struct mismatch *mismatch)
+static struct bug bug_of(const struct digest_log *log, const struct series *series,
+                         const struct mismatch *mismatch)
 {
     const struct digest *digest = mismatch->ours;
-    struct fault fault = {
-        .type = FAULT_DIFFERENCE,
+    struct bug bug = {
+        .type = BUG_DIFFERENCE,
         .site = digest->site,
         .call = series->call,
         .count = mismatch->count,
         .size = digest->size,
         .ordinal = digest->ordinal,
         .other_size = mismatch->theirs->size,
-        .process = trail->process,
+        .process = log->process,
     };
-    memcpy(fault.kernels, digest->kernels, sizeof digest->kernels);
-    return fault;
+    memcpy(bug.kernels, digest->kernels, sizeof digest->kernels);
+    return bug;
 }
 
-static void compare_trails(struct contest *contest, const struct trail *ours,
-                           const struct trail *theirs)
+static void compare_logs(struct comparing *state, const struct digest_log *ours,
+                         const struct digest_log *theirs)
 {
-    struct fault first = {0};
-    size_t first_turn = SIZE_MAX;
+    struct bug first = {0};
+    size_t first_sequence = SIZE_MAX;
     uint64_t differing = 0;
     for (const struct series *series = ours->series; series; series = series->hh.next) {
         struct series *partner;
         HASH_FIND_BYHASHVALUE(hh, theirs->series, &series->identity, sizeof series->identity,
                               (unsigned)series->identity, partner);
         struct mismatch mismatch =
-            partner ? compare_series(&contest->counts, series, partner) : (struct mismatch){0};
+            partner ? compare_series(&state->counts, series, partner) : (struct mismatch){0};
         if (!mismatch.ours)
             continue;
-        struct fault fault = fault_of(ours, series, &mismatch);
-        if (!fault.call && fault.site && is_scratch(fault.site)) {
-            contest->counts.scratch += mismatch.count;
+        struct bug bug = bug_of(ours, series, &mismatch);
+        if (!bug.call && bug.site && is_scratch(bug.site)) {
+            state->counts.scratch += mismatch.count;
         } else if (!mismatch.balance) { /* threads that share a site race for its ordinals */
-            contest->counts.reordered += mismatch.count;
-        } else if (fault_rule_for(&fault, contest->rules)) {
-            faults_add(&contest->model->hunt, fault);
+            state->counts.reordered += mismatch.count;
+        } else if (bug_rule_for(&bug, state->rules)) {
+            bugs_add(&state->model->hunt, bug);
         } else {
             differing += mismatch.count;
-            if (mismatch.ours->turn < first_turn) {
-                first_turn = mismatch.ours->turn;
-                first = fault;
+            if (mismatch.ours->sequence < first_sequence) {
+                first_sequence = mismatch.ours->sequence;
+                first = bug;
             }
         }
     }
     first.count = differing;
     if (differing)
-        faults_add(&contest->model->hunt, first);
+        bugs_add(&state->model->hunt, first);
 }
 
 /* The ways in which two processes of one rank may be the same one, surest first. */
@@ -130,50 +130,50 @@ enum likeness {
     LIKENESSES,
 };
 
-struct entrant {
-    const struct trail *trail; /* NULL once paired */
+struct candidate {
+    const struct digest_log *log; /* NULL once paired */
     const struct process *process;
 };
-typedef VECTOR(struct entrant) entrants;
+typedef VECTOR(struct candidate) candidates;
 
 static int by_start(const void *left, const void *right)
 {
-    const struct entrant *a = left, *b = right;
+    const struct candidate *a = left, *b = right;
     return COMPARE(a->process->start_ns, b->process->start_ns);
 }
 
-static entrants entrants_of(const struct model *model)
+static candidates candidates_of(const struct model *model)
 {
-    entrants list = {0};
-    for (size_t i = 0; i < model->hunt.trails.count; i++) {
-        const struct trail *trail = &model->hunt.trails.items[i];
-        if (trail->series)
-            PUSH(list, (struct entrant){trail, &model->processes.items[trail->process]});
+    candidates list = {0};
+    for (size_t i = 0; i < model->hunt.logs.count; i++) {
+        const struct digest_log *log = &model->hunt.logs.items[i];
+        if (log->series)
+            PUSH(list, (struct candidate){log, &model->processes.items[log->process]});
     }
     SORT(list, by_start);
     return list;
 }
 
-static bool alike(enum likeness likeness, const struct entrant *a, const struct entrant *b)
+static bool alike(enum likeness likeness, const struct candidate *a, const struct candidate *b)
 {
-    if (!a->trail || !b->trail || a->process->rank != b->process->rank)
+    if (!a->log || !b->log || a->process->rank != b->process->rank)
         return false;
-    if (likeness <= SAME_CONTENTS && a->trail->contents != b->trail->contents)
+    if (likeness <= SAME_CONTENTS && a->log->contents != b->log->contents)
         return false;
     return likeness == SAME_CONTENTS || likeness == NEXT_TO_START ||
            !strcmp(a->process->command, b->process->command);
 }
 
-static void compare_processes(struct contest *contest, const struct model *other)
+static void compare_processes(struct comparing *state, const struct model *other)
 {
-    entrants ours = entrants_of(contest->model), theirs = entrants_of(other);
+    candidates ours = candidates_of(state->model), theirs = candidates_of(other);
     for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
         for (size_t i = 0; i < ours.count; i++) {
-            for (size_t j = 0; ours.items[i].trail && j < theirs.count; j++) {
+            for (size_t j = 0; ours.items[i].log && j < theirs.count; j++) {
                 if (!alike(likeness, &ours.items[i], &theirs.items[j]))
                     continue;
-                compare_trails(contest, ours.items[i].trail, theirs.items[j].trail);
-                ours.items[i].trail = theirs.items[j].trail = NULL;
+                compare_logs(state, ours.items[i].log, theirs.items[j].log);
+                ours.items[i].log = theirs.items[j].log = NULL;
             }
         }
     }
@@ -183,13 +183,13 @@ static void compare_processes(struct contest *contest, const struct model *other
 
 void hunt_compare(struct model *model, const struct model *other, const struct suppressions *rules)
 {
-    struct contest contest = {.model = model, .rules = rules};
+    struct comparing state = {.model = model, .rules = rules};
     struct hunt *hunt = &model->hunt;
-    compare_processes(&contest, other);
-    faults_list(hunt, rules);
+    compare_processes(&state, other);
+    bugs_list(hunt, rules);
 
     struct comparison *all = &hunt->comparison;
-    const struct comparison *counts = &contest.counts;
+    const struct comparison *counts = &state.counts;
     /* One run that had nothing in common with the first must not hide behind the others. */
     if (!all->runs || counts->compared < all->compared)
         all->compared = counts->compared;

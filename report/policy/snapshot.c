@@ -1,7 +1,6 @@
 #include "policy/snapshot.h"
 
 #include "base/printable.h"
-#include "policy/baseline.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -3,6 +3,10 @@
 
 #include "policy/tally.h"
 
+enum {
+    BASELINE_VERSION = 1
+};
+
 struct snapshot {
     tallies sites, bad_frees; /* folded; they point into no model */
     uint64_t peak_live_bytes;

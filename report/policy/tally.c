@@ -39,7 +39,7 @@ struct tally tally_of_stack(const char *kind, const struct stack *stack)
     const struct frame *last = NULL;
     for (size_t i = stack->headline; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
-        if (last && !stack_tells(stack, i))
+        if (last && !stack_is_informative(stack, i))
             continue;
         /* How many nameless frames there are in a row depends on what was inlined. */
         if (!last || frame->function || last->function || last->module != frame->module)

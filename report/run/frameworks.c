@@ -1,5 +1,6 @@
 #include "run/frameworks.h"
 
+#include "base/complain.h"
 #include "base/destination.h"
 #include "base/util.h"
 

@@ -1,5 +1,7 @@
 #include "run/live.h"
 
+#include "model/merge.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

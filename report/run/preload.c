@@ -1,5 +1,6 @@
 #include "run/preload.h"
 
+#include "base/complain.h"
 #include "base/util.h"
 
 #include <errno.h>

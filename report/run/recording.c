@@ -1,6 +1,7 @@
 #include "run/recording.h"
 
 #include "base/printable.h"
+#include "model/merge.h"
 #include "run/child.h"
 #include "run/orphans.h"
 #include "symbols/saved.h"

@@ -1,5 +1,7 @@
 #include "run/workspace.h"
 
+#include "base/complain.h"
+
 #include <errno.h>
 #include <ftw.h>
 #include <signal.h>

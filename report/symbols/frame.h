@@ -6,14 +6,14 @@
 /* Whose code it is. */
 enum role {
     ROLE_PROGRAM,
-    ROLE_RUNTIME,      /* the CUDA runtime and driver */
-    ROLE_CUDA_LIBRARY, /* cuBLAS and its kin */
-    ROLE_SUPPORT,      /* Thrust, CUB, libcu++ and the C++ library */
-    ROLE_PLUMBING,     /* a framework's allocator and dispatcher */
-    ROLE_FRAMEWORK,    /* the rest of a framework */
-    ROLE_PACKAGE,      /* Python's or Julia's standard library, and installed packages */
-    ROLE_INTERPRETER,  /* Python or Julia itself */
-    ROLE_SYSTEM,       /* libc and the loader */
+    ROLE_RUNTIME,            /* the CUDA runtime and driver */
+    ROLE_CUDA_LIBRARY,       /* cuBLAS and its kin */
+    ROLE_SUPPORT,            /* Thrust, CUB, libcu++ and the C++ library */
+    ROLE_FRAMEWORK_INTERNAL, /* a framework's allocator and dispatcher */
+    ROLE_FRAMEWORK,          /* the rest of a framework */
+    ROLE_PACKAGE,            /* Python's or Julia's standard library, and installed packages */
+    ROLE_INTERPRETER,        /* Python or Julia itself */
+    ROLE_SYSTEM,             /* libc and the loader */
 };
 
 struct frame {

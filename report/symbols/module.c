@@ -1,26 +1,12 @@
 #include "symbols/module.h"
 
 #include "base/printable.h"
-#include "symbols/identity.h"
-#include "symbols/names.h"
-#include "symbols/roles.h"
-#include "symbols/search.h"
-#include "symbols/source.h"
 #include "symbols/symbols.h"
+#include "symbols/units.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-static bool debuginfod_allowed;
-
-void modules_allow_debuginfod(void)
-{
-    debuginfod_allowed = true;
-}
 
 static bool written_since(const char *path, uint64_t ns)
 {
@@ -103,132 +89,4 @@ bool module_has_id(const struct module *module, const void *id, size_t size)
     if (size > sizeof module->build_id)
         size = sizeof module->build_id;
     return size == module->build_id_size && !memcmp(id, module->build_id, size);
-}
-
-static bool is_recorded_build(const struct module *module, Dwfl_Module *handle)
-{
-    const unsigned char *id;
-    GElf_Addr address;
-    int size = dwfl_module_build_id(handle, &id, &address);
-    return size > 0 ? module_has_id(module, id, size) : !module->build_id_size;
-}
-
-static int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
-                           const char *file, const char *link, GElf_Word crc, char **found)
-{
-    struct module *module = *data;
-    if (!module || !module->debug_file)
-        return dwfl_standard_find_debuginfo(handle, data, name, base, file, link, crc, found);
-    *found = copy(module->debug_file);
-    module->debug_file = NULL; /* a second call is for dwz's shared file */
-    return open(*found, O_RDONLY | O_CLOEXEC);
-}
-
-/* Returns NULL, or the module's problem. */
-static const char *open_file(struct module *module, const char *path)
-{
-    static const Dwfl_Callbacks callbacks = {
-        .find_elf = dwfl_build_id_find_elf,
-        .find_debuginfo = find_debug_file,
-        .section_address = dwfl_offline_section_address,
-    };
-    /* libdwfl has no other switch for it. */
-    if (!debuginfod_allowed)
-        unsetenv("DEBUGINFOD_URLS");
-
-    struct stat status;
-    if (stat(path, &status))
-        return errno == ENOENT ? "is no longer there" : "cannot be read";
-    int fd = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return "cannot be read";
-    dwfl_end(module->dwfl);
-    module->dwfl = must(dwfl_begin(&callbacks));
-    Dwfl_Module *handle = dwfl_report_elf(module->dwfl, module->name, path, fd, 0, true);
-    dwfl_report_end(module->dwfl, NULL, NULL);
-    if (!handle) {
-        close(fd);
-        return "is not an ELF file";
-    }
-    Dwarf_Addr bias;
-    module->elf = dwfl_module_getelf(handle, &bias);
-    if (!is_recorded_build(module, handle))
-        return "was rebuilt after the run (its build id differs)";
-
-    void **data;
-    dwfl_module_info(handle, &data, NULL, NULL, NULL, NULL, NULL, NULL);
-    *data = module;
-    module->debug_file = elf_has_dwarf(module->elf) ? NULL : search_find(module, true);
-    module->symbols = symbols_index(handle);
-    /* libc is in every stack, its lines tell nothing, and unpacking them would triple our time. */
-    Dwarf *dwarf =
-        role_is_system(module->name) ? NULL : dwfl_module_getdwarf(handle, &module->dwarf_bias);
-    if (dwarf)
-        module->units = units_index(dwarf);
-    return NULL;
-}
-
-static void open_module(struct module *module)
-{
-    if (module->opened)
-        return;
-    module->opened = true;
-    module->problem = open_file(module, module->file);
-    const char *elsewhere = module->problem ? search_find(module, false) : NULL;
-    if (elsewhere)
-        module->problem = open_file(module, elsewhere);
-}
-
-static void complete_frames(struct module *module, struct location *location)
-{
-    for (size_t i = 0; i < location->frames.count; i++) {
-        struct frame *frame = &location->frames.items[i];
-        frame->module = module;
-        frame->offset = location->offset;
-        frame->short_name = frame->function ? name_shorten(frame->function) : NULL;
-        role_assign(frame);
-    }
-}
-
-static void describe(struct module *module, struct location *location)
-{
-    uint64_t call = location->offset - 1;
-    const struct symbol *symbol = module->symbols ? symbols_find(module->symbols, call) : NULL;
-    if (module->units)
-        source_frames(module->units, call - module->dwarf_bias, symbol ? symbol->name : NULL,
-                      &location->frames);
-    if (!location->frames.count)
-        PUSH(location->frames,
-             (struct frame){.function = symbol ? name_demangle(symbol->name) : NULL});
-    complete_frames(module, location);
-    module->unnamed = module->problem;
-    location->identity = identity_of(module, location, symbol);
-}
-
-const struct location *module_locate(struct module *module, uint64_t offset)
-{
-    struct location *location;
-    HASH_FIND(hh, module->locations, &offset, sizeof offset, location);
-    if (location)
-        return location;
-    open_module(module);
-    location = allocate(1, sizeof *location);
-    location->offset = offset;
-    describe(module, location);
-    HASH_ADD(hh, module->locations, offset, sizeof offset, location);
-    return location;
-}
-
-bool module_recall(struct module *module, uint64_t offset, frames list, uint64_t identity)
-{
-    struct location *location;
-    open_module(module);
-    HASH_FIND(hh, module->locations, &offset, sizeof offset, location);
-    if (location || !module->problem)
-        return false;
-    location = allocate(1, sizeof *location);
-    *location = (struct location){.offset = offset, .frames = list, .identity = identity};
-    complete_frames(module, location);
-    HASH_ADD(hh, module->locations, offset, sizeof offset, location);
-    return true;
 }

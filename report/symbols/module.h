@@ -1,5 +1,4 @@
-/* The binaries that captures refer to, and what lies at each return address in them. A file is
- * opened at the first need, and each address is looked up once. */
+/* The binaries that captures refer to, each with a table of the return addresses seen in it. */
 #pragma once
 
 #include "shared/capture_format.h"
@@ -35,9 +34,6 @@ struct module {
     UT_hash_handle hh;
 };
 
-/* Lets libdwfl ask the servers in DEBUGINFOD_URLS. Nothing touches the network otherwise. */
-void modules_allow_debuginfod(void);
-
 /* Takes over `key`, and finds its module. True if that is new, with only its path and name set. */
 bool modules_add(struct module **table, char *key, const char *file, struct module **found);
 
@@ -46,9 +42,4 @@ struct module *modules_get(struct module **table, const struct capture_module *r
                            uint64_t run_start_ns);
 void modules_free(struct module **table);
 
-const struct location *module_locate(struct module *module, uint64_t offset);
-
 bool module_has_id(const struct module *module, const void *id, size_t size);
-
-/* Takes over frames that were saved at the run, unless the module can still give them itself. */
-bool module_recall(struct module *module, uint64_t offset, frames list, uint64_t identity);

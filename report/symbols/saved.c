@@ -3,6 +3,7 @@
 #include "base/destination.h"
 #include "base/emit.h"
 #include "base/printable.h"
+#include "symbols/locate.h"
 #include "symbols/named.h"
 
 #include <fcntl.h>
@@ -128,7 +129,7 @@ static bool read_frame(frames *list, json_t *item)
     return true;
 }
 
-static void recall_location(struct module *module, uint64_t offset, json_t *object)
+static void restore_location(struct module *module, uint64_t offset, json_t *object)
 {
     const char *identity = json_string_value(json_object_get(object, "identity"));
     json_t *items = json_object_get(object, "frames");
@@ -136,7 +137,7 @@ static void recall_location(struct module *module, uint64_t offset, json_t *obje
     bool sound = identity && json_array_size(items);
     for (size_t i = 0; sound && i < json_array_size(items); i++)
         sound = read_frame(&list, json_array_get(items, i));
-    if (!sound || !module_recall(module, offset, list, strtoull(identity, NULL, 16)))
+    if (!sound || !module_restore(module, offset, list, strtoull(identity, NULL, 16)))
         frames_free(&list);
 }
 
@@ -157,7 +158,7 @@ static json_t *load(const char *path)
     return root;
 }
 
-void saved_recall(const char *path, const struct capture *capture, struct module **modules)
+void saved_restore(const char *path, const struct capture *capture, struct module **modules)
 {
     json_t *root = load(path), *object;
     const char *key;
@@ -166,7 +167,7 @@ void saved_recall(const char *path, const struct capture *capture, struct module
         uint64_t frame = strtoull(key, NULL, 16);
         struct module *module = module_of(capture, frame, modules);
         if (module)
-            recall_location(module, CAPTURE_FRAME_OFFSET(frame), object);
+            restore_location(module, CAPTURE_FRAME_OFFSET(frame), object);
         const struct capture_named_frame *named = named_of(capture, frame);
         const char *identity = json_string_value(json_object_get(object, "identity"));
         if (named && identity)

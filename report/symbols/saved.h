@@ -12,4 +12,4 @@ void saved_write(const char *path, const struct capture *capture, struct module 
 bool saved_exist(const char *path);
 
 /* Gives them to those of the capture's modules that cannot be read, before it is merged. */
-void saved_recall(const char *path, const struct capture *capture, struct module **modules);
+void saved_restore(const char *path, const struct capture *capture, struct module **modules);

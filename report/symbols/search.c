@@ -1,5 +1,7 @@
 #include "symbols/search.h"
 
+#include "base/complain.h"
+
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -165,13 +165,3 @@ void source_frames(struct units *units, Dwarf_Addr address, const char *symbol, 
     }
     free(chain.items);
 }
-
-void frames_free(frames *list)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        free(list->items[i].function);
-        free(list->items[i].short_name);
-        free(list->items[i].file);
-    }
-    free(list->items);
-}

@@ -73,7 +73,7 @@ static size_t find_named_headline(const struct stack *stack, size_t first_named)
     return first_named;
 }
 
-bool frame_is_scaffolding(const struct frame *frame)
+bool frame_is_interpreter_glue(const struct frame *frame)
 {
     return !frame->is_named && (frame->role == ROLE_INTERPRETER || !*frame->module->path);
 }
@@ -88,12 +88,12 @@ void stack_build(struct stack *stack, const struct location *const *locations, s
     /* Python calls nothing but through its interpreter. */
     stack->has_gap = truncated && inner && inner < count &&
                      locations[inner]->frames.items->is_python &&
-                     !frame_is_scaffolding(locations[inner - 1]->frames.items);
+                     !frame_is_interpreter_glue(locations[inner - 1]->frames.items);
     for (size_t i = 0; i < count; i++) {
         if (i == inner)
             first_named = stack->frames.count;
         for (size_t j = 0; j < locations[i]->frames.count; j++) {
-            if (inner == count || !frame_is_scaffolding(&locations[i]->frames.items[j]))
+            if (inner == count || !frame_is_interpreter_glue(&locations[i]->frames.items[j]))
                 PUSH(stack->frames, &locations[i]->frames.items[j]);
         }
     }
@@ -109,7 +109,7 @@ const struct frame *stack_headline(const struct stack *stack)
     return stack->frames.count ? stack->frames.items[stack->headline] : NULL;
 }
 
-bool stack_tells(const struct stack *stack, size_t index)
+bool stack_is_informative(const struct stack *stack, size_t index)
 {
     enum role role = stack_role(stack, index);
     return role == ROLE_PROGRAM || (role == ROLE_FRAMEWORK && stack->frames.items[index]->function);

@@ -17,7 +17,7 @@ void stack_build(struct stack *stack, const struct location *const *locations, s
 
 /* In a stack with named frames, whether this one only shows how the interpreter got there. That
  * changes as code warms up. */
-bool frame_is_scaffolding(const struct frame *frame);
+bool frame_is_interpreter_glue(const struct frame *frame);
 
 /* NULL for an empty stack. */
 const struct frame *stack_headline(const struct stack *stack);
@@ -27,7 +27,7 @@ const struct frame *stack_headline(const struct stack *stack);
 enum role stack_role(const struct stack *stack, size_t index);
 
 /* Whether a frame above the headline says something about the program. */
-bool stack_tells(const struct stack *stack, size_t index);
+bool stack_is_informative(const struct stack *stack, size_t index);
 
 /* Whether two frames read the same, as do the copies of a call in an unrolled loop. */
 bool frames_alike(const struct frame *a, const struct frame *b);

@@ -1,111 +1,107 @@
-#include "wording/hunt_output.h"
+#include "wording/hunt_words.h"
 
 #include "base/printable.h"
+#include "model/bugs.h"
 #include "symbols/names.h"
-#include "wording/verdict.h"
+#include "wording/labels.h"
 
 enum {
     KERNEL_WIDTH = 72
 };
 
-static const char *kernel_name(struct page *page, const struct kernel *kernel)
+static const char *kernel_name(struct typesetter *ts, const struct kernel *kernel)
 {
-    if (page->view->all || printable_width(kernel->name) <= KERNEL_WIDTH)
+    if (ts->view->all || printable_width(kernel->name) <= KERNEL_WIDTH)
         return kernel->name;
-    return page_fit(page, page_keep(page, name_shorten(kernel->name)), KERNEL_WIDTH, 0);
+    return typeset_fit(ts, typeset_keep(ts, name_shorten(kernel->name)), KERNEL_WIDTH, 0);
 }
 
-static const char *a_block(struct page *page, const struct fault *fault, const char *state)
+static const char *a_block(struct typesetter *ts, const struct bug *bug, const char *state)
 {
-    if (!fault->size)
-        return TEXT(page, "a %sblock", state);
-    return TEXT(page, "a %sblock of %s", state, page_count(page, fault->size, "byte"));
+    if (!bug->size)
+        return TEXT(ts, "a %sblock", state);
+    return TEXT(ts, "a %sblock of %s", state, typeset_count(ts, bug->size, "byte"));
 }
 
-static const char *allocated_in(struct page *page, const struct fault *fault)
+static const char *allocated_in(struct typesetter *ts, const struct bug *bug)
 {
-    return fault->site ? TEXT(page, ", allocated in %s", verdict_place(page, &fault->site->stack))
-                       : "";
+    return bug->site ? TEXT(ts, ", allocated in %s", label_place(ts, &bug->site->stack)) : "";
 }
 
-static const char *on_write(struct page *page, const struct fault *fault)
+static const char *on_write(struct typesetter *ts, const struct bug *bug)
 {
-    bool freed = fault->type == FAULT_WRITE_AFTER_FREE;
-    return TEXT(page, "%s at offset %s %s %s%s%s",
-                fault->culprit ? TEXT(page, "kernel %s wrote", kernel_name(page, fault->culprit))
-                               : "a write",
-                page_number(page, fault->offset), freed ? "of" : "past the end of",
-                a_block(page, fault, freed ? "freed " : ""), allocated_in(page, fault),
-                fault->freed
-                    ? TEXT(page, " and freed in %s", verdict_place(page, &fault->freed->stack))
+    bool freed = bug->type == BUG_WRITE_AFTER_FREE;
+    return TEXT(
+        ts, "%s at offset %s %s %s%s%s",
+        bug->culprit ? TEXT(ts, "kernel %s wrote", kernel_name(ts, bug->culprit)) : "a write",
+        typeset_number(ts, bug->offset), freed ? "of" : "past the end of",
+        a_block(ts, bug, freed ? "freed " : ""), allocated_in(ts, bug),
+        bug->freed ? TEXT(ts, " and freed in %s", label_place(ts, &bug->freed->stack)) : "");
+}
+
+static const char *on_copy(struct typesetter *ts, const struct bug *bug)
+{
+    bool freed = bug->type == BUG_COPY_OF_FREED;
+    return TEXT(ts, "a copy or memset of %s%s was refused: %s%s",
+                typeset_count(ts, bug->length, "byte"),
+                bug->call ? TEXT(ts, " in %s", label_place(ts, &bug->call->stack)) : "",
+                freed ? TEXT(ts, "it names %s", a_block(ts, bug, "freed "))
+                      : TEXT(ts, "from offset %s it runs past the end of %s",
+                             typeset_number(ts, bug->offset), a_block(ts, bug, "")),
+                allocated_in(ts, bug));
+}
+
+static const char *on_difference(struct typesetter *ts, const struct bug *bug)
+{
+    const char *ordinal = typeset_number(ts, bug->ordinal + 1);
+    const char *size = typeset_count(ts, bug->size, "byte");
+    if (bug->other_size != bug->size)
+        size = TEXT(ts, "%s against %s", size, typeset_number(ts, bug->other_size));
+    if (!bug->call)
+        return TEXT(ts, "the first buffer that differs is block %s (%s)%s", ordinal, size,
+                    allocated_in(ts, bug));
+    return TEXT(ts, "the first buffer that differs is copy %s to the host (%s) in %s%s", ordinal,
+                size, label_place(ts, &bug->call->stack),
+                bug->site
+                    ? TEXT(ts, ", of a block allocated in %s", label_place(ts, &bug->site->stack))
                     : "");
 }
 
-static const char *on_copy(struct page *page, const struct fault *fault)
+static const char *in_process(struct typesetter *ts, const struct bug *bug)
 {
-    bool freed = fault->type == FAULT_COPY_OF_FREED;
-    return TEXT(page, "a copy or memset of %s%s was refused: %s%s",
-                page_count(page, fault->length, "byte"),
-                fault->call ? TEXT(page, " in %s", verdict_place(page, &fault->call->stack)) : "",
-                freed ? TEXT(page, "it names %s", a_block(page, fault, "freed "))
-                      : TEXT(page, "from offset %s it runs past the end of %s",
-                             page_number(page, fault->offset), a_block(page, fault, "")),
-                allocated_in(page, fault));
-}
-
-static const char *on_difference(struct page *page, const struct fault *fault)
-{
-    const char *ordinal = page_number(page, fault->ordinal + 1);
-    const char *size = page_count(page, fault->size, "byte");
-    if (fault->other_size != fault->size)
-        size = TEXT(page, "%s against %s", size, page_number(page, fault->other_size));
-    if (!fault->call)
-        return TEXT(page, "the first buffer that differs is block %s (%s)%s", ordinal, size,
-                    allocated_in(page, fault));
-    return TEXT(page, "the first buffer that differs is copy %s to the host (%s) in %s%s", ordinal,
-                size, verdict_place(page, &fault->call->stack),
-                fault->site ? TEXT(page, ", of a block allocated in %s",
-                                   verdict_place(page, &fault->site->stack))
-                            : "");
-}
-
-static const char *in_process(struct page *page, const struct fault *fault)
-{
-    const struct process *process = &page->model->processes.items[fault->process];
-    if (page->model->processes.count == 1)
+    const struct process *process = &ts->model->processes.items[bug->process];
+    if (ts->model->processes.count == 1)
         return "";
-    return process->rank >= 0 ? TEXT(page, ", on rank %d", process->rank)
-                              : TEXT(page, ", in pid %u", process->pid);
+    return process->rank >= 0 ? TEXT(ts, ", on rank %d", process->rank)
+                              : TEXT(ts, ", in pid %u", process->pid);
 }
 
-const char *hunt_on_fault(struct page *page, const struct fault *fault)
+const char *hunt_on_bug(struct typesetter *ts, const struct bug *bug)
 {
-    if (fault->type == FAULT_DIFFERENCE)
-        return TEXT(page, "%s%s%s", on_difference(page, fault), in_process(page, fault),
-                    fault->count > 1
-                        ? TEXT(page, " (%s differ in all)", page_number(page, fault->count))
-                        : "");
-    const char *text = (fault->type <= FAULT_WRITE_AFTER_FREE ? on_write : on_copy)(page, fault);
-    return fault->count > 1 ? TEXT(page, "%s (%s)", text, page_count(page, fault->count, "time"))
-                            : text;
+    if (bug->type == BUG_DIFFERENCE)
+        return TEXT(ts, "%s%s%s", on_difference(ts, bug), in_process(ts, bug),
+                    bug->count > 1 ? TEXT(ts, " (%s differ in all)", typeset_number(ts, bug->count))
+                                   : "");
+    const char *text = (bug->type <= BUG_WRITE_AFTER_FREE ? on_write : on_copy)(ts, bug);
+    return bug->count > 1 ? TEXT(ts, "%s (%s)", text, typeset_count(ts, bug->count, "time")) : text;
 }
 
-const char *hunt_on_kernels(struct page *page, const struct fault *fault)
+const char *hunt_on_kernels(struct typesetter *ts, const struct bug *bug)
 {
-    if (fault->culprit || fault->type == FAULT_COPY_PAST_END || fault->type == FAULT_COPY_OF_FREED)
+    if (bug->culprit || bug->type == BUG_COPY_PAST_END || bug->type == BUG_COPY_OF_FREED)
         return NULL;
     const char *list = NULL;
-    for (size_t i = 0; i < LENGTH(fault->kernels) && fault->kernels[i]; i++) {
-        const char *name = kernel_name(page, fault->kernels[i]);
-        list = list ? TEXT(page, "%s; %s", list, name) : name;
+    for (size_t i = 0; i < LENGTH(bug->kernels) && bug->kernels[i]; i++) {
+        const char *name = kernel_name(ts, bug->kernels[i]);
+        list = list ? TEXT(ts, "%s; %s", list, name) : name;
     }
-    if (fault->type == FAULT_DIFFERENCE)
-        return list ? TEXT(page, "the last kernels launched, latest first: %s", list) : NULL;
-    const char *when = fault->type == FAULT_OVERRUN ? "while it lived" : "since its free";
+    if (bug->type == BUG_DIFFERENCE)
+        return list ? TEXT(ts, "the last kernels launched, latest first: %s", list) : NULL;
+    const char *when = bug->type == BUG_OVERRUN ? "while it lived" : "since its free";
     if (!list)
-        return fault->launches ? NULL : TEXT(page, "no kernel was launched %s", when);
-    return TEXT(page, "%s launched %s, latest first: %s",
-                page_count(page, fault->launches, "kernel"), when, list);
+        return bug->launches ? NULL : TEXT(ts, "no kernel was launched %s", when);
+    return TEXT(ts, "%s launched %s, latest first: %s", typeset_count(ts, bug->launches, "kernel"),
+                when, list);
 }
 
 const char *hunt_on_reason(const struct hunt *hunt, enum unchecked_reason reason)
@@ -124,128 +120,128 @@ const char *hunt_on_reason(const struct hunt *hunt, enum unchecked_reason reason
     }
 }
 
-static const char *count_faults(struct page *page, const struct hunt *hunt)
+static const char *count_bugs(struct typesetter *ts, const struct hunt *hunt)
 {
-    static const char *const nouns[FAULT_TYPES][2] = {
+    static const char *const nouns[BUG_TYPES][2] = {
         {"overrun", "overruns"},
         {"write after free", "writes after free"},
         {"copy past a block's end", "copies past a block's end"},
         {"copy of freed memory", "copies of freed memory"},
         {"buffer that differs between runs", "buffers that differ between runs"},
     };
-    uint64_t counts[FAULT_TYPES] = {0};
-    for (size_t i = 0; i < hunt->faults.count; i++)
-        count_add(&counts[hunt->faults.items[i]->type], hunt->faults.items[i]->count);
+    uint64_t counts[BUG_TYPES] = {0};
+    for (size_t i = 0; i < hunt->bugs.count; i++)
+        count_add(&counts[hunt->bugs.items[i]->type], hunt->bugs.items[i]->count);
     const char *text = NULL;
-    for (enum fault_type type = 0; type < FAULT_TYPES; type++) {
+    for (enum bug_type type = 0; type < BUG_TYPES; type++) {
         if (counts[type])
-            text = TEXT(page, "%s%s%s %s", text ? text : "", text ? ", " : "",
-                        page_number(page, counts[type]), nouns[type][counts[type] > 1]);
+            text = TEXT(ts, "%s%s%s %s", text ? text : "", text ? ", " : "",
+                        typeset_number(ts, counts[type]), nouns[type][counts[type] > 1]);
     }
     return text;
 }
 
-static const char *without_faults(struct page *page, const struct hunt *hunt)
+static const char *without_bugs(struct typesetter *ts, const struct hunt *hunt)
 {
     const struct comparison *comparison = &hunt->comparison;
     const char *other = hunt->suppressed.count ? "other " : "";
     if (comparison->runs && !comparison->compared)
         return "the runs have no digest in common, so nothing was compared";
     if (comparison->runs)
-        return TEXT(page, "no %sdifference in %s over %s", other,
-                    page_count(page, comparison->compared, "buffer"),
-                    page_count(page, comparison->runs, "run"));
+        return TEXT(ts, "no %sdifference in %s over %s", other,
+                    typeset_count(ts, comparison->compared, "buffer"),
+                    typeset_count(ts, comparison->runs, "run"));
     if (hunt->guarded)
-        return TEXT(page, "no %sstray write in %s", other,
-                    page_count(page, hunt->guarded, "guarded block"));
+        return TEXT(ts, "no %sstray write in %s", other,
+                    typeset_count(ts, hunt->guarded, "guarded block"));
     if (hunt->hashed)
-        return TEXT(page, "recorded %s, compared none", page_count(page, hunt->hashed, "digest"));
+        return TEXT(ts, "recorded %s, compared none", typeset_count(ts, hunt->hashed, "digest"));
     return hunt->guards ? "no block's guard was checked" : "no buffer was hashed";
 }
 
-const char *hunt_verdict(struct page *page, const char **colour)
+const char *hunt_verdict(struct typesetter *ts, const char **colour)
 {
-    const struct hunt *hunt = &page->model->hunt;
+    const struct hunt *hunt = &ts->model->hunt;
     if (!hunt_is_on(hunt))
         return NULL;
-    *colour = page->red;
-    if (hunt->faults.count)
-        return count_faults(page, hunt);
+    *colour = ts->red;
+    if (hunt->bugs.count)
+        return count_bugs(ts, hunt);
 
-    const char *text = without_faults(page, hunt);
+    const char *text = without_bugs(ts, hunt);
     uint64_t missed = hunt->unchecked_total;
     count_add(&missed, hunt->comparison.runs ? hunt->comparison.over_limit : hunt->over_limit);
     count_add(&missed, hunt->comparison.unpaired);
     bool whole = !missed && !hunt->idle_processes && (hunt->guarded || hunt->comparison.compared);
-    *colour = whole ? page->green : page->yellow;
+    *colour = whole ? ts->green : ts->yellow;
     if (hunt->suppressed.count)
-        text = TEXT(page, "%s suppressed, %s", page_count(page, hunt->suppressed.count, "finding"),
+        text = TEXT(ts, "%s suppressed, %s", typeset_count(ts, hunt->suppressed.count, "finding"),
                     text);
-    return missed ? TEXT(page, "%s, %s unchecked", text, page_number(page, missed)) : text;
+    return missed ? TEXT(ts, "%s, %s unchecked", text, typeset_number(ts, missed)) : text;
 }
 
-const char *hunt_on_gaps(struct page *page)
+const char *hunt_on_gaps(struct typesetter *ts)
 {
-    const struct hunt *hunt = &page->model->hunt;
+    const struct hunt *hunt = &ts->model->hunt;
     uint64_t counts[UNCHECKED_REASONS] = {0};
     for (size_t i = 0; i < hunt->unchecked.count; i++)
         count_add(&counts[hunt->unchecked.items[i]->reason], hunt->unchecked.items[i]->count);
     const char *text = NULL;
     for (enum unchecked_reason reason = 0; reason < UNCHECKED_REASONS; reason++) {
         if (counts[reason])
-            text = TEXT(page, "%s %s (%s)", text ? TEXT(page, "%s,", text) : "not checked:",
-                        page_count(page, counts[reason], "buffer"), hunt_on_reason(hunt, reason));
+            text = TEXT(ts, "%s %s (%s)", text ? TEXT(ts, "%s,", text) : "not checked:",
+                        typeset_count(ts, counts[reason], "buffer"), hunt_on_reason(hunt, reason));
     }
     return text;
 }
 
-static void remark(struct page *page, remarks *list, uint64_t count, const char *text)
+static void remark(struct typesetter *ts, remarks *list, uint64_t count, const char *text)
 {
     if (count)
-        PUSH(*list, TEXT(page, "%s %s", page_count(page, count, "buffer"), text));
+        PUSH(*list, TEXT(ts, "%s %s", typeset_count(ts, count, "buffer"), text));
 }
 
-remarks hunt_remarks(struct page *page)
+remarks hunt_remarks(struct typesetter *ts)
 {
-    const struct hunt *hunt = &page->model->hunt;
+    const struct hunt *hunt = &ts->model->hunt;
     const struct comparison *comparison = &hunt->comparison;
     remarks list = {0};
     if (!hunt_is_on(hunt))
         return list;
-    remark(page, &list, comparison->pointers,
+    remark(ts, &list, comparison->pointers,
            "differed only in words that look like pointers, which is allowed for");
-    remark(page, &list, comparison->scratch,
+    remark(ts, &list, comparison->scratch,
            "of a library's own scratch memory differed, which is allowed for");
-    remark(page, &list, comparison->reordered,
+    remark(ts, &list, comparison->reordered,
            "changed places with others of the same line, as threads make them, which is allowed "
            "for");
-    remark(page, &list, comparison->unpaired, "had no partner in the other run to compare with");
-    remark(page, &list, comparison->runs ? comparison->over_limit : hunt->over_limit,
-           TEXT(page, "came after the limit of %s digests a process, and went unchecked",
-                page_number(page, CAPTURE_MAX_DIGESTS)));
+    remark(ts, &list, comparison->unpaired, "had no partner in the other run to compare with");
+    remark(ts, &list, comparison->runs ? comparison->over_limit : hunt->over_limit,
+           TEXT(ts, "came after the limit of %s digests a process, and went unchecked",
+                typeset_number(ts, CAPTURE_MAX_DIGESTS)));
     if (hunt->idle_processes)
         PUSH(list,
-             TEXT(page, "%zu of the processes ran without GPUSHIM_CHECK", hunt->idle_processes));
+             TEXT(ts, "%zu of the processes ran without GPUSHIM_CHECK", hunt->idle_processes));
     if (hunt->by_copies)
         PUSH(list,
              "no module could be loaded, so the check read memory by copies, which is slower");
     return list;
 }
 
-size_t fault_stacks(const struct fault *fault, struct captioned_stack stacks[FAULT_STACKS])
+size_t bug_stacks(const struct bug *bug, struct captioned_stack stacks[BUG_STACKS])
 {
-    const char *call = fault->type <= FAULT_WRITE_AFTER_FREE ? "Launched"
-                       : fault->type == FAULT_DIFFERENCE     ? "Copied"
-                                                             : "Refused";
-    bool call_leads = fault->call && fault_stack(fault) == &fault->call->stack;
+    const char *call = bug->type <= BUG_WRITE_AFTER_FREE ? "Launched"
+                       : bug->type == BUG_DIFFERENCE     ? "Copied"
+                                                         : "Refused";
+    bool call_leads = bug->call && bug_stack(bug) == &bug->call->stack;
     size_t count = 0;
     if (call_leads)
-        stacks[count++] = (struct captioned_stack){"call", call, &fault->call->stack};
-    if (fault->site)
-        stacks[count++] = (struct captioned_stack){"allocation", "Allocated", &fault->site->stack};
-    if (fault->freed)
-        stacks[count++] = (struct captioned_stack){"free", "Freed", &fault->freed->stack};
-    if (fault->call && !call_leads)
-        stacks[count++] = (struct captioned_stack){"call", call, &fault->call->stack};
+        stacks[count++] = (struct captioned_stack){"call", call, &bug->call->stack};
+    if (bug->site)
+        stacks[count++] = (struct captioned_stack){"allocation", "Allocated", &bug->site->stack};
+    if (bug->freed)
+        stacks[count++] = (struct captioned_stack){"free", "Freed", &bug->freed->stack};
+    if (bug->call && !call_leads)
+        stacks[count++] = (struct captioned_stack){"call", call, &bug->call->stack};
     return count;
 }

@@ -1,25 +1,26 @@
-#include "format/text/sections.h"
+#include "wording/labels.h"
 
 #include "base/printable.h"
+#include "wording/repository.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-const char *label_process(struct page *page, const struct process *process)
+const char *label_process(struct typesetter *ts, const struct process *process)
 {
-    return process->rank >= 0 ? TEXT(page, "rank %d", process->rank)
-                              : TEXT(page, "pid %" PRIu32, process->pid);
+    return process->rank >= 0 ? TEXT(ts, "rank %d", process->rank)
+                              : TEXT(ts, "pid %" PRIu32, process->pid);
 }
 
-const char *label_memory(struct page *page, const struct site *site)
+const char *label_memory(struct typesetter *ts, const struct site *site)
 {
     const char *kind = site->kind == CAPTURE_DEVICE ? "" : kinds[site->kind].name;
-    if (!site->devices.count || !page_names_devices(page))
+    if (!site->devices.count || !typeset_names_devices(ts))
         return kind;
     const char *devices = site->devices.count > 1
-                              ? page_count(page, site->devices.count, "GPU")
-                              : TEXT(page, "GPU %" PRId64, site->devices.items[0]);
-    return TEXT(page, "%s%s%s", kind, *kind ? ", " : "", devices);
+                              ? typeset_count(ts, site->devices.count, "GPU")
+                              : TEXT(ts, "GPU %" PRId64, site->devices.items[0]);
+    return TEXT(ts, "%s%s%s", kind, *kind ? ", " : "", devices);
 }
 
 const char *label_misuse(enum capture_misuse misuse)
@@ -32,6 +33,18 @@ const char *label_misuse(enum capture_misuse misuse)
         [CAPTURE_FREED_UNKNOWN] = "Free of an unknown address",
     };
     return misuses[misuse];
+}
+
+/* A finding is read on a code host, far from our current directory. */
+const char *label_place(struct typesetter *ts, const struct stack *stack)
+{
+    const struct frame *frame = stack_headline(stack);
+    if (!frame || !frame->file)
+        return typeset_frame(ts, frame, LINE_WIDTH);
+    char *path = ts->view->root ? repository_path(ts->view->root, frame->file)
+                                : copy(base_name(frame->file));
+    return TEXT(ts, "%s at %s:%d", frame->short_name, path ? typeset_keep(ts, path) : frame->file,
+                frame->line);
 }
 
 /* How many frames, from the headlines outwards, read the same in both stacks. */
@@ -60,58 +73,58 @@ static const struct frame *telling_caller(struct site *const *sites, size_t coun
             depth = common;
     }
     for (size_t i = stack->headline + depth; depth && i < stack->end; i++) {
-        if (stack_tells(stack, i))
+        if (stack_is_informative(stack, i))
             return stack->frames.items[i];
     }
     return NULL;
 }
 
-const char *label_site(struct page *page, struct site *const *sites, size_t count, size_t index,
+const char *label_site(struct typesetter *ts, struct site *const *sites, size_t count, size_t index,
                        size_t width)
 {
-    const char *suffix = label_memory(page, sites[index]);
+    const char *suffix = label_memory(ts, sites[index]);
     if (*suffix)
-        suffix = TEXT(page, " [%s]", suffix);
+        suffix = TEXT(ts, " [%s]", suffix);
     const struct frame *caller = telling_caller(sites, count, index);
     if (caller) {
         size_t room = count_less(count_less(width, strlen(suffix)) * 2 / 5, strlen(" from"));
         const char *name = !caller->function || (caller->file && caller->role == ROLE_PROGRAM)
-                               ? page_place(page, caller, room)
-                               : page_function(page, caller, room);
-        suffix = TEXT(page, " from %s%s", name, suffix);
+                               ? typeset_place(ts, caller, room)
+                               : typeset_function(ts, caller, room);
+        suffix = TEXT(ts, " from %s%s", name, suffix);
     }
     size_t used = printable_width(suffix);
     return TEXT(
-        page, "%s%s",
-        page_frame(page, stack_headline(&sites[index]->stack), used < width ? width - used : 0),
+        ts, "%s%s",
+        typeset_frame(ts, stack_headline(&sites[index]->stack), used < width ? width - used : 0),
         suffix);
 }
 
-const char *label_site_in_range(struct page *page, struct site *const *sites, size_t count,
+const char *label_site_in_range(struct typesetter *ts, struct site *const *sites, size_t count,
                                 size_t index, size_t width)
 {
     const char *range = sites[index]->range;
     if (!range)
-        return label_site(page, sites, count, index, width);
-    range = TEXT(page, " in \"%s\"", page_fit(page, range, width / 4, width / 8));
+        return label_site(ts, sites, count, index, width);
+    range = TEXT(ts, " in \"%s\"", typeset_fit(ts, range, width / 4, width / 8));
     size_t room = count_less(width, printable_width(range));
-    return TEXT(page, "%s%s", label_site(page, sites, count, index, room), range);
+    return TEXT(ts, "%s%s", label_site(ts, sites, count, index, room), range);
 }
 
-static const char *label_group(struct page *page, const struct grouping *by,
+static const char *label_group(struct typesetter *ts, const struct grouping *by,
                                const struct group *group, size_t width)
 {
     if (!group->name)
-        return TEXT(page, "(no %s)", by->name);
+        return TEXT(ts, "(no %s)", by->name);
     if (by == &grouping_function)
-        return page_function(page, stack_headline(&group->sites.items[0]->stack), width);
+        return typeset_function(ts, stack_headline(&group->sites.items[0]->stack), width);
     const char *name = group->name;
-    if (page->directory && starts_with(name, page->directory))
-        name += strlen(page->directory);
-    return page_fit(page, name, width, width / 4);
+    if (ts->directory && starts_with(name, ts->directory))
+        name += strlen(ts->directory);
+    return typeset_fit(ts, name, width, width / 4);
 }
 
-const char **label_groups(struct page *page, const struct grouping *by, const group_list *list,
+const char **label_groups(struct typesetter *ts, const struct grouping *by, const group_list *list,
                           size_t count, size_t width)
 {
     const char **labels = allocate(count, sizeof *labels);
@@ -119,8 +132,8 @@ const char **label_groups(struct page *page, const struct grouping *by, const gr
     for (size_t i = 0; i < count; i++)
         sites[i] = list->items[i].sites.items[0];
     for (size_t i = 0; i < count; i++)
-        labels[i] = by == &grouping_site ? label_site_in_range(page, sites, count, i, width)
-                                         : label_group(page, by, &list->items[i], width);
+        labels[i] = by == &grouping_site ? label_site_in_range(ts, sites, count, i, width)
+                                         : label_group(ts, by, &list->items[i], width);
     free(sites);
     return labels;
 }
@@ -144,21 +157,21 @@ static const char *first_difference(const char *name, const char *other)
 }
 
 /* Past the namespaces, if `at` starts a qualified name. Punctuation stands for itself. */
-static const char *word_at(struct page *page, const char *at)
+static const char *word_at(struct typesetter *ts, const char *at)
 {
     for (;;) {
         size_t length = 0;
         while (in_word(at[length]))
             length++;
         if (!length || !starts_with(at + length, "::") || !in_word(at[length + 2]))
-            return TEXT(page, "%.*s", length ? (int)length : 1, at);
+            return TEXT(ts, "%.*s", length ? (int)length : 1, at);
         at += length + 2;
     }
 }
 
 /* Instances of one template share a short name, so each gets the words that set it apart. */
-const char *label_among(struct page *page, const char *const *names, const char *const *short_names,
-                        size_t count, size_t index, size_t width)
+const char *label_among(struct typesetter *ts, const char *const *names,
+                        const char *const *short_names, size_t count, size_t index, size_t width)
 {
     const char *name = names[index], *words = "";
     VECTOR(const char *) differences = {0};
@@ -169,14 +182,14 @@ const char *label_among(struct page *page, const char *const *names, const char 
     SORT(differences, compare_leading_key);
     for (size_t i = 0; i < differences.count; i++) {
         if (*differences.items[i] && (!i || differences.items[i] != differences.items[i - 1]))
-            words = TEXT(page, "%s%s%s", words, *words ? ", " : "",
-                         word_at(page, differences.items[i]));
+            words =
+                TEXT(ts, "%s%s%s", words, *words ? ", " : "", word_at(ts, differences.items[i]));
     }
     free(differences.items);
     if (*words)
-        words = TEXT(page, " [%s]", page_fit(page, words, width / 2, 0));
+        words = TEXT(ts, " [%s]", typeset_fit(ts, words, width / 2, 0));
     size_t used = printable_width(words);
-    return TEXT(page, "%s%s",
-                page_fit(page, short_names[index], used < width ? width - used : 0, width / 4),
+    return TEXT(ts, "%s%s",
+                typeset_fit(ts, short_names[index], used < width ? width - used : 0, width / 4),
                 words);
 }

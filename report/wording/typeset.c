@@ -11,10 +11,11 @@ enum {
     PLACE_WIDTH = 40,
 };
 
-void page_open(struct page *page, FILE *out, const struct model *model, const struct view *view)
+void typeset_open(struct typesetter *ts, FILE *out, const struct model *model,
+                  const struct view *view)
 {
     char *directory = get_current_dir_name();
-    *page = (struct page){
+    *ts = (struct typesetter){
         .out = out,
         .model = model,
         .view = view,
@@ -29,19 +30,19 @@ void page_open(struct page *page, FILE *out, const struct model *model, const st
     free(directory);
 }
 
-void page_close(struct page *page)
+void typeset_close(struct typesetter *ts)
 {
-    strings_free(&page->scraps);
-    free(page->directory);
+    strings_free(&ts->texts);
+    free(ts->directory);
 }
 
-const char *page_keep(struct page *page, char *text)
+const char *typeset_keep(struct typesetter *ts, char *text)
 {
-    PUSH(page->scraps, text);
+    PUSH(ts->texts, text);
     return text;
 }
 
-const char *page_number(struct page *page, uint64_t number)
+const char *typeset_number(struct typesetter *ts, uint64_t number)
 {
     char digits[32] = "", *at = digits + sizeof digits - 1;
     for (int count = 0; number || !count; number /= 10, count++) {
@@ -49,133 +50,133 @@ const char *page_number(struct page *page, uint64_t number)
             *--at = ',';
         *--at = (char)('0' + number % 10);
     }
-    return page_keep(page, copy(at));
+    return typeset_keep(ts, copy(at));
 }
 
-const char *page_count(struct page *page, uint64_t number, const char *noun)
+const char *typeset_count(struct typesetter *ts, uint64_t number, const char *noun)
 {
     const char *plural = ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s";
-    return TEXT(page, "%s %s%s", page_number(page, number), noun, number == 1 ? "" : plural);
+    return TEXT(ts, "%s %s%s", typeset_number(ts, number), noun, number == 1 ? "" : plural);
 }
 
-const char *page_size(struct page *page, uint64_t bytes)
+const char *typeset_size(struct typesetter *ts, uint64_t bytes)
 {
     if (bytes < 1024)
-        return TEXT(page, "%" PRIu64 " B", bytes);
+        return TEXT(ts, "%" PRIu64 " B", bytes);
     const char *unit = "KMGTPE";
     double value = (double)bytes / 1024;
     for (; value >= 1023.5; unit++)
         value /= 1024;
-    return TEXT(page, "%.*f %ciB", value < 99.95, value, *unit);
+    return TEXT(ts, "%.*f %ciB", value < 99.95, value, *unit);
 }
 
-const char *page_amount(struct page *page, struct amount amount)
+const char *typeset_amount(struct typesetter *ts, struct amount amount)
 {
-    return TEXT(page, "%s in %s", page_size(page, amount.bytes),
-                page_count(page, amount.blocks, "block"));
+    return TEXT(ts, "%s in %s", typeset_size(ts, amount.bytes),
+                typeset_count(ts, amount.blocks, "block"));
 }
 
-const char *page_duration(struct page *page, uint64_t nanoseconds)
+const char *typeset_duration(struct typesetter *ts, uint64_t nanoseconds)
 {
     static const struct {
         const char *name;
         double size, limit;
     } units[] = {{"us", 1e3, 999.5}, {"ms", 1e6, 999.5}, {"s", 1e9, 599.5}, {"min", 6e10, 599.5}};
     if (nanoseconds < 1000)
-        return TEXT(page, "%" PRIu64 " ns", nanoseconds);
+        return TEXT(ts, "%" PRIu64 " ns", nanoseconds);
     for (size_t i = 0; i < LENGTH(units); i++) {
         double value = (double)nanoseconds / units[i].size;
         if (value < units[i].limit)
-            return TEXT(page, "%.*f %s", value < 9.95, value, units[i].name);
+            return TEXT(ts, "%.*f %s", value < 9.95, value, units[i].name);
     }
-    return TEXT(page, "%.0f h", (double)nanoseconds / 3.6e12);
+    return TEXT(ts, "%.0f h", (double)nanoseconds / 3.6e12);
 }
 
 /* Rounds down, so that one miss never reads as 100%. */
-const char *page_percent(struct page *page, uint64_t part, uint64_t whole)
+const char *typeset_percent(struct typesetter *ts, uint64_t part, uint64_t whole)
 {
     if (!whole)
         return "-";
     long double tenths = floorl((long double)part * 1000 / whole);
-    return part < whole ? TEXT(page, "%.1Lf%%", tenths / 10)
-                        : TEXT(page, "%.0Lf%%", floorl(tenths / 10));
+    return part < whole ? TEXT(ts, "%.1Lf%%", tenths / 10)
+                        : TEXT(ts, "%.0Lf%%", floorl(tenths / 10));
 }
 
-const char *page_fit(struct page *page, const char *text, size_t width, size_t head)
+const char *typeset_fit(struct typesetter *ts, const char *text, size_t width, size_t head)
 {
-    return page->view->all ? text : page_keep(page, printable_fit(text, width, head));
+    return ts->view->all ? text : typeset_keep(ts, printable_fit(text, width, head));
 }
 
-const char *page_pad(struct page *page, const char *text, size_t width)
+const char *typeset_pad(struct typesetter *ts, const char *text, size_t width)
 {
     size_t used = printable_width(text);
-    return TEXT(page, "%s%*s", text, used < width ? (int)(width - used) : 0, "");
+    return TEXT(ts, "%s%*s", text, used < width ? (int)(width - used) : 0, "");
 }
 
 /* Drops as few leading directories or namespaces as will make the text fit, or all of them. */
-static const char *drop_leading(struct page *page, const char *text, const char *separator,
+static const char *drop_leading(struct typesetter *ts, const char *text, const char *separator,
                                 size_t width)
 {
-    if (page->view->all || printable_width(text) <= width)
+    if (ts->view->all || printable_width(text) <= width)
         return text;
     const char *rest = text;
     for (const char *next; (next = strstr(rest, separator)); rest = next + strlen(separator)) {
         if (printable_width(next) + strlen("...") <= width)
-            return TEXT(page, "...%s", next);
+            return TEXT(ts, "...%s", next);
     }
     return rest;
 }
 
-const char *page_function(struct page *page, const struct frame *frame, size_t width)
+const char *typeset_function(struct typesetter *ts, const struct frame *frame, size_t width)
 {
     const char *name = frame->short_name ? frame->short_name : "??";
-    return page_fit(page, drop_leading(page, name, "::", width), width, width / 4);
+    return typeset_fit(ts, drop_leading(ts, name, "::", width), width, width / 4);
 }
 
-static const char *short_path(struct page *page, const char *path, size_t width)
+static const char *short_path(struct typesetter *ts, const char *path, size_t width)
 {
-    if (page->directory && starts_with(path, page->directory))
-        path += strlen(page->directory);
-    return drop_leading(page, path, "/", width);
+    if (ts->directory && starts_with(path, ts->directory))
+        path += strlen(ts->directory);
+    return drop_leading(ts, path, "/", width);
 }
 
-const char *page_place(struct page *page, const struct frame *frame, size_t width)
+const char *typeset_place(struct typesetter *ts, const struct frame *frame, size_t width)
 {
     const char *name = *frame->module->name ? frame->module->name : "(generated code)";
     const char *suffix =
-        frame->file ? TEXT(page, ":%d", frame->line) : TEXT(page, "+0x%" PRIx64, frame->offset);
+        frame->file ? TEXT(ts, ":%d", frame->line) : TEXT(ts, "+0x%" PRIx64, frame->offset);
     if (width > PLACE_WIDTH)
         width = PLACE_WIDTH;
     if (frame->file)
-        name = short_path(page, frame->file, width > strlen(suffix) ? width - strlen(suffix) : 0);
-    return page_fit(page, TEXT(page, "%s%s", name, suffix), width, width / 3);
+        name = short_path(ts, frame->file, width > strlen(suffix) ? width - strlen(suffix) : 0);
+    return typeset_fit(ts, TEXT(ts, "%s%s", name, suffix), width, width / 3);
 }
 
-const char *page_frame(struct page *page, const struct frame *frame, size_t width)
+const char *typeset_frame(struct typesetter *ts, const struct frame *frame, size_t width)
 {
     if (!frame)
         return "(no stack)";
     if (!frame->function)
-        return page_place(page, frame, width);
+        return typeset_place(ts, frame, width);
     /* Where in a framework the call lies is of no use to its users. */
     if (frame->role == ROLE_FRAMEWORK)
-        return page_function(page, frame, width);
+        return typeset_function(ts, frame, width);
     size_t name = printable_width(frame->short_name) + strlen(" at ");
-    const char *place = page_place(page, frame, name < width / 2 ? width - name : width / 2);
+    const char *place = typeset_place(ts, frame, name < width / 2 ? width - name : width / 2);
     size_t used = printable_width(place) + strlen(" at ");
-    return TEXT(page, "%s at %s", page_function(page, frame, width > used ? width - used : 0),
+    return TEXT(ts, "%s at %s", typeset_function(ts, frame, width > used ? width - used : 0),
                 place);
 }
 
-size_t page_limit(struct page *page, size_t count, size_t usual)
+size_t typeset_limit(struct typesetter *ts, size_t count, size_t usual)
 {
-    size_t limit = page->view->top ? page->view->top : usual;
-    return (page->view->all && !page->view->top) || count < limit ? count : limit;
+    size_t limit = ts->view->top ? ts->view->top : usual;
+    return (ts->view->all && !ts->view->top) || count < limit ? count : limit;
 }
 
-void page_heading(struct page *page, const char *colour, const char *title)
+void typeset_heading(struct typesetter *ts, const char *colour, const char *title)
 {
-    fprintf(page->out, "\n%s%s%s\n", colour, title, page->plain);
+    fprintf(ts->out, "\n%s%s%s\n", colour, title, ts->plain);
 }
 
 /* The length of as many words as fit; of the first one if none does. */
@@ -188,27 +189,27 @@ static size_t line_length(const char *text, size_t width)
     return width ? width : strcspn(text, " ");
 }
 
-void page_field(struct page *page, const char *colour, const char *label, const char *text)
+void typeset_field(struct typesetter *ts, const char *colour, const char *label, const char *text)
 {
     do {
-        size_t length = line_length(text, PAGE_WIDTH - 2 - LABEL_WIDTH);
-        fprintf(page->out, "  %s%-*s%s%.*s\n", colour, LABEL_WIDTH, label,
-                *colour ? page->plain : "", (int)length, text);
+        size_t length = line_length(text, LINE_WIDTH - 2 - LABEL_WIDTH);
+        fprintf(ts->out, "  %s%-*s%s%.*s\n", colour, LABEL_WIDTH, label, *colour ? ts->plain : "",
+                (int)length, text);
         text += length + (text[length] == ' ');
         label = colour = "";
     } while (*text);
 }
 
-void page_omit(struct page *page, const char *what)
+void typeset_omit(struct typesetter *ts, const char *what)
 {
-    fprintf(page->out, "  %s... and %s%s\n", page->dim, what, page->plain);
-    page->abridged = true;
+    fprintf(ts->out, "  %s... and %s%s\n", ts->dim, what, ts->plain);
+    ts->abridged = true;
 }
 
-bool page_names_devices(const struct page *page)
+bool typeset_names_devices(const struct typesetter *ts)
 {
-    for (size_t i = 0; i < page->model->usage.count; i++) {
-        if (page->model->usage.items[i].device > 0)
+    for (size_t i = 0; i < ts->model->usage.count; i++) {
+        if (ts->model->usage.items[i].device > 0)
             return true;
     }
     return false;

@@ -1,55 +1,68 @@
 /* Typesetting for the text report: numbers, sizes, frames and paragraphs. */
 #pragma once
 
-#include "format/format.h"
+#include "model/groups.h"
+#include "policy/gate.h"
+
+#include <stdio.h>
 
 enum {
-    PAGE_WIDTH = 100,
-    PAGE_STACK_INDENT = 6,
+    LINE_WIDTH = 100,
+    STACK_INDENT = 6,
 };
 
-struct page {
+/* How much the text shows, and how. Formats for programs always hold everything. */
+struct view {
+    bool all;
+    uint64_t top;              /* rows in each list; 0 for what fits one screen */
+    const struct grouping *by; /* NULL for the usual tables */
+    bool colour;
+    const char *captures;    /* printable shell words that name them; NULL if none were kept */
+    const struct gate *gate; /* only text and json can do without */
+    const char *root;        /* see repository.h; needed with the gate */
+    bool checking;           /* the gate decides the exit status */
+};
+
+struct typesetter {
     FILE *out;
     const struct model *model;
     const struct view *view;
     const char *bold, *dim, *red, *green, *yellow, *plain; /* empty without colour */
     char *directory; /* the current one, which paths are shown relative to; may be NULL */
     bool abridged;   /* something was left out that --all would show */
-    strings scraps;
+    strings texts;
 };
 
-void page_open(struct page *page, FILE *out, const struct model *model, const struct view *view);
-void page_close(struct page *page);
+void typeset_open(struct typesetter *ts, FILE *out, const struct model *model,
+                  const struct view *view);
+void typeset_close(struct typesetter *ts);
 
 /* Text that these return lasts until the page is closed. */
-const char *page_keep(struct page *page, char *text);
-#define TEXT(page, ...) page_keep(page, compose(__VA_ARGS__))
-const char *page_number(struct page *page, uint64_t number);                  /* 1,024 */
-const char *page_count(struct page *page, uint64_t number, const char *noun); /* 2 blocks */
-const char *page_size(struct page *page, uint64_t bytes);                     /* 1.5 MiB */
-const char *page_amount(struct page *page, struct amount amount);           /* 1 KiB in 2 blocks */
-const char *page_duration(struct page *page, uint64_t nanoseconds);         /* 2.5 ms */
-const char *page_percent(struct page *page, uint64_t part, uint64_t whole); /* rounds down */
-const char *page_fit(struct page *page, const char *text, size_t width, size_t head);
-const char *page_function(struct page *page, const struct frame *frame, size_t width);
-const char *page_place(struct page *page, const struct frame *frame, size_t width);
-const char *page_frame(struct page *page, const struct frame *frame, size_t width); /* both */
-const char *page_pad(struct page *page, const char *text, size_t width);
+const char *typeset_keep(struct typesetter *ts, char *text);
+#define TEXT(ts, ...) typeset_keep(ts, compose(__VA_ARGS__))
+const char *typeset_number(struct typesetter *ts, uint64_t number);                  /* 1,024 */
+const char *typeset_count(struct typesetter *ts, uint64_t number, const char *noun); /* 2 blocks */
+const char *typeset_size(struct typesetter *ts, uint64_t bytes);                     /* 1.5 MiB */
+const char *typeset_amount(struct typesetter *ts, struct amount amount);   /* 1 KiB in 2 blocks */
+const char *typeset_duration(struct typesetter *ts, uint64_t nanoseconds); /* 2.5 ms */
+const char *typeset_percent(struct typesetter *ts, uint64_t part, uint64_t whole); /* rounds down */
+const char *typeset_fit(struct typesetter *ts, const char *text, size_t width, size_t head);
+const char *typeset_function(struct typesetter *ts, const struct frame *frame, size_t width);
+const char *typeset_place(struct typesetter *ts, const struct frame *frame, size_t width);
+const char *typeset_frame(struct typesetter *ts, const struct frame *frame,
+                          size_t width); /* both */
+const char *typeset_pad(struct typesetter *ts, const char *text, size_t width);
 
 /* How many of `count` rows to show, where one screen has room for `usual`. */
-size_t page_limit(struct page *page, size_t count, size_t usual);
+size_t typeset_limit(struct typesetter *ts, size_t count, size_t usual);
 
-void page_heading(struct page *page, const char *colour, const char *title);
+void typeset_heading(struct typesetter *ts, const char *colour, const char *title);
 
 /* A label, then text wrapped in a column beside it. */
-void page_field(struct page *page, const char *colour, const char *label, const char *text);
-
-/* Prints about `most` frames, and returns the number of lines. A stack that would only repeat its
- * headline has none. */
-size_t page_stack(struct page *page, const struct stack *stack, size_t most);
+void typeset_field(struct typesetter *ts, const char *colour, const char *label, const char *text);
 
 /* A line that says what was left out. */
-void page_omit(struct page *page, const char *what);
+void typeset_omit(struct typesetter *ts, const char *what);
 
 /* Whether any device but the first was used, so that its number is worth saying. */
-bool page_names_devices(const struct page *page);
+bool typeset_names_devices(const struct typesetter *ts);

@@ -6,14 +6,11 @@
 extern const char *const finding_names[FINDING_TYPES]; /* "leak", "bad-free" */
 
 /* The report's last line, less "gpushim: ". Sets the colour that suits it. */
-const char *verdict_line(struct page *page, const char **colour);
-
-/* A stack's headline, as "f at src/app.c:12". */
-const char *verdict_place(struct page *page, const struct stack *stack);
+const char *verdict_line(struct typesetter *ts, const char **colour);
 
 /* One sentence, less its capital and full stop. */
-const char *verdict_on_finding(struct page *page, const struct finding *finding);
+const char *verdict_on_finding(struct typesetter *ts, const struct finding *finding);
 
 /* NULL if the command succeeded; if the run was seen whole. */
-const char *verdict_on_command(struct page *page);
-const char *verdict_on_record(struct page *page);
+const char *verdict_on_command(struct typesetter *ts);
+const char *verdict_on_record(struct typesetter *ts);

@@ -4,6 +4,8 @@
 
 #include "base/printable.h"
 #include "format/format.h"
+#include "model/finish.h"
+#include "model/merge.h"
 
 #include <jansson.h>
 

@@ -1,10 +1,11 @@
 #include "format/html/data.h"
 
 #include "format/html/excerpts.h"
+#include "format/json/json.h"
 #include "format/numbering.h"
-#include "format/text/sections.h"
 #include "symbols/names.h"
-#include "wording/hunt_output.h"
+#include "wording/hunt_words.h"
+#include "wording/labels.h"
 #include "wording/verdict.h"
 
 struct frame_table {
@@ -16,7 +17,8 @@ static json_t *frame_index(struct frame_table *table, const struct stack *stack,
                            json_t *object)
 {
     const struct frame *frame = stack->frames.items[index];
-    bool own = stack_role(stack, index) == ROLE_PROGRAM, minor = !stack_tells(stack, index);
+    bool own = stack_role(stack, index) == ROLE_PROGRAM,
+         minor = !stack_is_informative(stack, index);
     char key[32];
     uint64_t number;
     snprintf(key, sizeof key, "%p %d", (const void *)frame, minor);
@@ -49,9 +51,9 @@ static json_t *item(const json_t *report, const char *list, size_t index)
 
 static void share_hunt_frames(struct frame_table *table, json_t *report, const struct hunt *hunt)
 {
-    for (size_t i = 0; i < hunt->faults.count; i++) {
-        struct captioned_stack stacks[FAULT_STACKS];
-        size_t count = fault_stacks(hunt->faults.items[i], stacks);
+    for (size_t i = 0; i < hunt->bugs.count; i++) {
+        struct captioned_stack stacks[BUG_STACKS];
+        size_t count = bug_stacks(hunt->bugs.items[i], stacks);
         json_t *finding = item(report, "findings", i), *list = json_array();
         for (size_t j = 0; j < count; j++) {
             json_t *owner = json_object_get(finding, stacks[j].key);
@@ -73,9 +75,9 @@ static void put_frames(json_t *report, const struct model *model, const struct v
         share_frames(&table, item(report, "bad_frees", i), &model->bad_frees.items[i]->stack);
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = &model->processes.items[i];
-        if (process->shortage)
+        if (process->out_of_memory)
             share_frames(&table, json_object_get(item(report, "processes", i), "out_of_memory"),
-                         &process->shortage->stack);
+                         &process->out_of_memory->stack);
         if (!i || process->start_ns < start_ns)
             start_ns = process->start_ns;
     }
@@ -87,13 +89,13 @@ static void put_frames(json_t *report, const struct model *model, const struct v
 
 static void put_verdict(json_t *report, const struct model *model, struct view view)
 {
-    struct page page;
+    struct typesetter ts;
     const char *colour;
     view.colour = true; /* or all tones would be alike */
-    page_open(&page, NULL, model, &view);
-    put_text(report, "verdict", verdict_line(&page, &colour));
-    put_text(report, "tone", colour == page.red ? "bad" : colour == page.green ? "good" : "unsure");
-    page_close(&page);
+    typeset_open(&ts, NULL, model, &view);
+    put_text(report, "verdict", verdict_line(&ts, &colour));
+    put_text(report, "tone", colour == ts.red ? "bad" : colour == ts.green ? "good" : "unsure");
+    typeset_close(&ts);
 }
 
 static void put_bad_frees(json_t *report, const struct model *model)
@@ -119,9 +121,9 @@ static void put_short_names(const json_t *rows)
     }
 }
 
-json_t *page_data(const struct model *model, const struct view *view)
+json_t *html_data(const struct model *model, const struct view *view)
 {
-    json_t *report = format_json_tree(model, view);
+    json_t *report = json_report(model, view);
     put_frames(report, model, view);
     put_verdict(report, model, *view);
     put_bad_frees(report, model);

@@ -10,6 +10,6 @@
 #pragma once
 
 #include "base/emit.h"
-#include "format/format.h"
+#include "wording/typeset.h"
 
-json_t *page_data(const struct model *model, const struct view *view);
+json_t *html_data(const struct model *model, const struct view *view);

@@ -1,8 +1,10 @@
-/* One page that needs nothing else: the files of page/, joined by the build, and the data. */
+/* The HTML report is one self-contained file: the files of web/, joined by the build, and the data.
+ */
 #include "format/html/data.h"
+#include "format/writer.h"
 
 static const unsigned char skeleton[] = {
-#include "format/html/page.inc"
+#include "format/html/skeleton.inc"
     0};
 
 #define DATA_MARK "@DATA@"
@@ -22,9 +24,9 @@ static int write_escaped(const char *text, size_t size, void *out)
 
 static void write_html(FILE *out, const struct model *model, const struct view *view)
 {
-    const char *page = (const char *)skeleton, *mark = must(strstr(page, DATA_MARK));
-    json_t *data = page_data(model, view);
-    fwrite(page, 1, mark - page, out);
+    const char *text = (const char *)skeleton, *mark = must(strstr(text, DATA_MARK));
+    json_t *data = html_data(model, view);
+    fwrite(text, 1, mark - text, out);
     must(json_dump_callback(data, write_escaped, out, JSON_COMPACT) ? NULL : data);
     fputs(mark + strlen(DATA_MARK), out);
     json_decref(data);

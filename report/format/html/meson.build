@@ -1,12 +1,12 @@
-page_parts = []
+web_files = []
 foreach name : [
-  'frame.css', 'parts.css', 'charts.css', 'text.js', 'elements.js', 'report.js', 'table.js',
-  'stack.js', 'summary.js', 'shortage.js', 'timeline.js', 'findings.js', 'call_tree.js', 'flame.js',
+  'layout.css', 'parts.css', 'charts.css', 'text.js', 'elements.js', 'report.js', 'table.js',
+  'stack.js', 'summary.js', 'out_of_memory.js', 'timeline.js', 'findings.js', 'call_tree.js', 'flame.js',
   'sites.js', 'kernels.js', 'processes.js', 'main.js',
 ]
-  page_parts += files('page' / name)
+  web_files += files('web' / name)
 endforeach
 
-# As a list of bytes, for format_html.c: the tool needs no file beside it.
-embedded_page = custom_target('page', input: 'page/page.html', output: 'page.inc', capture: true,
-  depend_files: page_parts, command: [find_program('embed'), '@INPUT@'])
+# As a list of bytes, for html.c: the tool needs no file beside it.
+html_skeleton = custom_target(input: 'web/skeleton.html', output: 'skeleton.inc', capture: true,
+  depend_files: web_files, command: [find_program('embed'), '@INPUT@'])

@@ -1,6 +1,7 @@
-#include "wording/hunt_output.h"
+#include "format/json/hunt.h"
 
 #include "format/json/stack.h"
+#include "wording/hunt_words.h"
 
 static const char *const reason_names[UNCHECKED_REASONS] = {
     [UNCHECKED_KIND] = "kind",
@@ -16,47 +17,47 @@ static json_t *stack_json(const struct stack *stack)
     return object;
 }
 
-static void put_stacks(json_t *object, const struct fault *fault)
+static void put_stacks(json_t *object, const struct bug *bug)
 {
     put(object, "allocation", json_null());
     put(object, "free", json_null());
     put(object, "call", json_null());
-    struct captioned_stack stacks[FAULT_STACKS];
-    size_t count = fault_stacks(fault, stacks);
+    struct captioned_stack stacks[BUG_STACKS];
+    size_t count = bug_stacks(bug, stacks);
     for (size_t i = 0; i < count; i++)
         put(object, stacks[i].key, stack_json(stacks[i].stack));
     put_stack(object, count ? stacks[0].stack : &(struct stack){0});
 }
 
-static json_t *fault_json(struct page *page, const struct fault *fault)
+static json_t *bug_json(struct typesetter *ts, const struct bug *bug)
 {
     json_t *object = json_object(), *kernels = json_array();
-    bool differs = fault->type == FAULT_DIFFERENCE;
-    put_text(object, "type", fault_names[fault->type]);
-    put_text(object, "message", hunt_on_fault(page, fault));
-    put_number(object, "count", fault->count);
-    put_number(object, "pid", page->model->processes.items[fault->process].pid);
-    put_text(object, "site", fault->site ? fault->site->id : NULL);
-    put_known(object, "size", fault->size, (json_int_t)fault->size);
-    put_known(object, "offset", fault->size && !differs, (json_int_t)fault->offset);
-    put_known(object, "length", fault->length, (json_int_t)fault->length);
-    put_known(object, "ordinal", differs, (json_int_t)fault->ordinal);
-    put_known(object, "launches", !differs, (json_int_t)fault->launches);
-    for (size_t i = 0; i < LENGTH(fault->kernels) && fault->kernels[i]; i++)
-        append(kernels, json_string(fault->kernels[i]->name));
+    bool differs = bug->type == BUG_DIFFERENCE;
+    put_text(object, "type", bug_names[bug->type]);
+    put_text(object, "message", hunt_on_bug(ts, bug));
+    put_number(object, "count", bug->count);
+    put_number(object, "pid", ts->model->processes.items[bug->process].pid);
+    put_text(object, "site", bug->site ? bug->site->id : NULL);
+    put_known(object, "size", bug->size, (json_int_t)bug->size);
+    put_known(object, "offset", bug->size && !differs, (json_int_t)bug->offset);
+    put_known(object, "length", bug->length, (json_int_t)bug->length);
+    put_known(object, "ordinal", differs, (json_int_t)bug->ordinal);
+    put_known(object, "launches", !differs, (json_int_t)bug->launches);
+    for (size_t i = 0; i < LENGTH(bug->kernels) && bug->kernels[i]; i++)
+        append(kernels, json_string(bug->kernels[i]->name));
     put(object, "kernels", kernels);
-    put_text(object, "culprit", fault->culprit ? fault->culprit->name : NULL);
-    if (fault->rule)
-        put_text(object, "suppression", fault->rule->pattern);
-    put_stacks(object, fault);
+    put_text(object, "culprit", bug->culprit ? bug->culprit->name : NULL);
+    if (bug->rule)
+        put_text(object, "suppression", bug->rule->pattern);
+    put_stacks(object, bug);
     return object;
 }
 
-static json_t *faults_json(struct page *page, struct fault *const *faults, size_t count)
+static json_t *bugs_json(struct typesetter *ts, struct bug *const *bugs, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        append(list, fault_json(page, faults[i]));
+        append(list, bug_json(ts, bugs[i]));
     return list;
 }
 
@@ -85,12 +86,12 @@ static json_t *comparison_json(const struct comparison *comparison)
     return object;
 }
 
-static json_t *hunt_json(struct page *page, const struct hunt *hunt)
+static json_t *hunt_json(struct typesetter *ts, const struct hunt *hunt)
 {
     json_t *object = json_object(), *unchecked = json_array(), *notes = json_array();
     const char *colour;
     put_text(object, "check", !hunt->guards ? "digest" : hunt->digests ? "both" : "guard");
-    put_text(object, "verdict", hunt_verdict(page, &colour));
+    put_text(object, "verdict", hunt_verdict(ts, &colour));
     put(object, "by_copies", json_boolean(hunt->by_copies));
     put_number(object, "guarded_blocks", hunt->guarded);
     put_number(object, "digests", hunt->hashed);
@@ -99,8 +100,8 @@ static json_t *hunt_json(struct page *page, const struct hunt *hunt)
     for (size_t i = 0; i < hunt->unchecked.count; i++)
         append(unchecked, unchecked_json(hunt, hunt->unchecked.items[i]));
     put(object, "unchecked", unchecked);
-    put(object, "suppressed", faults_json(page, hunt->suppressed.items, hunt->suppressed.count));
-    remarks list = hunt_remarks(page);
+    put(object, "suppressed", bugs_json(ts, hunt->suppressed.items, hunt->suppressed.count));
+    remarks list = hunt_remarks(ts);
     for (size_t i = 0; i < list.count; i++)
         append(notes, json_string(list.items[i]));
     free(list.items);
@@ -111,9 +112,9 @@ static json_t *hunt_json(struct page *page, const struct hunt *hunt)
 void hunt_put_json(json_t *root, const struct model *model, const struct view *view)
 {
     const struct hunt *hunt = &model->hunt;
-    struct page page;
-    page_open(&page, NULL, model, view);
-    put(root, "findings", faults_json(&page, hunt->faults.items, hunt->faults.count));
-    put(root, "hunt", hunt_is_on(hunt) ? hunt_json(&page, hunt) : json_null());
-    page_close(&page);
+    struct typesetter ts;
+    typeset_open(&ts, NULL, model, view);
+    put(root, "findings", bugs_json(&ts, hunt->bugs.items, hunt->bugs.count));
+    put(root, "hunt", hunt_is_on(hunt) ? hunt_json(&ts, hunt) : json_null());
+    typeset_close(&ts);
 }

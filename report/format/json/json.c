@@ -1,6 +1,11 @@
+#include "format/json/json.h"
+
+#include "format/json/hunt.h"
 #include "format/json/stack.h"
+#include "format/json/timings.h"
+#include "format/writer.h"
+#include "model/ranks.h"
 #include "policy/baseline.h"
-#include "wording/hunt_output.h"
 #include "wording/verdict.h"
 
 enum {
@@ -48,25 +53,25 @@ static json_t *holder_json(const struct holder *holder)
     return object;
 }
 
-static json_t *shortage_json(const struct shortage *shortage)
+static json_t *out_of_memory_json(const struct out_of_memory *oom)
 {
-    if (!shortage)
+    if (!oom)
         return json_null();
     json_t *object = json_object();
-    bool told = shortage->total_bytes;
-    put_number(object, "count", shortage->count);
-    put_number(object, "at_ns", shortage->at_ns);
-    put_known(object, "requested_bytes", shortage->requested, (json_int_t)shortage->requested);
-    put_text(object, "kind", kinds[shortage->kind].name);
-    put_known(object, "device", shortage->device >= 0, shortage->device);
-    put_known(object, "total_bytes", told, (json_int_t)shortage->total_bytes);
-    put_number(object, "live_bytes", shortage->live_bytes);
-    put_number(object, "padding_bytes", shortage->padding_bytes);
-    put_number(object, "cached_bytes", shortage->cached_bytes);
-    put_known(object, "other_bytes", told, (json_int_t)shortage->other_bytes);
-    put_known(object, "free_bytes", told, (json_int_t)shortage->free_bytes);
-    put(object, "holders", MAP(shortage->holders, holder_json));
-    put_stack(object, &shortage->stack);
+    bool told = oom->total_bytes;
+    put_number(object, "count", oom->count);
+    put_number(object, "at_ns", oom->at_ns);
+    put_known(object, "requested_bytes", oom->requested, (json_int_t)oom->requested);
+    put_text(object, "kind", kinds[oom->kind].name);
+    put_known(object, "device", oom->device >= 0, oom->device);
+    put_known(object, "total_bytes", told, (json_int_t)oom->total_bytes);
+    put_number(object, "live_bytes", oom->live_bytes);
+    put_number(object, "padding_bytes", oom->padding_bytes);
+    put_number(object, "cached_bytes", oom->cached_bytes);
+    put_known(object, "other_bytes", told, (json_int_t)oom->other_bytes);
+    put_known(object, "free_bytes", told, (json_int_t)oom->free_bytes);
+    put(object, "holders", MAP(oom->holders, holder_json));
+    put_stack(object, &oom->stack);
     return object;
 }
 
@@ -92,7 +97,7 @@ static json_t *process_json(const struct process *process)
     put_number(object, "leaked_bytes", process->leaked.bytes);
     put_times(object, process->duration_ns, &process->times);
     put(object, "timeline", timeline_json(&process->timeline));
-    put(object, "out_of_memory", shortage_json(process->shortage));
+    put(object, "out_of_memory", out_of_memory_json(process->out_of_memory));
     return object;
 }
 
@@ -242,8 +247,8 @@ static json_t *rule_json(const char *pattern, struct amount hidden)
 static json_t *rules_json(const struct model *model)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < model->set_apart.count; i++) {
-        const struct set_apart *group = &model->set_apart.items[i];
+    for (size_t i = 0; i < model->exemptions.count; i++) {
+        const struct exemption *group = &model->exemptions.items[i];
         if (group->suppression)
             append(list, rule_json(group->suppression, group->amount));
     }
@@ -252,36 +257,36 @@ static json_t *rules_json(const struct model *model)
     return list;
 }
 
-static json_t *finding_json(struct page *page, const struct finding *finding)
+static json_t *finding_json(struct typesetter *ts, const struct finding *finding)
 {
     json_t *object = json_object(), *sites = json_array();
     put_text(object, "type", finding_names[finding->type]);
-    put_text(object, "message", verdict_on_finding(page, finding));
+    put_text(object, "message", verdict_on_finding(ts, finding));
     put(object, "in_baseline", json_boolean(finding->excused));
     for (size_t i = 0; finding->tally && i < finding->tally->sites.count; i++)
         append(sites, json_string(finding->tally->sites.items[i]->id));
-    if (finding->fault && finding->fault->site)
-        append(sites, json_string(finding->fault->site->id));
+    if (finding->bug && finding->bug->site)
+        append(sites, json_string(finding->bug->site->id));
     put(object, "sites", sites);
     return object;
 }
 
 static json_t *gate_json(const struct model *model, const struct view *view)
 {
-    struct page page;
+    struct typesetter ts;
     const char *colour;
-    page_open(&page, NULL, model, view);
+    typeset_open(&ts, NULL, model, view);
     json_t *object = json_object(), *findings = json_array();
     put(object, "passed", json_boolean(!view->gate->status && !view->gate->command_status));
-    put_text(object, "verdict", verdict_line(&page, &colour));
+    put_text(object, "verdict", verdict_line(&ts, &colour));
     for (size_t i = 0; i < view->gate->findings.count; i++)
-        append(findings, finding_json(&page, &view->gate->findings.items[i]));
+        append(findings, finding_json(&ts, &view->gate->findings.items[i]));
     put(object, "findings", findings);
-    page_close(&page);
+    typeset_close(&ts);
     return object;
 }
 
-json_t *format_json_tree(const struct model *model, const struct view *view)
+json_t *json_report(const struct model *model, const struct view *view)
 {
     json_t *root = json_object();
     put_number(root, "version", FORMAT_VERSION);
@@ -308,7 +313,7 @@ json_t *format_json_tree(const struct model *model, const struct view *view)
 
 static void write_json(FILE *out, const struct model *model, const struct view *view)
 {
-    emit(out, format_json_tree(model, view));
+    emit(out, json_report(model, view));
 }
 
 const struct format format_json = {"json", ".json", write_json};

@@ -1,5 +1,7 @@
-/* The text report's leaks, bad frees, and memory that was set apart. */
-#include "format/text/sections.h"
+#include "format/text/findings.h"
+
+#include "wording/labels.h"
+#include "wording/typeset_stack.h"
 
 #include <inttypes.h>
 
@@ -22,11 +24,11 @@ typedef VECTOR(struct entry) entries;
 
 /* A loop that the compiler unrolled is several sites, and so is one call that allocates several
  * times inside a library, but each is one thing to fix. */
-static uint64_t look_of(struct page *page, const struct site *site)
+static uint64_t look_of(struct typesetter *ts, const struct site *site)
 {
     const struct stack *stack = &site->stack;
-    uint64_t hash = hash_text(site->kind, label_memory(page, site));
-    if (page->view->all)
+    uint64_t hash = hash_text(site->kind, label_memory(ts, site));
+    if (ts->view->all)
         return hash_text(hash, site->id);
     for (size_t i = stack->headline; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
@@ -49,14 +51,14 @@ static int largest_first(const void *left, const void *right)
     return order ? order : strcmp(a->site->id, b->site->id);
 }
 
-static entries gather(struct page *page, bool proven)
+static entries gather(struct typesetter *ts, bool proven)
 {
     entries list = {0};
-    for (size_t i = 0; i < page->model->sites.count; i++) {
-        struct site *site = page->model->sites.items[i];
+    for (size_t i = 0; i < ts->model->sites.count; i++) {
+        struct site *site = ts->model->sites.items[i];
         struct amount amount = proven ? amount_less(site->leaked, site->unproven) : site->unproven;
         if (amount.blocks && !(proven && site->excused))
-            PUSH(list, (struct entry){site, look_of(page, site), amount,
+            PUSH(list, (struct entry){site, look_of(ts, site), amount,
                                       proven ? site->reclaimed_blocks : 0});
     }
     if (!list.items)
@@ -76,130 +78,129 @@ static entries gather(struct page *page, bool proven)
     return list;
 }
 
-static const char *entry_amount(struct page *page, const struct entry *entry)
+static const char *entry_amount(struct typesetter *ts, const struct entry *entry)
 {
-    return TEXT(page, "%8s in %s", page_size(page, entry->amount.bytes),
-                page_count(page, entry->amount.blocks, "block"));
+    return TEXT(ts, "%8s in %s", typeset_size(ts, entry->amount.bytes),
+                typeset_count(ts, entry->amount.blocks, "block"));
 }
 
-static void print_reclaimed(struct page *page, const struct entry *entry)
+static void print_reclaimed(struct typesetter *ts, const struct entry *entry)
 {
     if (entry->reclaimed_blocks)
-        fprintf(page->out, "%*s(%snever freed, but reclaimed when the context ended)\n",
-                PAGE_STACK_INDENT, "",
+        fprintf(ts->out, "%*s(%snever freed, but reclaimed when the context ended)\n", STACK_INDENT,
+                "",
                 entry->reclaimed_blocks < entry->amount.blocks
-                    ? TEXT(page, "%s of them ", page_number(page, entry->reclaimed_blocks))
+                    ? TEXT(ts, "%s of them ", typeset_number(ts, entry->reclaimed_blocks))
                     : "");
 }
 
-static void print_entries(struct page *page, bool proven, const char *colour, const char *title)
+static void print_entries(struct typesetter *ts, bool proven, const char *colour, const char *title)
 {
-    entries list = gather(page, proven);
+    entries list = gather(ts, proven);
     if (!list.items)
         return;
-    size_t rows = page_limit(page, list.count, USUAL_LEAKS), width = 0;
+    size_t rows = typeset_limit(ts, list.count, USUAL_LEAKS), width = 0;
     struct site **sites = allocate(rows, sizeof *sites);
     for (size_t i = 0; i < rows; i++) {
-        size_t own = strlen(entry_amount(page, &list.items[i]));
+        size_t own = strlen(entry_amount(ts, &list.items[i]));
         width = own > width ? own : width;
         sites[i] = list.items[i].site;
     }
     size_t lines = rows, depth = rows == 1 ? 2 * USUAL_FRAMES : USUAL_FRAMES;
-    bool unlimited = page->view->all || page->view->top;
+    bool unlimited = ts->view->all || ts->view->top;
 
-    page_heading(page, colour, title);
+    typeset_heading(ts, colour, title);
     for (size_t i = 0; i < rows; i++) {
         const struct entry *entry = &list.items[i];
-        fprintf(page->out, "  %s%-*s%s  %s\n", page->bold, (int)width, entry_amount(page, entry),
-                page->plain,
-                (page->view->all ? label_site_in_range : label_site)(page, sites, rows, i,
-                                                                     PAGE_WIDTH - 4 - width));
-        print_reclaimed(page, entry);
+        fprintf(ts->out, "  %s%-*s%s  %s\n", ts->bold, (int)width, entry_amount(ts, entry),
+                ts->plain,
+                (ts->view->all ? label_site_in_range : label_site)(ts, sites, rows, i,
+                                                                   LINE_WIDTH - 4 - width));
+        print_reclaimed(ts, entry);
         if (proven && entry->site->in_baseline.blocks)
-            fprintf(page->out, "%*s(grew from %s in the baseline)\n", PAGE_STACK_INDENT, "",
-                    page_amount(page, entry->site->in_baseline));
+            fprintf(ts->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
+                    typeset_amount(ts, entry->site->in_baseline));
         if (unlimited || lines + depth <= USUAL_LINES)
-            lines += page_stack(page, &entry->site->stack, depth);
+            lines += typeset_stack(ts, &entry->site->stack, depth);
         else
-            page->abridged = true;
+            ts->abridged = true;
     }
     struct amount rest = {0};
     for (size_t i = rows; i < list.count; i++)
         amount_add(&rest, list.items[i].amount);
     if (rows < list.count)
-        page_omit(page, TEXT(page, "%s, with %s", page_count(page, list.count - rows, "more site"),
-                             page_amount(page, rest)));
+        typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, list.count - rows, "more site"),
+                              typeset_amount(ts, rest)));
     free(sites);
     free(list.items);
 }
 
-void section_leaks(struct page *page)
+void section_leaks(struct typesetter *ts)
 {
-    const struct gate *gate = page->view->gate;
-    print_entries(page, true, page->red,
+    const struct gate *gate = ts->view->gate;
+    print_entries(ts, true, ts->red,
                   gate && gate->demands.baseline ? "Leaks that are new or grew, largest first"
                                                  : "Leaks, largest first");
 }
 
-void section_unproven(struct page *page)
+void section_unproven(struct typesetter *ts)
 {
     print_entries(
-        page, false, page->yellow,
+        ts, false, ts->yellow,
         "Still allocated where the record ends (the program might have freed these later)");
 }
 
-static void print_bad_free(struct page *page, const struct bad_free *bad)
+static void print_bad_free(struct typesetter *ts, const struct bad_free *bad)
 {
     const char *misuse = label_misuse(bad->misuse);
     const char *details =
-        TEXT(page, "(error %" PRIu32 "%s%s%s)", bad->code, bad->count > 1 ? ", " : "",
-             bad->count > 1 ? page_count(page, bad->count, "time") : "",
+        TEXT(ts, "(error %" PRIu32 "%s%s%s)", bad->code, bad->count > 1 ? ", " : "",
+             bad->count > 1 ? typeset_count(ts, bad->count, "time") : "",
              bad->excused ? ", in the baseline" : "");
     size_t used = strlen(misuse) + strlen(details) + 5;
-    fprintf(page->out, "  %s%s%s %s: %s\n", page->bold, misuse, page->plain, details,
-            page_frame(page, stack_headline(&bad->stack), PAGE_WIDTH - used));
-    page_stack(page, &bad->stack, USUAL_FRAMES - 1);
+    fprintf(ts->out, "  %s%s%s %s: %s\n", ts->bold, misuse, ts->plain, details,
+            typeset_frame(ts, stack_headline(&bad->stack), LINE_WIDTH - used));
+    typeset_stack(ts, &bad->stack, USUAL_FRAMES - 1);
     if (!bad->site)
         return;
     struct site *site = (struct site *)bad->site;
     static const char lead[] = "    The block came from ";
-    fprintf(page->out, "%s%s\n", lead, label_site(page, &site, 1, 0, PAGE_WIDTH - strlen(lead)));
-    if (page->view->all)
-        page_stack(page, &site->stack, 0);
+    fprintf(ts->out, "%s%s\n", lead, label_site(ts, &site, 1, 0, LINE_WIDTH - strlen(lead)));
+    if (ts->view->all)
+        typeset_stack(ts, &site->stack, 0);
 }
 
-void section_bad_frees(struct page *page)
+void section_bad_frees(struct typesetter *ts)
 {
-    size_t count = page->model->bad_frees.count, rows = page_limit(page, count, USUAL_BAD_FREES);
+    size_t count = ts->model->bad_frees.count, rows = typeset_limit(ts, count, USUAL_BAD_FREES);
     if (count)
-        page_heading(page, page->red, "Bad frees");
+        typeset_heading(ts, ts->red, "Bad frees");
     for (size_t i = 0; i < rows; i++)
-        print_bad_free(page, page->model->bad_frees.items[i]);
+        print_bad_free(ts, ts->model->bad_frees.items[i]);
     if (rows < count)
-        page_omit(page, page_count(page, count - rows, "more place"));
+        typeset_omit(ts, typeset_count(ts, count - rows, "more place"));
 }
 
-void section_set_apart(struct page *page)
+void section_exemptions(struct typesetter *ts)
 {
-    size_t count = page->model->set_apart.count, rows = page_limit(page, count, USUAL_GROUPS);
-    const struct set_apart *groups = page->model->set_apart.items;
+    size_t count = ts->model->exemptions.count, rows = typeset_limit(ts, count, USUAL_GROUPS);
+    const struct exemption *groups = ts->model->exemptions.items;
     if (count)
-        page_heading(page, page->bold, "Never freed, but not counted as leaks");
+        typeset_heading(ts, ts->bold, "Never freed, but not counted as leaks");
     size_t width = 0;
     for (size_t i = 0; i < rows; i++) {
-        size_t own = strlen(page_count(page, groups[i].amount.blocks, "block"));
+        size_t own = strlen(typeset_count(ts, groups[i].amount.blocks, "block"));
         width = own > width ? own : width;
     }
     for (size_t i = 0; i < rows; i++) {
-        const struct set_apart *group = &groups[i];
-        const char *who =
-            group->suppression
-                ? TEXT(page, "suppressed by leak:%s", group->suppression)
-                : TEXT(page, "kept by %s: %s", group->owner.name, group->owner.purpose);
-        fprintf(page->out, "  %8s in %-*s  %s\n", page_size(page, group->amount.bytes), (int)width,
-                page_count(page, group->amount.blocks, "block"),
-                page_fit(page, who, PAGE_WIDTH - 16 - width, PAGE_WIDTH));
+        const struct exemption *group = &groups[i];
+        const char *who = group->suppression
+                              ? TEXT(ts, "suppressed by leak:%s", group->suppression)
+                              : TEXT(ts, "kept by %s: %s", group->owner.name, group->owner.purpose);
+        fprintf(ts->out, "  %8s in %-*s  %s\n", typeset_size(ts, group->amount.bytes), (int)width,
+                typeset_count(ts, group->amount.blocks, "block"),
+                typeset_fit(ts, who, LINE_WIDTH - 16 - width, LINE_WIDTH));
     }
     if (rows < count)
-        page_omit(page, page_count(page, count - rows, "more rule"));
+        typeset_omit(ts, typeset_count(ts, count - rows, "more rule"));
 }

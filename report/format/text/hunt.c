@@ -1,86 +1,88 @@
-/* A bug hunt's parts of the text report. */
-#include "wording/hunt_output.h"
+#include "format/text/hunt.h"
+
+#include "wording/hunt_words.h"
+#include "wording/typeset_stack.h"
 
 #include <ctype.h>
 
 enum {
-    USUAL_FAULTS = 4,
+    USUAL_BUGS = 4,
     USUAL_FRAMES = 3,
     USUAL_UNCHECKED = 4,
 };
 
-static const char *capital(struct page *page, const char *text)
+static const char *capital(struct typesetter *ts, const char *text)
 {
-    return TEXT(page, "%c%s", toupper((unsigned char)*text), text + 1);
+    return TEXT(ts, "%c%s", toupper((unsigned char)*text), text + 1);
 }
 
-static void print_fault(struct page *page, const struct fault *fault)
+static void print_bug(struct typesetter *ts, const struct bug *bug)
 {
-    static const char *const labels[FAULT_TYPES] = {"Overrun", "After free", "Bad copy", "Bad copy",
-                                                    "Difference"};
-    page_field(page, page->bold, labels[fault->type], capital(page, hunt_on_fault(page, fault)));
-    const char *kernels = hunt_on_kernels(page, fault);
+    static const char *const labels[BUG_TYPES] = {"Overrun", "After free", "Bad copy", "Bad copy",
+                                                  "Difference"};
+    typeset_field(ts, ts->bold, labels[bug->type], capital(ts, hunt_on_bug(ts, bug)));
+    const char *kernels = hunt_on_kernels(ts, bug);
     if (kernels)
-        page_field(page, "", "", capital(page, kernels));
-    struct captioned_stack stacks[FAULT_STACKS];
-    for (size_t i = 0, count = fault_stacks(fault, stacks); i < count; i++) {
-        fprintf(page->out, "    %s in %s\n", stacks[i].caption,
-                page_frame(page, stack_headline(stacks[i].stack), PAGE_WIDTH - 17));
-        page_stack(page, stacks[i].stack, USUAL_FRAMES);
+        typeset_field(ts, "", "", capital(ts, kernels));
+    struct captioned_stack stacks[BUG_STACKS];
+    for (size_t i = 0, count = bug_stacks(bug, stacks); i < count; i++) {
+        fprintf(ts->out, "    %s in %s\n", stacks[i].caption,
+                typeset_frame(ts, stack_headline(stacks[i].stack), LINE_WIDTH - 17));
+        typeset_stack(ts, stacks[i].stack, USUAL_FRAMES);
     }
 }
 
-void section_faults(struct page *page)
+void section_bugs(struct typesetter *ts)
 {
-    const struct hunt *hunt = &page->model->hunt;
-    size_t count = hunt->faults.count, rows = page_limit(page, count, USUAL_FAULTS);
+    const struct hunt *hunt = &ts->model->hunt;
+    size_t count = hunt->bugs.count, rows = typeset_limit(ts, count, USUAL_BUGS);
     if (count)
-        page_heading(page, page->red, "Findings");
+        typeset_heading(ts, ts->red, "Findings");
     for (size_t i = 0; i < rows; i++)
-        print_fault(page, hunt->faults.items[i]);
+        print_bug(ts, hunt->bugs.items[i]);
     if (rows < count)
-        page_omit(page, page_count(page, count - rows, "more finding"));
+        typeset_omit(ts, typeset_count(ts, count - rows, "more finding"));
 }
 
-static void print_unchecked(struct page *page, const struct unchecked *item)
+static void print_unchecked(struct typesetter *ts, const struct unchecked *item)
 {
     const struct stack *stack = item->site   ? &item->site->stack
                                 : item->call ? &item->call->stack
                                              : &(struct stack){0};
     const char *amount =
-        page_count(page, item->count,
-                   item->site ? TEXT(page, "%s block", kinds[item->site->kind].name) : "buffer");
-    fprintf(page->out, "  %s from %s\n%*s(%s)\n", amount,
-            page_frame(page, stack_headline(stack), PAGE_WIDTH - 8 - strlen(amount)),
-            PAGE_STACK_INDENT, "", hunt_on_reason(&page->model->hunt, item->reason));
+        typeset_count(ts, item->count,
+                      item->site ? TEXT(ts, "%s block", kinds[item->site->kind].name) : "buffer");
+    fprintf(ts->out, "  %s from %s\n%*s(%s)\n", amount,
+            typeset_frame(ts, stack_headline(stack), LINE_WIDTH - 8 - strlen(amount)), STACK_INDENT,
+            "", hunt_on_reason(&ts->model->hunt, item->reason));
 }
 
-void section_unchecked(struct page *page)
+void section_unchecked(struct typesetter *ts)
 {
-    const struct hunt *hunt = &page->model->hunt;
-    size_t count = hunt->unchecked.count, rows = page_limit(page, count, USUAL_UNCHECKED);
+    const struct hunt *hunt = &ts->model->hunt;
+    size_t count = hunt->unchecked.count, rows = typeset_limit(ts, count, USUAL_UNCHECKED);
     if (count)
-        page_heading(page, page->yellow, "Not checked");
+        typeset_heading(ts, ts->yellow, "Not checked");
     for (size_t i = 0; i < rows; i++)
-        print_unchecked(page, hunt->unchecked.items[i]);
+        print_unchecked(ts, hunt->unchecked.items[i]);
     if (rows < count)
-        page_omit(page, page_count(page, count - rows, "more place"));
+        typeset_omit(ts, typeset_count(ts, count - rows, "more place"));
 }
 
-void section_hunt_remarks(struct page *page)
+void section_hunt_remarks(struct typesetter *ts)
 {
-    const struct hunt *hunt = &page->model->hunt;
-    size_t count = hunt->suppressed.count, rows = page_limit(page, count, USUAL_FAULTS);
+    const struct hunt *hunt = &ts->model->hunt;
+    size_t count = hunt->suppressed.count, rows = typeset_limit(ts, count, USUAL_BUGS);
     for (size_t i = 0; i < rows; i++) {
-        const struct fault *fault = hunt->suppressed.items[i];
-        page_field(page, "", "Suppressed",
-                   TEXT(page, "by %s:%s: %s", fault_names[fault->type], fault->rule->pattern,
-                        hunt_on_fault(page, fault)));
+        const struct bug *bug = hunt->suppressed.items[i];
+        typeset_field(ts, "", "Suppressed",
+                      TEXT(ts, "by %s:%s: %s", bug_names[bug->type], bug->rule->pattern,
+                           hunt_on_bug(ts, bug)));
     }
     if (rows < count)
-        page_omit(page, page_count(page, count - rows, "more suppressed finding"));
-    remarks list = hunt_remarks(page);
+        typeset_omit(ts, typeset_count(ts, count - rows, "more suppressed finding"));
+    remarks list = hunt_remarks(ts);
     for (size_t i = 0; i < list.count; i++)
-        page_field(page, "", "Note", list.items[i]);
+        typeset_field(ts, "", "Note", list.items[i]);
     free(list.items);
 }

@@ -1,5 +1,6 @@
-/* The text report's account of the peak: when it came, and who held it. */
-#include "format/text/sections.h"
+#include "format/text/peak.h"
+
+#include "wording/labels.h"
 
 #include <math.h>
 
@@ -16,7 +17,7 @@ enum {
 #define GROUP_ROW "%13s%8s%13s%10s%10s  %s"
 
 /* Each column shows the most of its time, so no peak is lost. Only nothing gets the lowest mark. */
-static void print_strip(struct page *page, const struct timeline *timeline, uint64_t peak)
+static void print_strip(struct typesetter *ts, const struct timeline *timeline, uint64_t peak)
 {
     static const char *const blocks[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char marks[] = "_.:-=+*#";
@@ -28,91 +29,91 @@ static void print_strip(struct page *page, const struct timeline *timeline, uint
                 most = timeline->points[i].live_bytes;
         } while (++i < (column + 1) * timeline->count / STRIP_WIDTH);
         size_t level = (size_t)ceil((double)most / (double)peak * (LEVELS - 1));
-        if (page->view->colour)
-            fputs(blocks[level], page->out);
+        if (ts->view->colour)
+            fputs(blocks[level], ts->out);
         else
-            fputc(marks[level], page->out);
+            fputc(marks[level], ts->out);
     }
 }
 
-void section_timeline(struct page *page)
+void section_timeline(struct typesetter *ts)
 {
-    const struct process *process = &page->model->processes.items[page->model->peak_process];
+    const struct process *process = &ts->model->processes.items[ts->model->peak_process];
     const struct timeline *timeline = &process->timeline;
     size_t peak = timeline_peak(timeline);
     if (!timeline->count || !timeline->points[peak].live_bytes)
         return;
-    fputs("  Timeline     ", page->out);
-    print_strip(page, timeline, timeline->points[peak].live_bytes);
-    fprintf(page->out, "  over %s, with the peak at %s\n",
-            page_duration(page, process->duration_ns),
-            page_duration(page, peak * timeline->step_ns));
+    fputs("  Timeline     ", ts->out);
+    print_strip(ts, timeline, timeline->points[peak].live_bytes);
+    fprintf(ts->out, "  over %s, with the peak at %s\n", typeset_duration(ts, process->duration_ns),
+            typeset_duration(ts, peak * timeline->step_ns));
 }
 
 /* Says whose peak it is, where that could be in doubt. */
-static const char *owner_of_peak(struct page *page)
+static const char *owner_of_peak(struct typesetter *ts)
 {
-    const struct process *process = &page->model->processes.items[page->model->peak_process];
-    if (page->model->processes.count == 1)
+    const struct process *process = &ts->model->processes.items[ts->model->peak_process];
+    if (ts->model->processes.count == 1)
         return "";
-    return TEXT(page, " (peak of %s)", label_process(page, process));
+    return TEXT(ts, " (peak of %s)", label_process(ts, process));
 }
 
-static void omit_rest(struct page *page, const group_list *list, size_t shown, size_t count)
+static void omit_rest(struct typesetter *ts, const group_list *list, size_t shown, size_t count)
 {
     uint64_t rest = 0;
     for (size_t i = shown; i < count; i++)
         count_add(&rest, list->items[i].bytes_at_peak);
     if (shown < count)
-        page_omit(page, TEXT(page, "%s more, with %s at the peak", page_number(page, count - shown),
-                             page_size(page, rest)));
+        typeset_omit(ts, TEXT(ts, "%s more, with %s at the peak", typeset_number(ts, count - shown),
+                              typeset_size(ts, rest)));
 }
 
-void section_peak(struct page *page)
+void section_peak(struct typesetter *ts)
 {
-    group_list list = groups_gather(page->model, &grouping_site);
+    group_list list = groups_gather(ts->model, &grouping_site);
     size_t count = 0;
     while (count < list.count && list.items[count].bytes_at_peak)
         count++;
     /* A program's only site needs no table to be told that it held the peak. */
     if (count && list.count > 1) {
         /* One more row takes no more room than saying that it was left out. */
-        size_t rows = page_limit(page, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));
+        size_t rows = typeset_limit(ts, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));
         const char **labels =
-            label_groups(page, &grouping_site, &list, rows, PAGE_WIDTH - HOLDER_COLUMNS);
-        page_heading(
-            page, page->bold,
-            TEXT(page, HOLDER_ROW "%s", "At the peak", "Share", "Held by", owner_of_peak(page)));
+            label_groups(ts, &grouping_site, &list, rows, LINE_WIDTH - HOLDER_COLUMNS);
+        typeset_heading(
+            ts, ts->bold,
+            TEXT(ts, HOLDER_ROW "%s", "At the peak", "Share", "Held by", owner_of_peak(ts)));
         for (size_t i = 0; i < rows; i++) {
             uint64_t bytes = list.items[i].bytes_at_peak;
-            fprintf(page->out, HOLDER_ROW "\n", page_size(page, bytes),
-                    page_percent(page, bytes, page->model->totals.peak_live_bytes), labels[i]);
+            fprintf(ts->out, HOLDER_ROW "\n", typeset_size(ts, bytes),
+                    typeset_percent(ts, bytes, ts->model->totals.peak_live_bytes), labels[i]);
         }
-        omit_rest(page, &list, rows, count);
+        omit_rest(ts, &list, rows, count);
         free(labels);
     }
     groups_free(&list);
 }
 
-void section_groups(struct page *page)
+void section_groups(struct typesetter *ts)
 {
-    const struct grouping *by = page->view->by;
-    group_list list = groups_gather(page->model, by);
-    size_t rows = page_limit(page, list.count, USUAL_GROUPS);
-    const char **labels = label_groups(page, by, &list, rows, PAGE_WIDTH - GROUP_COLUMNS);
+    const struct grouping *by = ts->view->by;
+    group_list list = groups_gather(ts->model, by);
+    size_t rows = typeset_limit(ts, list.count, USUAL_GROUPS);
+    const char **labels = label_groups(ts, by, &list, rows, LINE_WIDTH - GROUP_COLUMNS);
     if (rows)
-        page_heading(page, page->bold,
-                     TEXT(page, GROUP_ROW "%s", "At the peak", "Share", "Allocations", "Bytes",
-                          "Leaked", by->heading, owner_of_peak(page)));
+        typeset_heading(ts, ts->bold,
+                        TEXT(ts, GROUP_ROW "%s", "At the peak", "Share", "Allocations", "Bytes",
+                             "Leaked", by->heading, owner_of_peak(ts)));
     for (size_t i = 0; i < rows; i++) {
         const struct group *group = &list.items[i];
         struct amount leaked = amount_less(group->leaked, group->unproven);
-        fprintf(page->out, GROUP_ROW "\n", page_size(page, group->bytes_at_peak),
-                page_percent(page, group->bytes_at_peak, page->model->totals.peak_live_bytes),
-                page_number(page, group->allocated.blocks), page_size(page, group->allocated.bytes),
-                leaked.blocks ? page_size(page, leaked.bytes) : "-", labels[i]);
+        fprintf(ts->out, GROUP_ROW "\n", typeset_size(ts, group->bytes_at_peak),
+                typeset_percent(ts, group->bytes_at_peak, ts->model->totals.peak_live_bytes),
+                typeset_number(ts, group->allocated.blocks),
+                typeset_size(ts, group->allocated.bytes),
+                leaked.blocks ? typeset_size(ts, leaked.bytes) : "-", labels[i]);
     }
-    omit_rest(page, &list, rows, list.count);
+    omit_rest(ts, &list, rows, list.count);
     free(labels);
     groups_free(&list);
 }

@@ -1,5 +1,4 @@
-/* The text report's row for each process of a merged run. */
-#include "format/text/sections.h"
+#include "format/text/processes.h"
 
 #include "base/printable.h"
 
@@ -38,43 +37,43 @@ static int by_interest(const void *left, const void *right)
     return order ? order : by_rank(a, b);
 }
 
-static void print_row(struct page *page, const struct row *row, bool ranked)
+static void print_row(struct typesetter *ts, const struct row *row, bool ranked)
 {
     const struct process *process = row->process;
-    const char *rank = process->rank >= 0 ? TEXT(page, "%d", process->rank) : ranked ? "-" : "";
+    const char *rank = process->rank >= 0 ? TEXT(ts, "%d", process->rank) : ranked ? "-" : "";
     const char *who = process->rank >= 0 ? process->host : process->command;
-    const char *suffix = TEXT(page, " (pid %" PRIu32 "%s)", process->pid,
+    const char *suffix = TEXT(ts, " (pid %" PRIu32 "%s)", process->pid,
                               process->exited && !process->gaps ? "" : ", incomplete");
-    size_t width = PAGE_WIDTH - TABLE_WIDTH - strlen(suffix);
-    fprintf(page->out, "%s%*s%13s%*s%*s%*s  %s%s%s\n", row->stands_out ? page->yellow : "",
-            ranked ? 6 : 0, rank, page_number(page, process->allocated.blocks), COLUMN,
-            page_size(page, process->allocated.bytes), COLUMN,
-            page_size(page, process->peak_live_bytes), COLUMN,
-            process->leaked.blocks ? page_size(page, process->leaked.bytes) : "-",
-            page_fit(page, who, width, width / 4), suffix, row->stands_out ? page->plain : "");
+    size_t width = LINE_WIDTH - TABLE_WIDTH - strlen(suffix);
+    fprintf(ts->out, "%s%*s%13s%*s%*s%*s  %s%s%s\n", row->stands_out ? ts->yellow : "",
+            ranked ? 6 : 0, rank, typeset_number(ts, process->allocated.blocks), COLUMN,
+            typeset_size(ts, process->allocated.bytes), COLUMN,
+            typeset_size(ts, process->peak_live_bytes), COLUMN,
+            process->leaked.blocks ? typeset_size(ts, process->leaked.bytes) : "-",
+            typeset_fit(ts, who, width, width / 4), suffix, row->stands_out ? ts->plain : "");
 }
 
-static const char *why_it_stands_out(struct page *page, const struct outlier *outlier)
+static const char *why_it_stands_out(struct typesetter *ts, const struct outlier *outlier)
 {
     switch (outlier->measure) {
     case RANK_UNFINISHED:
         return "it did not reach its exit";
     case RANK_LEAKED:
-        return TEXT(page, "it leaked %s, and the median is %s", page_size(page, outlier->value),
-                    page_size(page, outlier->median));
+        return TEXT(ts, "it leaked %s, and the median is %s", typeset_size(ts, outlier->value),
+                    typeset_size(ts, outlier->median));
     case RANK_PEAK:
-        return TEXT(page, "its peak is %s, and the median is %s", page_size(page, outlier->value),
-                    page_size(page, outlier->median));
+        return TEXT(ts, "its peak is %s, and the median is %s", typeset_size(ts, outlier->value),
+                    typeset_size(ts, outlier->median));
     default:
-        return TEXT(page, "it made %s, and the median is %s",
-                    page_count(page, outlier->value, "allocation"),
-                    page_number(page, outlier->median));
+        return TEXT(ts, "it made %s, and the median is %s",
+                    typeset_count(ts, outlier->value, "allocation"),
+                    typeset_number(ts, outlier->median));
     }
 }
 
-void section_processes(struct page *page)
+void section_processes(struct typesetter *ts)
 {
-    const struct model *model = page->model;
+    const struct model *model = ts->model;
     const struct outlier *outlier = &model->outlier;
     size_t count = model->processes.count, ranks = 0;
     if (count < 2)
@@ -85,22 +84,22 @@ void section_processes(struct page *page)
         rows[i] = (struct row){process, process == outlier->process};
         ranks += process->rank >= 0;
     }
-    size_t shown = page_limit(page, count, ranks ? USUAL_RANKS : USUAL_PROCESSES);
+    size_t shown = typeset_limit(ts, count, ranks ? USUAL_RANKS : USUAL_PROCESSES);
     sort(rows, count, sizeof *rows, by_interest);
     if (ranks)
         sort(rows, shown, sizeof *rows, by_rank);
 
-    page_heading(page, page->bold,
-                 TEXT(page, "%s%13s%*s%*s%*s  %s", ranks ? "  Rank" : "", "Allocations", COLUMN,
-                      "Bytes", COLUMN, "Peak", COLUMN, "Leaked", ranks ? "Host" : "Processes"));
+    typeset_heading(ts, ts->bold,
+                    TEXT(ts, "%s%13s%*s%*s%*s  %s", ranks ? "  Rank" : "", "Allocations", COLUMN,
+                         "Bytes", COLUMN, "Peak", COLUMN, "Leaked", ranks ? "Host" : "Processes"));
     for (size_t i = 0; i < shown; i++)
-        print_row(page, &rows[i], ranks);
+        print_row(ts, &rows[i], ranks);
     if (shown < count)
-        page_omit(page, page_count(page, count - shown, ranks ? "more rank" : "more process"));
+        typeset_omit(ts, typeset_count(ts, count - shown, ranks ? "more rank" : "more process"));
     if (outlier->process)
-        fprintf(page->out, "  %sRank %d stands out%s: %s\n", page->yellow, outlier->process->rank,
-                page->plain, why_it_stands_out(page, outlier));
+        fprintf(ts->out, "  %sRank %d stands out%s: %s\n", ts->yellow, outlier->process->rank,
+                ts->plain, why_it_stands_out(ts, outlier));
     else if (ranks > 1)
-        fputs("  No rank stands out\n", page->out);
+        fputs("  No rank stands out\n", ts->out);
     free(rows);
 }

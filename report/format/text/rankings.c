@@ -1,15 +1,15 @@
-/* The text report's tables of top sites and kernels. */
-#include "format/text/sections.h"
+#include "format/text/rankings.h"
 
 #include "symbols/names.h"
+#include "wording/labels.h"
 
 enum {
     USUAL_SITES = 6,
     USUAL_KERNELS = 5,
-    USUAL_HABITS = 2,
+    USUAL_FLAGGED = 2,
     COLUMN = 11,
     SITE_COLUMNS = 53,
-    HABIT_LABEL = 40,
+    FLAGGED_LABEL = 40,
 };
 
 #define SITE_ROW "%13s%10s%10s%9s%9s  %s"
@@ -60,12 +60,12 @@ static bool *pick_sites(const struct model *model, size_t rows)
     return picked;
 }
 
-void section_sites(struct page *page)
+void section_sites(struct typesetter *ts)
 {
-    const struct model *model = page->model;
+    const struct model *model = ts->model;
     if (!model->sites.count)
         return;
-    bool *picked = pick_sites(model, page_limit(page, model->sites.count, USUAL_SITES));
+    bool *picked = pick_sites(model, typeset_limit(ts, model->sites.count, USUAL_SITES));
     VECTOR(struct site *) rows = {0};
     struct amount rest = {0};
     for (size_t i = 0; i < model->sites.count; i++) {
@@ -75,48 +75,48 @@ void section_sites(struct page *page)
             amount_add(&rest, model->sites.items[i]->allocated);
     }
 
-    page_heading(
-        page, page->bold,
-        TEXT(page, SITE_ROW, "Allocations", "Bytes", "Peak", "Size", "Lifetime", "Top sites"));
+    typeset_heading(
+        ts, ts->bold,
+        TEXT(ts, SITE_ROW, "Allocations", "Bytes", "Peak", "Size", "Lifetime", "Top sites"));
     for (size_t i = 0; i < rows.count; i++) {
         const struct site *site = rows.items[i];
-        fprintf(page->out, SITE_ROW "\n", page_number(page, site->allocated.blocks),
-                page_size(page, site->allocated.bytes), page_size(page, site->peak_live_bytes),
-                page_size(page, site->typical_bytes),
-                site->lifetimes ? page_duration(page, site->typical_lifetime_ns) : "-",
-                label_site_in_range(page, rows.items, rows.count, i, PAGE_WIDTH - SITE_COLUMNS));
+        fprintf(ts->out, SITE_ROW "\n", typeset_number(ts, site->allocated.blocks),
+                typeset_size(ts, site->allocated.bytes), typeset_size(ts, site->peak_live_bytes),
+                typeset_size(ts, site->typical_bytes),
+                site->lifetimes ? typeset_duration(ts, site->typical_lifetime_ns) : "-",
+                label_site_in_range(ts, rows.items, rows.count, i, LINE_WIDTH - SITE_COLUMNS));
     }
     if (rows.count < model->sites.count)
-        page_omit(page,
-                  TEXT(page, "%s, with %s of %s in all",
-                       page_count(page, model->sites.count - rows.count, "more site"),
-                       page_count(page, rest.blocks, "allocation"), page_size(page, rest.bytes)));
+        typeset_omit(ts, TEXT(ts, "%s, with %s of %s in all",
+                              typeset_count(ts, model->sites.count - rows.count, "more site"),
+                              typeset_count(ts, rest.blocks, "allocation"),
+                              typeset_size(ts, rest.bytes)));
     free(rows.items);
     free(picked);
 }
 
-static const char *churn_of(struct page *page, const struct site *site)
+static const char *churn_of(struct typesetter *ts, const struct site *site)
 {
-    const char *where = site->devices.count > 1            ? " on one GPU"
-                        : page->model->processes.count > 1 ? " in one process"
-                                                           : "";
-    return TEXT(page, "%s of %s, never more than %s live%s",
-                page_count(page, site->allocated.blocks, "allocation"),
-                page_size(page, site->typical_bytes), page_number(page, site->peak_live_blocks),
+    const char *where = site->devices.count > 1          ? " on one GPU"
+                        : ts->model->processes.count > 1 ? " in one process"
+                                                         : "";
+    return TEXT(ts, "%s of %s, never more than %s live%s",
+                typeset_count(ts, site->allocated.blocks, "allocation"),
+                typeset_size(ts, site->typical_bytes), typeset_number(ts, site->peak_live_blocks),
                 where);
 }
 
-static const char *growth_of(struct page *page, const struct site *site)
+static const char *growth_of(struct typesetter *ts, const struct site *site)
 {
     bool freed = !site->leaked.blocks && !site->suppressed.blocks;
-    return TEXT(page, "rose steadily to %s%s", page_size(page, site->peak_live_bytes),
+    return TEXT(ts, "rose steadily to %s%s", typeset_size(ts, site->peak_live_bytes),
                 freed ? ", though all was freed in the end" : "");
 }
 
 /* Churn is ranked by allocations, and growth by where it led. */
-static void print_habit(struct page *page, enum measure measure, bool *begun)
+static void print_flagged(struct typesetter *ts, enum measure measure, bool *begun)
 {
-    const struct model *model = page->model;
+    const struct model *model = ts->model;
     bool churn = measure == BY_COUNT;
     struct ranked *ranking = rank(model, measure);
     VECTOR(struct site *) sites = {0};
@@ -126,54 +126,54 @@ static void print_habit(struct page *page, enum measure measure, bool *begun)
             PUSH(sites, site);
     }
     if (sites.count && !*begun)
-        fputc('\n', page->out);
+        fputc('\n', ts->out);
     *begun |= sites.count > 0;
 
-    size_t rows = page_limit(page, sites.count, USUAL_HABITS);
+    size_t rows = typeset_limit(ts, sites.count, USUAL_FLAGGED);
     for (size_t i = 0; i < rows && i < sites.count; i++) {
-        const char *text = TEXT(page, "%s: %s",
-                                label_site_in_range(page, sites.items, sites.count, i, HABIT_LABEL),
-                                (churn ? churn_of : growth_of)(page, sites.items[i]));
+        const char *text =
+            TEXT(ts, "%s: %s", label_site_in_range(ts, sites.items, sites.count, i, FLAGGED_LABEL),
+                 (churn ? churn_of : growth_of)(ts, sites.items[i]));
         if (i + 1 == rows && rows < sites.count)
             text =
-                TEXT(page, "%s (and %s)", text, page_count(page, sites.count - rows, "more site"));
-        page_field(page, churn ? "" : page->yellow, churn ? "Churn" : "Growth", text);
+                TEXT(ts, "%s (and %s)", text, typeset_count(ts, sites.count - rows, "more site"));
+        typeset_field(ts, churn ? "" : ts->yellow, churn ? "Churn" : "Growth", text);
     }
-    page->abridged |= rows < sites.count;
+    ts->abridged |= rows < sites.count;
     free(sites.items);
     free(ranking);
 }
 
-void section_habits(struct page *page)
+void section_churn_growth(struct typesetter *ts)
 {
     bool begun = false;
-    print_habit(page, BY_COUNT, &begun);
-    print_habit(page, BY_PEAK, &begun);
+    print_flagged(ts, BY_COUNT, &begun);
+    print_flagged(ts, BY_PEAK, &begun);
 }
 
-void section_kernels(struct page *page)
+void section_kernels(struct typesetter *ts)
 {
-    struct kernel *const *kernels = page->model->kernels.items;
-    size_t count = page->model->kernels.count, rows = page_limit(page, count, USUAL_KERNELS);
+    struct kernel *const *kernels = ts->model->kernels.items;
+    size_t count = ts->model->kernels.count, rows = typeset_limit(ts, count, USUAL_KERNELS);
     if (!count)
         return;
     const char **names = allocate(rows, sizeof *names);
     const char **short_names = allocate(rows, sizeof *short_names);
     for (size_t i = 0; i < rows; i++) {
         names[i] = kernels[i]->name;
-        short_names[i] = page_keep(page, name_shorten(names[i]));
+        short_names[i] = typeset_keep(ts, name_shorten(names[i]));
     }
 
-    page_heading(page, page->bold, TEXT(page, "%*s  Top kernels", COLUMN + 2, "Launches"));
+    typeset_heading(ts, ts->bold, TEXT(ts, "%*s  Top kernels", COLUMN + 2, "Launches"));
     for (size_t i = 0; i < rows; i++)
-        fprintf(page->out, "%*s  %s\n", COLUMN + 2, page_number(page, kernels[i]->launches),
-                label_among(page, names, short_names, rows, i, PAGE_WIDTH - COLUMN - 4));
+        fprintf(ts->out, "%*s  %s\n", COLUMN + 2, typeset_number(ts, kernels[i]->launches),
+                label_among(ts, names, short_names, rows, i, LINE_WIDTH - COLUMN - 4));
     uint64_t rest = 0;
     for (size_t i = rows; i < count; i++)
         count_add(&rest, kernels[i]->launches);
     if (rows < count)
-        page_omit(page, TEXT(page, "%s, with %s", page_count(page, count - rows, "more kernel"),
-                             page_count(page, rest, "launch")));
+        typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, count - rows, "more kernel"),
+                              typeset_count(ts, rest, "launch")));
     free(short_names);
     free(names);
 }

@@ -1,78 +1,86 @@
 /* The report for people: one screen, with the verdict on its last line. */
-#include "format/text/sections.h"
-#include "wording/hunt_output.h"
+#include "format/text/findings.h"
+#include "format/text/hunt.h"
+#include "format/text/out_of_memory.h"
+#include "format/text/peak.h"
+#include "format/text/processes.h"
+#include "format/text/rankings.h"
+#include "format/text/summary.h"
+#include "format/text/timings.h"
+#include "format/writer.h"
+#include "wording/hunt_words.h"
 #include "wording/verdict.h"
 
 enum {
     USUAL_UNUSED_RULES = 8
 };
 
-static void print_unused_rules(struct page *page)
+static void print_unused_rules(struct typesetter *ts)
 {
-    size_t count = page->model->unused_rules.count;
-    size_t rows = page_limit(page, count, USUAL_UNUSED_RULES);
+    size_t count = ts->model->unused_rules.count;
+    size_t rows = typeset_limit(ts, count, USUAL_UNUSED_RULES);
     for (size_t i = 0; i < rows; i++)
-        page_field(page, "", i ? "" : "Unused rule",
-                   TEXT(page, "leak:%s", page->model->unused_rules.items[i]));
+        typeset_field(ts, "", i ? "" : "Unused rule",
+                      TEXT(ts, "leak:%s", ts->model->unused_rules.items[i]));
     if (rows < count)
-        page_omit(page, page_count(page, count - rows, "more unused rule"));
+        typeset_omit(ts, typeset_count(ts, count - rows, "more unused rule"));
 }
 
-static void print_caveats(struct page *page)
+static void print_caveats(struct typesetter *ts)
 {
-    const struct model *model = page->model;
+    const struct model *model = ts->model;
     for (size_t i = 0; i < model->incomplete_reasons.count; i++)
-        page_field(page, page->yellow, "Incomplete", model->incomplete_reasons.items[i]);
+        typeset_field(ts, ts->yellow, "Incomplete", model->incomplete_reasons.items[i]);
     for (size_t i = 0; i < model->notes.count; i++)
-        page_field(page, "", "Note", model->notes.items[i]);
-    section_hunt_remarks(page);
-    print_unused_rules(page);
-    if (!page->abridged)
+        typeset_field(ts, "", "Note", model->notes.items[i]);
+    section_hunt_remarks(ts);
+    print_unused_rules(ts);
+    if (!ts->abridged)
         return;
     /* Not wrapped, so that it can be pasted. */
-    if (page->view->captures)
-        fprintf(page->out, "  To see all   gpushim report --all %s\n", page->view->captures);
+    if (ts->view->captures)
+        fprintf(ts->out, "  To see all   gpushim report --all %s\n", ts->view->captures);
     else
         fputs("  To see all   run again with GPUSHIM_OUTPUT=captures, then: "
               "gpushim report --all captures\n",
-              page->out);
+              ts->out);
 }
 
-static void print_body(struct page *page)
+static void print_body(struct typesetter *ts)
 {
-    section_summary(page);
-    section_processes(page);
-    if (page->view->by) {
-        section_groups(page);
+    section_summary(ts);
+    section_processes(ts);
+    if (ts->view->by) {
+        section_groups(ts);
     } else {
-        section_sites(page);
-        section_peak(page);
+        section_sites(ts);
+        section_peak(ts);
     }
-    section_habits(page);
-    section_kernels(page);
-    timings_section(page, &page->model->timings);
+    section_churn_growth(ts);
+    section_kernels(ts);
+    section_timings(ts);
     /* The gate's processes print nothing, so this is the first word on why one may have died. */
-    if (page->view->all || (page->view->checking && page->view->gate->command_status))
-        section_shortages(page);
-    section_set_apart(page);
-    section_unproven(page);
-    section_unchecked(page);
-    section_bad_frees(page);
-    section_leaks(page);
-    section_faults(page);
-    fputc('\n', page->out);
+    if (ts->view->all || (ts->view->checking && ts->view->gate->command_status))
+        section_out_of_memory(ts);
+    section_exemptions(ts);
+    section_unproven(ts);
+    section_unchecked(ts);
+    section_bad_frees(ts);
+    section_leaks(ts);
+    section_bugs(ts);
+    fputc('\n', ts->out);
 }
 
 static void write_text(FILE *out, const struct model *model, const struct view *view)
 {
-    struct page page;
-    page_open(&page, out, model, view);
+    struct typesetter ts;
+    typeset_open(&ts, out, model, view);
     if (model->processes.count)
-        print_body(&page);
-    print_caveats(&page);
-    const char *colour, *verdict = verdict_line(&page, &colour);
-    fprintf(out, "%sgpushim: %s%s\n", colour, verdict, page.plain);
-    page_close(&page);
+        print_body(&ts);
+    print_caveats(&ts);
+    const char *colour, *verdict = verdict_line(&ts, &colour);
+    fprintf(out, "%sgpushim: %s%s\n", colour, verdict, ts.plain);
+    typeset_close(&ts);
 }
 
 const struct format format_text = {"text", ".txt", write_text};

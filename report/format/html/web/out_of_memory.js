@@ -11,13 +11,13 @@ const DIVISION = [
 const legendItem = (kind, label, value) =>
   html(`span.${kind}`, html("i"), `${label} `, html("b", value));
 
-function division(shortage) {
+function division(oom) {
   const parts = DIVISION.map(([kind, label]) => ({
     kind,
     label,
-    bytes: shortage[`${kind}_bytes`],
+    bytes: oom[`${kind}_bytes`],
   })).filter((part) => part.bytes !== null);
-  const total = shortage.total_bytes;
+  const total = oom.total_bytes;
   return html(
     "div.card.padded",
     html(
@@ -65,17 +65,17 @@ function holderTable({ holders }) {
   });
 }
 
-function shortageView({ out_of_memory: shortage }) {
-  const asked = shortage.requested_bytes ? `${size(shortage.requested_bytes)} of ` : "";
-  const device = shortage.device === null ? "" : ` on GPU ${shortage.device}`;
+function outOfMemoryView({ out_of_memory: oom }) {
+  const asked = oom.requested_bytes ? `${size(oom.requested_bytes)} of ` : "";
+  const device = oom.device === null ? "" : ` on GPU ${oom.device}`;
   const later =
-    shortage.count > 1 ? ` ${count(shortage.count - 1, "later request")} failed too.` : "";
+    oom.count > 1 ? ` ${count(oom.count - 1, "later request")} failed too.` : "";
   return [
     html(
       "div.notice.bad",
       html(
         "b",
-        `A request for ${asked}${shortage.kind} memory${device} failed after ${duration(shortage.at_ns)}.`,
+        `A request for ${asked}${oom.kind} memory${device} failed after ${duration(oom.at_ns)}.`,
       ),
       later,
     ),
@@ -83,24 +83,24 @@ function shortageView({ out_of_memory: shortage }) {
       "div.card.rows",
       html(
         "div",
-        disclosure([html("span.muted", "From"), stackLabel(shortage)], () =>
-          html("div.opened", stackView(shortage)),
+        disclosure([html("span.muted", "From"), stackLabel(oom)], () =>
+          html("div.opened", stackView(oom)),
         ),
       ),
     ),
-    division(shortage),
-    shortage.holders.length > 0 && holderTable(shortage),
+    division(oom),
+    oom.holders.length > 0 && holderTable(oom),
   ];
 }
 
-function shortageSection() {
+function outOfMemorySection() {
   const short = report.processes.filter((process) => process.out_of_memory);
   if (!short.length) return null;
-  const view = html("div.parts", shortageView(short[0]));
+  const view = html("div.parts", outOfMemoryView(short[0]));
   return [
     heading(
       "Out of memory",
-      processPicker(short, short[0], (process) => fill(view, shortageView(process))),
+      processPicker(short, short[0], (process) => fill(view, outOfMemoryView(process))),
     ),
     view,
   ];

@@ -1,7 +1,7 @@
 /* Writes suppression rules for the present leaks. */
 #pragma once
 
-#include "format/format.h"
+#include "wording/typeset.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 
 const SECTIONS = [
   ["summary", "Summary", summarySection],
-  ["shortage", "Out of memory", shortageSection],
+  ["out-of-memory", "Out of memory", outOfMemorySection],
   ["timeline", "Timeline", timelineSection],
   ["flame", "Flame graph", flameSection],
   ["findings", "Findings", findingsSection],

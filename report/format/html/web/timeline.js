@@ -23,7 +23,7 @@ class Plot {
 
   constructor(process) {
     ({ live_bytes: this.live, held_bytes: this.held, step_ns: this.step } = process.timeline);
-    this.shortage = process.out_of_memory;
+    this.oom = process.out_of_memory;
     this.peak = this.live.indexOf(Math.max(...this.live));
     this.most = Math.max(1, ...this.live, ...this.held);
     this.element.setAttribute("aria-valuemax", this.live.length - 1);
@@ -113,8 +113,8 @@ class Plot {
         this.axes(),
         this.cursor,
         this.mark("peak", this.peak + 0.5, peak, 13),
-        this.shortage &&
-          this.mark("bad", this.shortage.at_ns / this.step, "Out of memory", this.y(0) - 8),
+        this.oom &&
+          this.mark("bad", this.oom.at_ns / this.step, "Out of memory", this.y(0) - 8),
       ),
     );
     this.point(this.peak);

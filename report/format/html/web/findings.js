@@ -3,44 +3,44 @@
 
 const captioned = (caption, content) => html("div", html("h3", caption), content);
 const excuse = (item) => (item.in_baseline ? " (in the baseline)" : "");
-const at = (owner) => frameLabel(headline(owner));
+const at = (stack) => frameLabel(headline(stack));
 
 const typeLabel = (type) => capital(type.replaceAll("-", " "));
 
-function faultDetail(fault) {
-  const kernels = fault.kernels.map((name) => html("code.label", { title: name }, name));
+function bugDetail(bug) {
+  const kernels = bug.kernels.map((name) => html("code.label", { title: name }, name));
   return html(
     "div.opened",
-    fault.stacks.map((key) => captioned(fault[key].caption, stackView(fault[key]))),
-    !fault.culprit && kernels.length > 0 && captioned("Kernels launched, latest first", kernels),
+    bug.stacks.map((key) => captioned(bug[key].caption, stackView(bug[key]))),
+    !bug.culprit && kernels.length > 0 && captioned("Kernels launched, latest first", kernels),
   );
 }
 
-function faults() {
-  return report.findings.map((fault) => ({
-    label: typeLabel(fault.type),
+function bugs() {
+  return report.findings.map((bug) => ({
+    label: typeLabel(bug.type),
     tone: "bad",
-    text: capital(fault.message),
-    detail: () => faultDetail(fault),
+    text: capital(bug.message),
+    detail: () => bugDetail(bug),
   }));
 }
 
-function suppressedFaults() {
-  return (report.hunt?.suppressed ?? []).map((fault) => ({
+function suppressedBugs() {
+  return (report.hunt?.suppressed ?? []).map((bug) => ({
     label: "Suppressed",
     tone: "",
-    text: `By ${fault.type}:${fault.suppression}: ${fault.message}`,
+    text: `By ${bug.type}:${bug.suppression}: ${bug.message}`,
   }));
 }
 
 function unchecked() {
   return (report.hunt?.unchecked ?? []).map((item) => {
-    const owner = item.call ?? sitesById.get(item.site);
+    const stack = item.call ?? sitesById.get(item.site);
     return {
       label: "Not checked",
       tone: "unsure",
-      text: [count(item.count, "buffer"), owner && [" in ", at(owner)], `: ${item.message}`],
-      detail: owner && (() => html("div.opened", stackView(owner))),
+      text: [count(item.count, "buffer"), stack && [" in ", at(stack)], `: ${item.message}`],
+      detail: stack && (() => html("div.opened", stackView(stack))),
     };
   });
 }
@@ -129,14 +129,14 @@ function findingRow({ label, tone, text, detail }) {
 
 function findingsSection() {
   const sources = [
-    faults,
+    bugs,
     badFrees,
     gateFindings,
     unchecked,
     stillAllocated,
     growth,
     churn,
-    suppressedFaults,
+    suppressedBugs,
   ];
   const findings = sources.flatMap((source) => source());
   if (!findings.length) return null;

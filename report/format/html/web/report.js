@@ -6,7 +6,7 @@ const peakProcess = report.processes[report.peak_process];
 
 // An "owner" is anything with a stack: `frames`, `headline` and `truncated`.
 const frameAt = (entry) => (typeof entry === "number" ? report.frame_table[entry] : entry);
-const headline = (owner) => frameAt(owner.frames[owner.headline]);
+const headline = (stack) => frameAt(stack.frames[stack.headline]);
 const moduleName = (frame) => (frame.module ? baseName(frame.module) : "generated code");
 const address = (frame) => `${moduleName(frame)}+0x${frame.offset.toString(16)}`;
 const frameName = (frame) => frame.name ?? frame.function ?? address(frame);
@@ -17,18 +17,18 @@ function framePlace(frame) {
 }
 
 // The headline, and those of its callers that say something about the program.
-function tells(owner, index) {
+function tells(stack, index) {
   return (
-    index === owner.headline || (index > owner.headline && !frameAt(owner.frames[index]).minor)
+    index === stack.headline || (index > stack.headline && !frameAt(stack.frames[index]).minor)
   );
 }
 
-const tellingFrames = (owner) => owner.frames.filter((_, i) => tells(owner, i)).map(frameAt);
+const tellingFrames = (stack) => stack.frames.filter((_, i) => tells(stack, i)).map(frameAt);
 
 // The framework's function that asked. It tells apart the sites of one line of Python.
-const callee = (owner) =>
-  owner.frames
-    .slice(0, owner.headline)
+const callee = (stack) =>
+  stack.frames
+    .slice(0, stack.headline)
     .map(frameAt)
     .find((frame) => frame.minor === false && !frame.own);
 

@@ -10,10 +10,10 @@ function frameLabel(frame) {
 }
 
 // The caller is there because programs often allocate everything through one helper.
-function stackLabel(owner) {
-  const [own, caller] = tellingFrames(owner);
+function stackLabel(stack) {
+  const [own, caller] = tellingFrames(stack);
   const from = caller && (caller.file && caller.own ? framePlace(caller) : frameName(caller));
-  const via = callee(owner);
+  const via = callee(stack);
   return html(
     "span.label",
     frameLabel(own),
@@ -53,9 +53,9 @@ function frameInFull(frame, withSource) {
 }
 
 // Innermost first. Each run of library frames is folded into one row.
-function stackView(owner) {
+function stackView(stack) {
   const EXCERPTS = 3;
-  if (!owner.frames.length) return html("p.muted", "No stack was recorded.");
+  if (!stack.frames.length) return html("p.muted", "No stack was recorded.");
   const rows = [];
   let folded = [],
     told = 0;
@@ -71,8 +71,8 @@ function stackView(owner) {
     if (frames.length) rows.push(html("li.folded", disclosure(words, list)));
     folded = [];
   }
-  owner.frames.map(frameAt).forEach((frame, i) => {
-    if (!tells(owner, i)) return void folded.push(frame);
+  stack.frames.map(frameAt).forEach((frame, i) => {
+    if (!tells(stack, i)) return void folded.push(frame);
     flush();
     rows.push(html("li", frameInFull(frame, frame.file && told++ < EXCERPTS)));
   });
@@ -80,6 +80,6 @@ function stackView(owner) {
   return html(
     "ol.stack",
     rows,
-    owner.truncated && html("li.muted", "GPUSHIM_STACK_DEPTH cut the stack here."),
+    stack.truncated && html("li.muted", "GPUSHIM_STACK_DEPTH cut the stack here."),
   );
 }

@@ -1,4 +1,4 @@
-#include "policy/proposal.h"
+#include "format/proposal.h"
 
 #include "wording/verdict.h"
 
@@ -43,7 +43,7 @@ static char *pattern_for(const struct model *model, const struct stack *stack)
 {
     for (size_t i = stack->headline; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
-        if (i > stack->headline && !stack_tells(stack, i))
+        if (i > stack->headline && !stack_is_informative(stack, i))
             continue;
         if (frame->short_name && !is_shared(model, frame->short_name))
             return compose("^%s$", frame->short_name);
@@ -56,10 +56,10 @@ static char *pattern_for(const struct model *model, const struct stack *stack)
 void proposal_write(FILE *out, const struct model *model, const struct view *view,
                     const struct suppressions *present)
 {
-    struct page page;
+    struct typesetter ts;
     struct suppressions written = {0};
     const struct gate *gate = view->gate;
-    page_open(&page, out, model, view);
+    typeset_open(&ts, out, model, view);
     for (size_t i = 0; i < gate->findings.count; i++) {
         const struct finding *finding = &gate->findings.items[i];
         for (size_t j = 0; finding->type == FINDING_LEAK && j < finding->tally->sites.count; j++) {
@@ -68,10 +68,10 @@ void proposal_write(FILE *out, const struct model *model, const struct view *vie
                 suppressions_match(&written, stack))
                 continue;
             char *pattern = pattern_for(model, stack);
-            fprintf(out, "\n# %s\nleak:%s\n", verdict_on_finding(&page, finding), pattern);
+            fprintf(out, "\n# %s\nleak:%s\n", verdict_on_finding(&ts, finding), pattern);
             PUSH(written.patterns, pattern);
         }
     }
     suppressions_free(&written);
-    page_close(&page);
+    typeset_close(&ts);
 }

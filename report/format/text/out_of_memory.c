@@ -1,0 +1,135 @@
+#include "format/text/out_of_memory.h"
+
+#include "wording/labels.h"
+#include "wording/typeset_stack.h"
+
+enum {
+    USUAL_PROCESSES = 2,
+    USUAL_HOLDERS = 8,
+    USUAL_FRAMES = 4,
+    REQUEST_FRAMES = 12,
+    FRAME_WIDTH = 44,
+};
+
+static const char *request_of(struct typesetter *ts, const struct out_of_memory *oom)
+{
+    const char *text = kinds[oom->kind].words;
+    if (oom->requested)
+        text = TEXT(ts, "%s of %s", typeset_size(ts, oom->requested), text);
+    return TEXT(ts, "%s, by %s", text, typeset_frame(ts, stack_headline(&oom->stack), FRAME_WIDTH));
+}
+
+void section_first_failure(struct typesetter *ts)
+{
+    const struct model *model = ts->model;
+    const struct process *first = NULL;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = &model->processes.items[i];
+        if (process->out_of_memory && (!first || process->start_ns + process->out_of_memory->at_ns <
+                                                     first->start_ns + first->out_of_memory->at_ns))
+            first = process;
+    }
+    if (!first)
+        return;
+    uint64_t count = model->totals.failed_allocations;
+    typeset_field(
+        ts, ts->yellow, "Failed",
+        TEXT(ts, "%s ran out of memory%s%s: %s", typeset_count(ts, count, "allocation"),
+             count > 1 ? "; the first" : "",
+             model->processes.count > 1 ? TEXT(ts, ", in %s", label_process(ts, first)) : "",
+             request_of(ts, first->out_of_memory)));
+    ts->abridged |= !ts->view->all;
+}
+
+static void print_part(struct typesetter *ts, const struct out_of_memory *oom, uint64_t bytes,
+                       const char *what)
+{
+    fprintf(ts->out, "  %8s%8s  %s\n", typeset_size(ts, bytes),
+            oom->total_bytes ? typeset_percent(ts, bytes, oom->total_bytes) : "", what);
+}
+
+static void print_division(struct typesetter *ts, const struct out_of_memory *oom)
+{
+    const char *title = kind_is_host_memory(oom->kind) ? "Pinned memory"
+                        : oom->device >= 0             ? TEXT(ts, "Memory of GPU %d", oom->device)
+                                                       : "Memory of the GPU";
+    if (oom->total_bytes)
+        title = TEXT(ts, "%s: %s", title, typeset_size(ts, oom->total_bytes));
+    else
+        title = TEXT(ts, "%s, as far as this process holds it", title);
+    typeset_heading(ts, ts->bold, title);
+    print_part(ts, oom, oom->live_bytes, "live blocks");
+    print_part(ts, oom, oom->padding_bytes, "their padding");
+    if (oom->cached_bytes)
+        print_part(ts, oom, oom->cached_bytes, "cached");
+    if (!oom->total_bytes)
+        return;
+    print_part(ts, oom, oom->other_bytes,
+               "the rest: the context, other processes, the driver's rounding");
+    print_part(ts, oom, oom->free_bytes, "free");
+}
+
+static const char *age_of(struct typesetter *ts, const struct holder *holder)
+{
+    const char *oldest = typeset_duration(ts, holder->oldest_ns);
+    const char *youngest = typeset_duration(ts, holder->youngest_ns);
+    return strcmp(oldest, youngest) ? TEXT(ts, "%s to %s", youngest, oldest) : oldest;
+}
+
+static void print_holders(struct typesetter *ts, const struct out_of_memory *oom)
+{
+    const struct holder *holders = oom->holders.items;
+    size_t count = oom->holders.count, rows = typeset_limit(ts, count, USUAL_HOLDERS), width = 0;
+    typeset_heading(ts, ts->bold,
+                    count ? "Outstanding allocations, largest first"
+                          : "No allocation of this process was outstanding there");
+    struct site **sites = allocate(rows, sizeof *sites);
+    const char **amounts = allocate(rows, sizeof *amounts);
+    for (size_t i = 0; i < rows; i++) {
+        sites[i] = (struct site *)holders[i].site;
+        amounts[i] =
+            TEXT(ts, "%8s in %s, %s old", typeset_size(ts, holders[i].amount.bytes),
+                 typeset_count(ts, holders[i].amount.blocks, "block"), age_of(ts, &holders[i]));
+        width = strlen(amounts[i]) > width ? strlen(amounts[i]) : width;
+    }
+    for (size_t i = 0; i < rows; i++) {
+        fprintf(ts->out, "  %s%-*s%s  %s\n", ts->bold, (int)width, amounts[i], ts->plain,
+                label_site_in_range(ts, sites, rows, i, LINE_WIDTH - 4 - width));
+        typeset_stack(ts, &sites[i]->stack, USUAL_FRAMES);
+    }
+    struct amount rest = {0};
+    for (size_t i = rows; i < count; i++)
+        amount_add(&rest, holders[i].amount);
+    if (rows < count)
+        typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, count - rows, "more site"),
+                              typeset_amount(ts, rest)));
+    free(amounts);
+    free(sites);
+}
+
+static void print_process(struct typesetter *ts, const struct process *process)
+{
+    const struct out_of_memory *oom = process->out_of_memory;
+    const char *who =
+        ts->model->processes.count > 1 ? TEXT(ts, " in %s", label_process(ts, process)) : "";
+    typeset_heading(
+        ts, ts->red,
+        TEXT(ts, "Out of memory%s, %s into the run", who, typeset_duration(ts, oom->at_ns)));
+    typeset_field(ts, "", "Request", request_of(ts, oom));
+    typeset_stack(ts, &oom->stack, REQUEST_FRAMES);
+    print_division(ts, oom);
+    print_holders(ts, oom);
+}
+
+void section_out_of_memory(struct typesetter *ts)
+{
+    const struct model *model = ts->model;
+    size_t most = typeset_limit(ts, model->processes.count, USUAL_PROCESSES), count = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if (model->processes.items[i].out_of_memory && count++ < most)
+            print_process(ts, &model->processes.items[i]);
+    }
+    if (count > most)
+        typeset_omit(ts,
+                     TEXT(ts, "%s that ran out", typeset_count(ts, count - most, "more process")));
+}

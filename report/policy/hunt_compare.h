@@ -1,0 +1,9 @@
+/* Holds one run's digests against another's. Processes are paired first, then each one's buffers by
+ * their origin and ordinal. What differs for a harmless reason is counted, and raises no alarm. */
+#pragma once
+
+#include "model/model.h"
+
+/* Adds to `model`'s bugs the first buffer of each process that differs in `other`. Both models must
+ * be finished. */
+void hunt_compare(struct model *model, const struct model *other, const struct suppressions *rules);

@@ -1,0 +1,13 @@
+/* Finds the frames at a return address. A module's file is opened on first use, and each address is
+ * looked up once. */
+#pragma once
+
+#include "symbols/module.h"
+
+/* Lets libdwfl ask the servers in DEBUGINFOD_URLS. Nothing touches the network otherwise. */
+void modules_allow_debuginfod(void);
+
+const struct location *module_locate(struct module *module, uint64_t offset);
+
+/* Takes over frames that were saved at the run, unless the module can still give them itself. */
+bool module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity);
