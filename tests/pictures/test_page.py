@@ -180,12 +180,12 @@ class PageTest(ToolTest):
     def test_a_shortage_a_bad_free_and_kernel_times(self):
         self.show(troubled(), training(pid=101), "--max-peak=1G")
         self.assertEqual(
-            self.one("#shortage .notice"),
+            self.one("#out-of-memory .notice"),
             "A request for 4.0 GiB of device memory on GPU 0 failed after 2 ms."
             " 2 later requests failed too.",
         )
-        self.assertIn("Context and other processes 1.0 GiB", self.each("#shortage .legend > *"))
-        self.assertEqual(self.each("#shortage td.number"), ["76.0 GiB", "19", "2 ms", "5 µs"])
+        self.assertIn("Context and other processes 1.0 GiB", self.each("#out-of-memory .legend > *"))
+        self.assertEqual(self.each("#out-of-memory td.number"), ["76.0 GiB", "19", "2 ms", "5 µs"])
         self.assertIn("Out of memory", self.each(".mark"))
         self.assertEqual(self.each("#findings .bad"), ["Bad free", "Leak", "Leak", "Max peak"])
         self.assertIn("2 GPU operations went untimed", self.one("#kernels .notice"))
