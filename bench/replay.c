@@ -10,7 +10,11 @@
 #include <string.h>
 
 #define DEVICE_BYTES (80 * GiB)
-#define MOST_MISSES 0.025
+
+/* The pool's targets, which tests/bench requires of every trace in traces/. */
+#define MOST_MISSES 0.025  /* the share of requests that may reach the driver */
+#define HELD_FACTOR 2.25   /* held memory stays under this times the program's own peak... */
+#define HELD_EXTRA_MIB 256 /* ...plus this */
 
 struct blocks {
     struct pool_block **list;
@@ -47,7 +51,7 @@ static void print_row(const char *path, const struct heap *heap)
 {
     double misses = (double)heap->misses / (double)heap->requests;
     double peak = (double)heap->budget.peak / MiB, held = (double)heap->peak_held / MiB;
-    double bound = 2.25 * peak + 256;
+    double bound = HELD_FACTOR * peak + HELD_EXTRA_MIB;
     printf("| %s | %zu | %.2f%% | %.0f MiB | %.0f MiB | %.0f MiB | %s |\n", basename(path),
            heap->requests, 100 * misses, peak, held, bound,
            misses <= MOST_MISSES && held < bound ? "met" : "missed");

@@ -4,13 +4,17 @@ subdir('kit')
 subdir('gpu')
 subdir('report')
 subdir('unit')
+
+# The checked library has assertions. The shipped one is what users run, and link-time optimisation
+# can break it alone. A build with a sanitizer is not optimised, so there the first is enough.
+sanitized = get_option('b_sanitize') != 'none'
+tested_libraries = {'checked': libgpushim_checked} + (sanitized ? {} : {'shipped': libgpushim})
+
 subdir('behaviour')
 subdir('differential')
-foreach directory : ['doctor', 'packaging', 'process']
-  if fs.is_file(directory / 'meson.build')
-    subdir(directory)
-  endif
-endforeach
+subdir('doctor')
+subdir('packaging')
+subdir('process')
 subdir('languages')
 subdir('timing')
 subdir('pictures')

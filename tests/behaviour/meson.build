@@ -4,12 +4,12 @@ behaviour = executable('behaviour', 'main.c',
   'zeros.c',
   dependencies: [kit, dl])
 
-foreach way, flags : {
-  'simulated': [],
-  'simulated-shim': ['--shim', '--library', libgpushim_checked],
-  'real': ['--real'],
-  'real-shim': ['--real', '--shim'],
-}
+ways = {'simulated': [], 'real': ['--real'], 'real-shipped': ['--real', '--shim']}
+foreach name, library : tested_libraries
+  ways += {'simulated-' + name: ['--shim', '--library', library]}
+endforeach
+
+foreach way, flags : ways
   test(way, find_program('run.py'), args: ['--build', meson.project_build_root(), flags],
     depends: [behaviour, libgpushim, gpushim], suite: 'behaviour', timeout: 300,
     priority: 1, is_parallel: not way.startswith('real'))

@@ -1,4 +1,4 @@
-"""What scripts/bench does without a GPU. It counts targets, and asks none to be met.
+"""What scripts/bench does without a GPU. Of its targets, only those that need no clock must be met.
 
 usage: test_bench.py BUILD_DIRECTORY
 """
@@ -26,16 +26,22 @@ def bench(*arguments):
 
 
 class BenchTest(unittest.TestCase):
-    def test_each_trace_and_the_start_have_a_row_and_a_verdict(self):
+    def test_the_pool_meets_its_targets_on_every_trace(self):
+        """bench/replay.c states them."""
         traces = list((ROOT / "bench/traces").glob("*.trace"))
         with tempfile.NamedTemporaryFile() as file:
-            done = bench("--rounds=1", "--json", file.name, "start", "traces")
+            done = bench("--json", file.name, "traces")
             self.assertEqual(done.returncode, 0, done.stderr)
-            document = json.load(file)
-        for name in ["added to a start without CUDA", *(trace.name for trace in traces)]:
-            self.assertIn(f"| {name} |", done.stdout)
-        self.assertIn(f" of {len(traces) + 1} targets met, 0 rows failed", done.stdout)
-        self.assertEqual(len(document["tables"]["traces"]["met"]), len(traces))
+            met = json.load(file)["tables"]["traces"]["met"]
+        for trace in traces:
+            self.assertIn(f"| {trace.name} |", done.stdout)
+        self.assertEqual(met, [True] * len(traces), done.stdout)
+
+    def test_the_start_has_a_row_and_a_verdict(self):
+        done = bench("--rounds=1", "start")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("| added to a start without CUDA |", done.stdout)
+        self.assertIn(" of 1 targets met, 0 rows failed", done.stdout)
 
     def test_it_gives_no_figure_that_needs_a_gpu(self):
         for workload in ("chain", "growth"):

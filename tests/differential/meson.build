@@ -1,25 +1,39 @@
 random_programs = executable('random', 'random.c', 'program.c', dependencies: kit)
 differential = find_program('run.py')
 differential_args = ['--build', meson.project_build_root()]
-sanitized = get_option('b_sanitize') != 'none'
+inject = executable('inject', 'inject.c', dependencies: kit)
+stress = executable('stress', 'stress.c', dependencies: kit)
 
-test('simulated', differential,
-  args: [differential_args, '--library', libgpushim_checked, sanitized ? '--programs=100' : []],
-  depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
-test('simulated-barrier', differential,
-  args: [differential_args, '--library', libgpushim_checked, '--barrier',
-         sanitized ? '--programs=30' : '--programs=300'],
-  depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
-foreach check : ['guard', 'digest']
-  test('simulated-' + check, differential,
-    args: [differential_args, '--library', libgpushim_checked, '--check', check,
-           sanitized ? '--programs=10' : '--programs=30'],
-    depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
+foreach name, library : tested_libraries
+  foreach mode, flags : {
+    'simulated': [sanitized ? '--programs=100' : []],
+    'barrier': ['--barrier', sanitized ? '--programs=30' : '--programs=300'],
+    'guard': ['--check=guard', sanitized ? '--programs=10' : '--programs=30'],
+    'digest': ['--check=digest', sanitized ? '--programs=10' : '--programs=30'],
+  }
+    test(mode + '-' + name, differential, args: [differential_args, '--library', library, flags],
+      depends: [random_programs, gpushim], suite: 'differential', timeout: 300)
+  endforeach
+
+  preloaded = {
+    'LD_LIBRARY_PATH': fs.parent(sim_library.full_path()),
+    'LD_PRELOAD': library.full_path(),
+    'GPUSHIM_REPORT': 'none',
+  }
+  # It has one thread, and ThreadSanitizer would take minutes over its thousands of processes.
+  if get_option('b_sanitize') != 'thread'
+    test('inject-' + name, inject, env: preloaded + {'GPUSHIM_CACHE_LIMIT': '14M'},
+      depends: library, suite: 'differential', timeout: 300)
+  endif
+  test('stress-' + name, stress, args: sanitized ? '200000' : '10000000', env: preloaded,
+    depends: library, suite: 'differential', timeout: 300)
 endforeach
+
 test('real', differential, args: [differential_args, '--real'],
   depends: [random_programs, gpushim, libgpushim], suite: 'differential', timeout: 900,
   is_parallel: false)
 
+# Each of these libraries has a bug planted in it, which the random programs must find.
 foreach bug : sanitized ? [] : ['no-wait', 'no-barrier', 'no-clearing']
   sources = []
   foreach name, source : order_sources
@@ -32,18 +46,3 @@ foreach bug : sanitized ? [] : ['no-wait', 'no-barrier', 'no-clearing']
            bug == 'no-barrier' ? '--barrier' : []],
     depends: random_programs, suite: 'differential', timeout: 120)
 endforeach
-
-under_shim = {
-  'LD_LIBRARY_PATH': fs.parent(sim_library.full_path()),
-  'LD_PRELOAD': libgpushim_checked.full_path(),
-  'GPUSHIM_REPORT': 'none',
-}
-# It has one thread, and ThreadSanitizer would take minutes over its thousands of processes.
-if get_option('b_sanitize') != 'thread'
-  test('inject', executable('inject', 'inject.c', dependencies: kit),
-    env: under_shim + {'GPUSHIM_CACHE_LIMIT': '14M'},
-    depends: libgpushim_checked, suite: 'differential', timeout: 300)
-endif
-test('stress', executable('stress', 'stress.c', dependencies: kit),
-  args: sanitized ? '200000' : '10000000', env: under_shim,
-  depends: libgpushim_checked, suite: 'differential', timeout: 300)
