@@ -5,17 +5,17 @@ import sys
 from pathlib import Path
 from shlex import quote
 
-from helptext import Command, Flag, read_commands
+from commands import Command, Flag, read_commands
 
 
 def bash(commands: list[Command], template: str) -> str:
     flags, values = [], []
     for command in commands:
-        names = quote(" ".join(flag.name for flag in command.flags))
-        runs = str(command.takes_command).lower()
+        names = quote(" ".join(flag.names[-1] for flag in command.flags))
+        runs = str(command.takes_program).lower()
         flags.append(f"    {command.name}) flags={names} runs={runs} ;;")
         for flag in command.flags:
-            if flag.argument:
+            if flag.placeholder:
                 cases = " | ".join(f"{command.name}:{name}" for name in flag.names)
                 choices = quote(" ".join(flag.choices))
                 values.append(f"    {cases}) choices={choices} paths={quote(flag.takes)} ;;")
@@ -30,7 +30,7 @@ def bash(commands: list[Command], template: str) -> str:
 
 def zsh_flag(flag: Flag, name: str) -> str:
     text = re.sub(r"([\[\]:\\])", r"\\\1", flag.text)
-    if not flag.argument:
+    if not flag.placeholder:
         return quote(f"{name}[{text}]")
     action = {"file": "_files", "directory": "_files -/", "": " "}[flag.takes]
     if flag.choices:
@@ -55,8 +55,8 @@ def zsh(commands: list[Command]) -> str:
     for command in commands:
         specs = [zsh_flag(flag, name) for flag in command.flags for name in flag.names]
         rest = "'(-)1:program:_command_names -e' '*::argument:_normal'"
-        specs.append(rest if command.takes_command else "'*:capture:_files'")
-        lines.append(f"{command.name}) _arguments -S --help {' '.join(specs)} ;;")
+        specs.append(rest if command.takes_program else "'*:capture:_files'")
+        lines.append(f"{command.name}) _arguments -S {' '.join(specs)} ;;")
     return "\n".join([*lines, "esac", ""])
 
 
@@ -70,7 +70,7 @@ def fish(commands: list[Command]) -> str:
         "    set -l words (commandline -opc)",
         '    test "$words[2]" = $argv[1]; and not contains -- -- $words',
         "end",
-        "complete -c gpushim -l help",
+        "complete -c gpushim -n __fish_use_subcommand -l help",
         "complete -c gpushim -n __fish_use_subcommand -l version",
     ]
     for command in commands:
@@ -81,7 +81,7 @@ def fish(commands: list[Command]) -> str:
         for flag in command.flags:
             words = [f"complete -c gpushim -n '__gpushim_in {command.name}'"]
             words += [f"-l {n[2:]}" if n.startswith("--") else f"-s {n[1:]}" for n in flag.names]
-            if flag.argument:
+            if flag.placeholder:
                 words.append("-r -F" if flag.takes else "-x")
             if flag.choices:
                 words.append(f"-a {fish_quote(' '.join(flag.choices))}")

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from helptext import Command, Flag, ask, read_commands, read_options
+from commands import Command, Flag, ask, read_commands
 
 
 def roff(text: str) -> str:
@@ -16,38 +16,34 @@ def bold(text: str) -> str:
     return rf"\fB{roff(text)}\fR"
 
 
-def describe_part(part: Flag | str) -> str:
-    if isinstance(part, Flag):
-        argument = rf" \fI{roff(part.argument)}\fR" if part.argument else ""
-        return f".TP\n{', '.join(map(bold, part.names))}{argument}\n{roff(part.text)}"
-    is_table = any(line.startswith(" ") for line in part.splitlines())
-    return f".PP\n.nf\n{roff(part)}\n.fi" if is_table else f".PP\n{roff(part)}"
+def describe_flag(flag: Flag) -> str:
+    value = rf" \fI{roff(flag.placeholder)}\fR" if flag.placeholder else ""
+    return f".TP\n{', '.join(map(bold, flag.names))}{value}\n{roff(flag.text)}"
 
 
 def describe_command(command: Command) -> str:
-    shared = [flag for flag in command.flags if flag.variable]
-    lines = [f".SS gpushim {command.name}"]
-    lines += [describe_part(part) for part in command.parts if part not in shared]
-    if shared:
-        names = ", ".join(bold(flag.name) for flag in shared)
+    lines = [f".SS gpushim {command.name}", roff(command.description)]
+    lines += [describe_flag(flag) for flag in command.flags if not flag.variable]
+    if names := ", ".join(bold(flag.names[-1]) for flag in command.flags if flag.variable):
         lines.append(f".PP\nENVIRONMENT explains its other flags: {names}.")
     return "\n".join(lines)
 
 
-def describe_option(row: dict[str, str]) -> str:
-    text = f"{row['Meaning']}.\nTakes {row['Values']}.\nDefault: {row['Default']}."
-    return f".TP\n{bold(row['Variable'])}, {bold(row['Flag'])}\n{roff(text)}"
+def describe_option(flag: Flag) -> str:
+    text = f"{flag.text}.\nTakes {flag.expects}."
+    return f".TP\n{bold(flag.variable)}, {bold(flag.names[-1])}\n{roff(text)}"
 
 
 def main() -> None:
     tool, template = sys.argv[1:]
     commands = read_commands(tool)
+    options = {flag.variable: flag for c in commands for flag in c.flags if flag.variable}
     page = Path(template).read_text()
     for name, text in {
         "VERSION": ask(tool, "--version").strip(),
-        "SYNOPSIS": "\n.br\n".join(roff(command.usage) for command in commands),
+        "SYNOPSIS": "\n.br\n".join(roff(f"gpushim {c.name} [FLAG...] {c.operands}") for c in commands),
         "COMMANDS": "\n".join(map(describe_command, commands)),
-        "OPTIONS": "\n".join(map(describe_option, read_options(tool))),
+        "OPTIONS": "\n".join(map(describe_option, options.values())),
     }.items():
         page = page.replace(f"@{name}@", text)
     print(page, end="")

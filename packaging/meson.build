@@ -18,6 +18,6 @@ foreach output, recipe : {
   'gpushim.fish': [datadir / 'fish/vendor_completions.d', [completion, 'fish']],
 }
   packaging_files += custom_target('packaging-' + output, output: output,
-    command: [packaging_python, recipe[1]], depend_files: 'helptext.py', capture: true,
+    command: [packaging_python, recipe[1]], depend_files: 'commands.py', capture: true,
     install: true, install_dir: recipe[0])
 endforeach

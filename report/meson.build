@@ -47,19 +47,18 @@ report_dependency = declare_dependency(
   include_directories: [include_directories('.'), shim_include],
   dependencies: tool_dependencies)
 
-# As a list of bytes, for frameworks.c: the tool needs no file beside it.
+# As a list of bytes, for framework_pools.c: the tool needs no file beside it.
 configure_file(input: 'run/sitecustomize.py', output: 'sitecustomize.inc', capture: true,
   command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
 
 gpushim = executable('gpushim',
-  'run/child.c', 'run/frameworks.c', 'run/live.c', 'run/orphans.c', 'run/preload.c',
-  'run/recording.c', 'run/workspace.c',
-  'doctor/binary.c', 'doctor/chart.c', 'doctor/environment.c', 'doctor/machine.c', 'doctor/probe.c',
-  'doctor/program.c', 'doctor/trial.c',
+  'run/child.c', 'run/framework_pools.c', 'run/live.c', 'run/orphans.c', 'run/preload.c',
+  'run/recording.c', 'run/run_dir.c',
+  'doctor/binary.c', 'doctor/checklist.c', 'doctor/environment.c', 'doctor/machine.c',
+  'doctor/probe.c', 'doctor/program.c', 'doctor/trial.c',
   'cli/command_check.c', 'cli/command_diff.c', 'cli/command_doctor.c', 'cli/command_exit_report.c',
-  'cli/command_options_table.c', 'cli/command_report.c', 'cli/command_run.c',
-  'cli/command_shortage_report.c', 'cli/command_top.c', 'cli/launch.c', 'cli/main.c',
-  'cli/repeat.c', 'cli/request.c',
+  'cli/command_out_of_memory.c', 'cli/command_report.c', 'cli/command_run.c', 'cli/command_top.c',
+  'cli/environment.c', 'cli/flags.c', 'cli/help.c', 'cli/main.c', 'cli/repeat.c', 'cli/reporter.c',
   options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
   dependencies: [report_dependency, dl],

@@ -1,36 +1,21 @@
-/* The subcommands: one file and one row each. */
+/* The commands. Each has a file of its own, and a row in main.c. */
 #pragma once
 
-#include "base/util.h"
-#include "shared/options.h"
-
-#include <getopt.h>
-
-/* What a flag parser returns, in place of an exit status, to let the command go on. */
-enum {
-    PROCEED = -1
-};
-
-typedef VECTOR(struct option) flag_list;
+#include "cli/flags.h"
 
 struct command {
     const char *name;
-    const char *summary;               /* NULL hides it from --help */
-    int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
+    int (*run)(const struct arguments *arguments); /* returns the exit status */
+    unsigned bit; /* selects its flags; 0 for a hidden command, which has none of the rest */
+    const char *summary, *operands, *description;
 };
 
-extern const struct command command_run, command_check, command_report, command_diff,
-    command_doctor, command_exit_report, command_options_table, command_shortage_report,
-    command_top;
-
-/* Reads the GPUSHIM_ variables. Complains of each bad one, and returns whether there was none. */
-bool command_read_environment(struct options *options);
-
-/* Explains what getopt_long, given ":" first in its short options, has just refused. */
-int command_refuse_flag(int result, char **argv);
-
-/* Adds --help, as 'h', and the row that ends the list. */
-void command_end_flags(flag_list *flags);
-
-/* Complains unless the flag's value is a whole number of at least `least`. */
-bool command_parse_count(const char *flag, const char *text, uint64_t least, uint64_t *count);
+int command_run(const struct arguments *arguments);
+int command_check(const struct arguments *arguments);
+int command_report(const struct arguments *arguments);
+int command_diff(const struct arguments *arguments);
+int command_top(const struct arguments *arguments);
+int command_doctor(const struct arguments *arguments);
+int command_doctor_probe(const struct arguments *arguments);
+int command_exit_report(const struct arguments *arguments);
+int command_out_of_memory(const struct arguments *arguments);

@@ -1,11 +1,10 @@
 /* What the library runs at exit; see capture_format.h. */
 #include "base/complain.h"
-#include "base/printable.h"
 #include "cli/command.h"
 #include "format/format.h"
 #include "model/finish.h"
 #include "model/merge.h"
-#include "run/workspace.h"
+#include "run/run_dir.h"
 #include "symbols/saved.h"
 
 #include <errno.h>
@@ -31,8 +30,8 @@ static int report(const struct capture *capture, const struct options *options)
     model_add(&model, capture);
     model_finish(&model, &rules);
 
-    char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
-    /* The verdict stands even if nobody is left to read the text. */
+    char *kept = run_dir_kept_name(options->output);
+    /* The library needs the exit status even if the text cannot be written. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     struct view view = {.captures = kept};
@@ -50,14 +49,14 @@ static int report(const struct capture *capture, const struct options *options)
     return status;
 }
 
-static int run(int argc, char **argv)
+int command_exit_report(const struct arguments *arguments)
 {
-    (void)argc, (void)argv;
+    (void)arguments;
     struct options options;
-    char warned_already[1];
+    char ignored[1]; /* the library has warned of bad variables */
     options_init(&options);
     for (char **entry = environ; *entry; entry++)
-        options_apply(&options, *entry, warned_already, sizeof warned_already);
+        options_apply(&options, *entry, ignored, sizeof ignored);
 
     struct capture capture;
     char *problem = capture_read(&capture, STDIN_FILENO);
@@ -66,5 +65,3 @@ static int run(int argc, char **argv)
     capture_free(&capture);
     return status;
 }
-
-const struct command command_exit_report = {CAPTURE_EXIT_COMMAND, NULL, run};

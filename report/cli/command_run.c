@@ -1,55 +1,33 @@
 #include "base/complain.h"
 #include "base/destination.h"
-#include "base/printable.h"
 #include "cli/command.h"
-#include "cli/launch.h"
-#include "format/format.h"
+#include "cli/environment.h"
+#include "cli/reporter.h"
 #include "model/finish.h"
 #include "model/merge.h"
 #include "run/child.h"
-#include "run/frameworks.h"
-#include "run/workspace.h"
+#include "run/framework_pools.h"
+#include "run/orphans.h"
 #include "symbols/saved.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
-
-static void print_usage(void)
-{
-    fputs(
-        "Usage: gpushim run [--fast] [FLAG...] -- COMMAND [ARGUMENT...]\n"
-        "\n"
-        "Runs COMMAND with libgpushim.so preloaded, and exits as it does. Each process that uses\n"
-        "CUDA gets a report, even if it crashes. A flag overrides its variable.\n"
-        "\n",
-        stdout);
-    launch_print_flags(NULL);
-}
-
-/* Returns PROCEED or the exit status. */
-static int parse_flags(int argc, char **argv, const struct option *flags, struct launch *launch)
-{
-    for (int flag; (flag = getopt_long(argc, argv, "+:h", flags, NULL)) != -1;) {
-        if (flag == 'h') {
-            print_usage();
-            return 0;
-        }
-        if (flag < LAUNCH_FIRST_FLAG)
-            return command_refuse_flag(flag, argv);
-        if (!launch_take_flag(launch, flag))
-            return STATUS_REFUSED;
-    }
-    return optind < argc ? PROCEED : complain("run needs a command: gpushim run -- ./app");
-}
 
 static void write_report(struct model *model, const struct options *options)
 {
     struct suppressions rules;
     suppressions_load(&rules, options->suppressions);
     model_finish(model, &rules);
-    char *kept = workspace_is_kept(options->output) ? printable_word(options->output) : NULL;
+    char *kept = run_dir_kept_name(options->output);
     int fd = destination_of_report(options->report, model->processes.items[0].pid, O_APPEND);
-    format_write(&format_text, fd, model, (struct view){.captures = kept});
+    struct view view = {.captures = kept};
+    if (!format_write(&format_text, fd, model, view) && fd != STDERR_FILENO) {
+        int error = errno;
+        format_write(&format_text, STDERR_FILENO, model, view);
+        complain("cannot write to %s: %s", options->report, strerror(error));
+    }
     if (fd != STDERR_FILENO)
         close(fd);
     free(kept);
@@ -60,29 +38,30 @@ static void write_report(struct model *model, const struct options *options)
 
 /* A process that is still running will report for itself. In a shared directory it may also be
  * another run's, as may any process of another host. */
-static bool ended_unreported(const struct workspace *workspace, const struct capture_header *header)
+static bool ended_unreported(const struct run_dir *dir, const struct capture_header *header)
 {
-    return header->state != CAPTURE_EXITED && (workspace->temporary || workspace_has_ended(header));
+    return header->state != CAPTURE_EXITED && (dir->temporary || run_dir_has_ended(header));
 }
 
-/* Reports for the processes that could not. Returns whether any may have used CUDA. */
-static bool report_casualties(const struct workspace *workspace, const struct options *options)
+/* Prints the reports of processes that ended without one. Returns whether any process may have used
+ * CUDA. */
+static bool report_crashes(const struct run_dir *dir, const struct options *options)
 {
     strings paths = {0};
     struct model model = {0};
     struct module *modules = NULL;
-    bool used_cuda = !workspace->path || !capture_list(workspace->path, &paths);
+    bool used_cuda = !dir->path || !capture_list(dir->path, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         struct capture capture;
         char *problem = capture_open(&capture, paths.items[i]);
-        bool ours = problem ? workspace->temporary : workspace_owns(workspace, capture.header);
+        bool ours = problem ? dir->temporary : run_dir_owns(dir, capture.header);
         used_cuda |= ours;
         if (ours && problem)
             complain("a process left no usable record: %s", problem);
-        else if (ours && ended_unreported(workspace, capture.header) &&
+        else if (ours && ended_unreported(dir, capture.header) &&
                  strcmp(options->report, "none") != 0)
             model_add(&model, &capture);
-        if (ours && !problem && !workspace->temporary && workspace_has_ended(capture.header))
+        if (ours && !problem && !dir->temporary && run_dir_has_ended(capture.header))
             saved_write(paths.items[i], &capture, &modules);
         free(problem);
         capture_free(&capture);
@@ -94,37 +73,64 @@ static bool report_casualties(const struct workspace *workspace, const struct op
     return used_cuda;
 }
 
-static int run(int argc, char **argv)
+static void complain_of_no_cuda(const char *program)
 {
-    flag_list flags = {0};
-    launch_add_flags(&flags, NULL);
-    command_end_flags(&flags);
-    struct launch launch = {0};
-    int status = parse_flags(argc, argv, flags.items, &launch);
-    free(flags.items);
-    if (status != PROCEED)
-        return status;
-    struct options options;
-    if (!launch_prepare(&options))
-        return STATUS_REFUSED;
-
-    struct workspace workspace, modules = {0};
-    child_hold_signals();
-    if (launch.stop_pools) {
-        workspace_open(&modules, "");
-        if (!frameworks_stop_pools(modules.path)) {
-            workspace_close(&modules);
-            return STATUS_REFUSED;
-        }
-    }
-    workspace_open(&workspace, options.output);
-    if (workspace.path)
-        setenv("GPUSHIM_OUTPUT", workspace.path, true);
-    if (child_run(argv + optind, &status) && !report_casualties(&workspace, &options))
-        complain("saw no CUDA call from %s, so nothing was checked", argv[optind]);
-    workspace_close(&workspace);
-    workspace_close(&modules);
-    return child_imitate(status);
+    complain("saw no CUDA call from %s, so nothing was checked", program);
 }
 
-const struct command command_run = {"run", "Run a program under the library", run};
+/* Both return the command's wait status. */
+static int run_plainly(char **command, const struct options *options)
+{
+    struct run_dir dir;
+    int status;
+    run_dir_open(&dir, options->output);
+    int error = errno;
+    if (dir.path)
+        setenv("GPUSHIM_OUTPUT", dir.path, true);
+    if (child_run(command, &status) && !report_crashes(&dir, options))
+        complain_of_no_cuda(*command);
+    if (!dir.path && *options->output)
+        complain("cannot keep captures in %s: %s", options->output, strerror(error));
+    run_dir_close(&dir);
+    return status;
+}
+
+/* The processes print their own reports as ever. The files get one report on all of them. */
+static int run_to_files(const struct arguments *arguments, const struct options *options)
+{
+    struct reporter reporter;
+    struct run_dir dir;
+    struct recording run = {.status = W_EXITCODE(STATUS_REFUSED, 0)};
+    if (reporter_open(&reporter, arguments, options->suppressions) &&
+        run_dir_open_private(&dir, options->output)) {
+        orphans_adopt();
+        if (recording_make(&run, arguments->operands, &dir) && !report_crashes(&dir, options))
+            complain_of_no_cuda(*arguments->operands);
+        run.captures_stranded = !run_dir_close(&dir);
+        model_finish(&run.model, &reporter.rules);
+        reporter_write_run(&reporter, &run);
+    }
+    recording_free(&run);
+    reporter_close(&reporter);
+    return run.status;
+}
+
+int command_run(const struct arguments *arguments)
+{
+    struct options options;
+    if (!*arguments->operands)
+        return complain("run needs a command: gpushim run -- ./app");
+    if (!environment_prepare(&options))
+        return STATUS_REFUSED;
+
+    struct run_dir python = {0};
+    int status = W_EXITCODE(STATUS_REFUSED, 0);
+    child_hold_signals();
+    if (arguments->no_framework_pools)
+        run_dir_open(&python, "");
+    if (!arguments->no_framework_pools || framework_pools_turn_off(python.path))
+        status = arguments->outputs.count ? run_to_files(arguments, &options)
+                                          : run_plainly(arguments->operands, &options);
+    run_dir_close(&python);
+    return child_exit_like(status);
+}

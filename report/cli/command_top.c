@@ -1,8 +1,7 @@
-/* A running program's sites, as they are now. */
+/* Shows a running program's sites, as they are now. */
 #include "base/complain.h"
 #include "base/destination.h"
 #include "cli/command.h"
-#include "format/format.h"
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
 #include "format/text/summary.h"
@@ -14,92 +13,26 @@
 #include <limits.h>
 #include <math.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
     USUAL_ROWS = 20,
-    OTHER_LINES = 12, /* at most, above and below the rows */
-    COLUMNS = 49,
+    OTHER_LINES = 12,   /* at most, above and below the rows */
+    NUMBERS_WIDTH = 49, /* of ROW, without the label */
+    UNCUT = 1000,
+    KEEP_WATCHING = -1, /* in place of an exit status */
 };
 
 #define ROW "%10s%10s%14s%13s  %s"
 
-struct settings {
-    pid_t pid;
-    bool once;
-    double interval; /* in seconds */
-    struct view view;
-};
-
-/* One look at the program. */
+/* The program at one moment. */
 struct sample {
     struct model model;
     group_list groups;
     struct timespec time;
 };
-
-static void print_usage(void)
-{
-    puts("Usage: gpushim top [FLAG...] PID\n"
-         "\n"
-         "Shows the sites of a program that is running under the library, most live bytes first,\n"
-         "until it ends. A launcher's PID stands for its descendants. Where the output is no\n"
-         "terminal, each view follows the last.\n"
-         "\n"
-         "  --once              Show one view, and exit\n"
-         "  --interval SECONDS  Time between views (default: 1)\n"
-         "  --top N             Show N rows (default: what fits the terminal, or 20)\n"
-         "  --by WHAT           One row for each " GROUPING_NAMES);
-}
-
-static bool parse_interval(const char *text, double *seconds)
-{
-    char *end;
-    *seconds = strtod(text, &end);
-    if (!*end && *seconds >= 0.01 && *seconds <= 86400)
-        return true;
-    return !complain("--interval %s is not valid: expected seconds, from 0.01 to 86400", text);
-}
-
-static int parse_pid(char **arguments, pid_t *pid)
-{
-    if (!arguments[0] || arguments[1])
-        return complain("top needs one process id: see 'gpushim top --help'");
-    char *end;
-    long number = strtol(*arguments, &end, 10);
-    if (*end || number <= 0 || number > INT_MAX)
-        return complain("'%s' is not a process id", *arguments);
-    *pid = (pid_t)number;
-    return PROCEED;
-}
-
-static int parse_flags(int argc, char **argv, struct settings *settings)
-{
-    static const struct option flags[] = {
-        {"once", no_argument, NULL, '1'},      {"interval", required_argument, NULL, 'i'},
-        {"top", required_argument, NULL, 't'}, {"by", required_argument, NULL, 'b'},
-        {"help", no_argument, NULL, 'h'},      {0},
-    };
-    bool sound = true;
-    for (int flag; sound && (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
-        if (flag == 'h') {
-            print_usage();
-            return 0;
-        }
-        if (flag == '1')
-            settings->once = true;
-        else if (flag == 'i')
-            sound = parse_interval(optarg, &settings->interval);
-        else if (flag == 't')
-            sound = command_parse_count("top", optarg, 1, &settings->view.top);
-        else if (flag == 'b')
-            sound = (settings->view.by = grouping_find(optarg)) != NULL;
-        else
-            return command_refuse_flag(flag, argv);
-    }
-    return sound ? parse_pid(argv + optind, &settings->pid) : STATUS_REFUSED;
-}
 
 static int by_live_bytes(const void *left, const void *right)
 {
@@ -148,19 +81,23 @@ static void print_head(struct typesetter *ts, const char *problem)
                       problem ? problem : "not all is being recorded; the report will say why");
 }
 
-static size_t rows_that_fit(void)
+/* A pipe or a file has no width, so labels are left whole there. */
+static struct winsize room_for_labels(void)
 {
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_row)
-        return USUAL_ROWS;
-    return size.ws_row > OTHER_LINES ? size.ws_row - OTHER_LINES : 1;
+        return (struct winsize){.ws_row = USUAL_ROWS, .ws_col = UNCUT};
+    size.ws_row = MAX(size.ws_row - OTHER_LINES, 1);
+    size.ws_col = MAX(size.ws_col, LINE_WIDTH) - NUMBERS_WIDTH;
+    return size;
 }
 
 static void print_rows(struct typesetter *ts, const struct sample *now, const struct sample *last)
 {
     const group_list *list = &now->groups;
-    size_t rows = typeset_limit(ts, list->count, rows_that_fit());
-    const char **labels = label_groups(ts, ts->view->by, list, rows, LINE_WIDTH - COLUMNS);
+    struct winsize room = room_for_labels();
+    size_t rows = typeset_limit(ts, list->count, room.ws_row);
+    const char **labels = label_groups(ts, ts->view->by, list, rows, room.ws_col);
     typeset_heading(
         ts, ts->bold,
         TEXT(ts, ROW, "Live", "Blocks", "Allocations", "Per second", ts->view->by->heading));
@@ -179,19 +116,22 @@ static void print_rows(struct typesetter *ts, const struct sample *now, const st
     free(labels);
 }
 
-/* Draws over the last view and changes no mode of the terminal, so any signal may end it. */
-static bool show(const struct settings *settings, struct sample *now, const struct sample *last,
+/* Draws over the last table. It changes no mode of the terminal, so a signal needs no clean-up. */
+static bool show(const struct arguments *arguments, struct sample *now, const struct sample *last,
                  const char *problem)
 {
+    struct view view = arguments->view;
+    view.by = view.by ? view.by : &grouping_site;
+    view.colour = format_wants_colour(STDOUT_FILENO);
     model_finish(&now->model, &(struct suppressions){0});
-    now->groups = groups_gather(&now->model, settings->view.by);
+    now->groups = groups_gather(&now->model, view.by);
     SORT(now->groups, by_live_bytes);
 
     struct destination destination;
     struct typesetter ts;
     const char *terminal = getenv("TERM");
-    typeset_open(&ts, destination_open(&destination), &now->model, &settings->view);
-    if (!settings->once && isatty(STDOUT_FILENO) && !(terminal && !strcmp(terminal, "dumb")))
+    typeset_open(&ts, destination_open(&destination), &now->model, &view);
+    if (!arguments->once && isatty(STDOUT_FILENO) && !(terminal && !strcmp(terminal, "dumb")))
         fputs("\033[H\033[J", ts.out);
     else if (last->model.processes.count)
         fputc('\n', ts.out);
@@ -208,10 +148,9 @@ static void sample_free(struct sample *sample)
     model_free(&sample->model);
 }
 
-/* Why the first look found nothing. Returns PROCEED, or the exit status. */
-static int explain(const struct settings *settings, enum live_outcome outcome, const char *problem)
+/* Says why the first sample is empty. Returns KEEP_WATCHING, or the exit status. */
+static int explain(pid_t pid, bool once, enum live_outcome outcome, const char *problem)
 {
-    pid_t pid = settings->pid;
     if (outcome == LIVE_GONE)
         return complain("no process %d is running", pid);
     if (outcome == LIVE_UNREADABLE)
@@ -219,11 +158,11 @@ static int explain(const struct settings *settings, enum live_outcome outcome, c
     if (outcome == LIVE_NO_LIBRARY)
         return complain(
             "process %d does not have libgpushim.so loaded: start it with 'gpushim run'", pid);
-    complain("process %d has made no CUDA call yet%s", pid, settings->once ? "" : "; waiting");
-    return settings->once ? STATUS_REFUSED : PROCEED;
+    complain("process %d has made no CUDA call yet%s", pid, once ? "" : "; waiting");
+    return once ? STATUS_REFUSED : KEEP_WATCHING;
 }
 
-/* The same for a later look. A launcher may yet start another program. */
+/* The same for a later sample. A shell or mpirun may yet start another program. */
 static int explain_loss(pid_t pid, enum live_outcome outcome, bool was_shown)
 {
     if (outcome == LIVE_GONE) {
@@ -232,7 +171,7 @@ static int explain_loss(pid_t pid, enum live_outcome outcome, bool was_shown)
     }
     if (was_shown)
         complain("process %d has no capture to show now; waiting", pid);
-    return PROCEED;
+    return KEEP_WATCHING;
 }
 
 static void sleep_for(double seconds)
@@ -241,10 +180,10 @@ static void sleep_for(double seconds)
     nanosleep(&(struct timespec){(time_t)whole, (long)(part * 1e9)}, NULL);
 }
 
-/* A launcher that has only just started gets a second to start its program. */
-static enum live_outcome look(struct sample *sample, pid_t pid, bool patient, char **problem)
+/* With `retry`, a shell or mpirun that has only just started gets a second to start its program. */
+static enum live_outcome take_sample(struct sample *sample, pid_t pid, bool retry, char **problem)
 {
-    for (int tries = patient ? 20 : 0;; tries--) {
+    for (int tries = retry ? 20 : 0;; tries--) {
         clock_gettime(CLOCK_MONOTONIC, &sample->time);
         enum live_outcome outcome = live_load(&sample->model, pid, problem);
         if (outcome != LIVE_NO_LIBRARY || !tries)
@@ -253,25 +192,25 @@ static enum live_outcome look(struct sample *sample, pid_t pid, bool patient, ch
     }
 }
 
-static int watch(const struct settings *settings)
+static int watch(const struct arguments *arguments, pid_t pid)
 {
     struct sample last = {0};
-    int status = PROCEED;
-    for (bool first = true; status == PROCEED; first = false) {
+    int status = KEEP_WATCHING;
+    for (bool first = true; status == KEEP_WATCHING; first = false) {
         if (!first)
-            sleep_for(settings->interval);
+            sleep_for(arguments->interval);
         /* Names take long to look up, so they pass from one model to the next. */
         struct sample now = {.model.modules = last.model.modules};
         last.model.modules = NULL;
         char *problem;
-        enum live_outcome outcome = look(&now, settings->pid, first && !settings->once, &problem);
+        enum live_outcome outcome = take_sample(&now, pid, first && !arguments->once, &problem);
         if (outcome != LIVE_FOUND && first)
-            status = explain(settings, outcome, problem);
+            status = explain(pid, arguments->once, outcome, problem);
         else if (outcome != LIVE_FOUND)
-            status = explain_loss(settings->pid, outcome, last.model.processes.count);
-        else if (!show(settings, &now, &last, problem))
+            status = explain_loss(pid, outcome, last.model.processes.count);
+        else if (!show(arguments, &now, &last, problem))
             status = complain("cannot write to standard output: %s", strerror(errno));
-        else if (settings->once)
+        else if (arguments->once)
             status = 0;
         free(problem);
         sample_free(&last);
@@ -281,13 +220,13 @@ static int watch(const struct settings *settings)
     return status;
 }
 
-static int run(int argc, char **argv)
+int command_top(const struct arguments *arguments)
 {
-    struct settings settings = {
-        .interval = 1,
-        .view = {.by = &grouping_site, .colour = format_wants_colour(STDOUT_FILENO)}};
-    int status = parse_flags(argc, argv, &settings);
-    return status == PROCEED ? watch(&settings) : status;
+    if (arguments->operand_count != 1)
+        return complain("top needs one process id: see 'gpushim top --help'");
+    char *end;
+    long pid = strtol(*arguments->operands, &end, 10);
+    if (*end || pid <= 0 || pid > INT_MAX)
+        return complain("'%s' is not a process id", *arguments->operands);
+    return watch(arguments, (pid_t)pid);
 }
-
-const struct command command_top = {"top", "Show a running program's sites, live", run};

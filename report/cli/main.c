@@ -1,88 +1,81 @@
 #include "base/complain.h"
 #include "base/printable.h"
-#include "base/util.h"
-#include "cli/command.h"
+#include "cli/help.h"
+#include "doctor/probe.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+static int command_options_table(const struct arguments *arguments);
+static int command_describe(const struct arguments *arguments);
 
-static const struct command *const commands[] = {
-    &command_run,           &command_check,  &command_report,          &command_diff,
-    &command_top,           &command_doctor, &command_shortage_report, &command_exit_report,
-    &command_options_table,
+static const struct command commands[] = {
+    {"run", command_run, RUN, "Run a program under the library", "-- COMMAND [ARGUMENT...]",
+     "Runs COMMAND with libgpushim.so preloaded, and exits as it does. Each process that uses CUDA "
+     "gets a report, even if it crashes."},
+    {"check", command_check, CHECK, "Run a program, and fail if it leaks (for CI)",
+     "-- COMMAND [ARGUMENT...]",
+     "Runs COMMAND and all its children under the library, and passes or fails them together. If "
+     "COMMAND fails, exits as it does. Otherwise exits 23 for a leak, a bad free, a kernel's "
+     "fault, a bug found by --check or --repeat, or a broken --max limit; 24 if the run was not "
+     "recorded whole or used no GPU; 2 if a file could not be written; and else 0."},
+    {"report", command_report, REPORT, "Report on captures that were kept", "CAPTURE_OR_DIR...",
+     "Reports on captures, the files that 'gpushim run --output DIR' or GPUSHIM_OUTPUT=DIR keeps. "
+     "Several are merged into one report. Exits 0 once it is written, whatever it says, and 2 "
+     "otherwise. Flags that pass or fail a run change only the report's verdict."},
+    {"diff", command_diff, DIFF, "Show what changed between two runs", "OLD NEW",
+     "Shows which lines allocate or leak more or less in NEW than in OLD, even after a rebuild. "
+     "Each is a capture, a directory of them, or a JSON report. For captures made with --check "
+     "digest, also names the first buffer that differs. Exits 0 once the diff is written, and 2 "
+     "otherwise."},
+    {"top", command_top, TOP, "Watch which lines of a running program hold memory", "PID",
+     "Shows which lines of a program hold the most GPU memory, until it ends. The program must be "
+     "running under the library. Given the PID of a shell, mpirun or 'gpushim run', it shows the "
+     "processes below that one."},
+    {"doctor", command_doctor, DOCTOR, "Say whether gpushim will work here",
+     "[-- COMMAND [ARGUMENT...]]",
+     "Says whether gpushim will work here, and what to change. It allocates 2 MiB on the first "
+     "GPU, without and with the library. COMMAND's file is read, never run. Exits 0 if gpushim "
+     "will work, even with warnings, 1 if it will not, and 2 for a bad flag."},
+
+    /* The library, the doctor and the build run these. */
+    {CAPTURE_EXIT_COMMAND, .run = command_exit_report},
+    {CAPTURE_SHORTAGE_COMMAND, .run = command_out_of_memory},
+    {PROBE_COMMAND, .run = command_doctor_probe},
+    {"options-table", .run = command_options_table},
+    {"describe-commands", .run = command_describe},
 };
 
-bool command_read_environment(struct options *options)
+static int command_options_table(const struct arguments *arguments)
 {
-    bool sound = true;
-    char problem[256];
-    options_init(options);
-    for (char **entry = environ; *entry; entry++) {
-        if (!options_apply(options, *entry, problem, sizeof problem)) {
-            complain("%s", problem);
-            sound = false;
-        }
-    }
-    return sound;
+    (void)arguments;
+    help_print_markdown(commands);
+    return 0;
 }
 
-int command_refuse_flag(int result, char **argv)
+static int command_describe(const struct arguments *arguments)
 {
-    const char *word = argv[optind - 1];
-    if (result == ':')
-        return complain("%s needs a value", word);
-    if (optopt > 0 && optopt <= '~' && !starts_with(word, "--"))
-        return complain("-%c is not a flag: see 'gpushim %s --help'", optopt, argv[0]);
-    return complain("%s is not a flag: see 'gpushim %s --help'", word, argv[0]);
+    (void)arguments;
+    help_print_json(commands);
+    return 0;
 }
 
-void command_end_flags(flag_list *flags)
+static int execute(const struct command *command, int argc, char **argv)
 {
-    PUSH(*flags, (struct option){"help", no_argument, NULL, 'h'});
-    PUSH(*flags, (struct option){0});
-}
-
-bool command_parse_count(const char *flag, const char *text, uint64_t least, uint64_t *count)
-{
-    char *end;
-    errno = 0;
-    long long number = strtoll(text, &end, 10);
-    *count = number;
-    if (end != text && !*end && !errno && number >= (long long)least)
-        return true;
-    complain("--%s %s is not valid: expected a whole number%s", flag, text,
-             least ? " above 0" : "");
-    return false;
-}
-
-static void print_usage(FILE *out)
-{
-    fputs("Usage: gpushim COMMAND [ARGUMENT...]\n"
-          "\n"
-          "Makes an unmodified CUDA program allocate faster, and says which of its lines\n"
-          "allocated and which leaked.\n"
-          "\n"
-          "Commands:\n",
-          out);
-    for (size_t i = 0; i < LENGTH(commands); i++) {
-        if (commands[i]->summary)
-            fprintf(out, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
-    }
-    fputs("\n"
-          "Start with:  gpushim run -- ./app\n"
-          "'gpushim COMMAND --help' lists a command's flags; 'gpushim --version' gives the "
-          "version.\n",
-          out);
+    struct arguments arguments = {0};
+    int status = 0;
+    if (command->bit && !flags_parse(&arguments, command->bit, argc, argv))
+        status = STATUS_REFUSED;
+    else if (arguments.help)
+        help_print_command(command);
+    else
+        status = command->run(&arguments);
+    free(arguments.outputs.items);
+    return status;
 }
 
 static int dispatch(int argc, char **argv)
 {
     for (size_t i = 0; i < LENGTH(commands); i++) {
-        if (!strcmp(argv[0], commands[i]->name))
-            return commands[i]->run(argc, argv);
+        if (!strcmp(argv[0], commands[i].name))
+            return execute(&commands[i], argc, argv);
     }
     if (*argv[0] == '-')
         return complain("%s is not a command: see 'gpushim --help'", argv[0]);
@@ -93,7 +86,7 @@ int main(int argc, char **argv)
 {
     printable_init();
     if (argc < 2) {
-        print_usage(stderr);
+        help_print_overview(stderr, commands);
         return STATUS_REFUSED;
     }
     if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
@@ -103,7 +96,7 @@ int main(int argc, char **argv)
     if (!strcmp(argv[1], "help") && argc > 2)
         return dispatch(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-        print_usage(stdout);
+        help_print_overview(stdout, commands);
         return 0;
     }
     return dispatch(argc - 1, argv + 1);

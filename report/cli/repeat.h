@@ -1,11 +1,10 @@
-/* `gpushim check --repeat N`: runs a command again, and holds each run against the first. */
+/* `gpushim check --repeat N`: runs a command again, and compares each run with the first. */
 #pragma once
 
-#include "cli/request.h"
-#include "run/recording.h"
+#include "cli/reporter.h"
 
-/* Leaves the run to report on in `shown`, finished: the first, unless only a later one has a fault
- * to show. Its status is the first failure of any. Stops early once there is something to say.
- * With an `output`, each run's captures go to run-N in there. Complains if it cannot go on. */
-bool repeat_runs(struct recording *shown, char **command, const struct request *request,
-                 const char *output, uint64_t runs);
+/* Leaves the run to report on in `shown`, with its model finished. That is the first run, unless
+ * only a later one fails the gate. Its status is that of the first command that failed. Stops at
+ * the first difference or new failure. With an `output` directory, each run's captures go to run-N
+ * in there. Complains if it cannot go on. */
+bool repeat_runs(struct recording *shown, const struct reporter *reporter, const char *output);

@@ -47,7 +47,7 @@ static void read_section(struct binary *binary, Elf *elf, Elf_Scn *section)
     }
 }
 
-/* libdwfl looks for separate debug files where the report will. */
+/* libdwfl looks for separate debug files in the same places as it does for a report. */
 static void read_debug_information(struct binary *binary, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {
@@ -78,8 +78,8 @@ const char *binary_read(struct binary *binary, const char *path)
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     GElf_Ehdr header;
     GElf_Phdr segment;
-    bool sound = gelf_getehdr(elf, &header) && gelf_getphdr(elf, 0, &segment);
-    if (sound) {
+    bool valid = gelf_getehdr(elf, &header) && gelf_getphdr(elf, 0, &segment);
+    if (valid) {
         binary->machine = header.e_machine;
         binary->bits = header.e_ident[EI_CLASS] == ELFCLASS64 ? 64 : 32;
         binary->runnable = header.e_entry && (header.e_type == ET_EXEC || header.e_type == ET_DYN);
@@ -90,7 +90,7 @@ const char *binary_read(struct binary *binary, const char *path)
     }
     elf_end(elf);
     close(fd);
-    return sound ? NULL : "is not a whole ELF program or library";
+    return valid ? NULL : "is not a whole ELF program or library";
 }
 
 void binary_free(struct binary *binary)

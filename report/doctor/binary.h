@@ -14,7 +14,7 @@ struct binary {
     bool has_build_id;
 };
 
-/* Returns NULL, or what completes "FILE ...". Either way the binary needs binary_free. */
+/* Returns NULL, or a problem such as "cannot be read". Either way the binary needs binary_free. */
 const char *binary_read(struct binary *binary, const char *path);
 void binary_free(struct binary *binary);
 

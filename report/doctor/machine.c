@@ -1,4 +1,5 @@
-/* Two trials, of the bare driver and then under the library, tell whose fault a failure is. */
+/* Runs the probe without the library and then with it, to tell which of the two causes a failure.
+ */
 #include "doctor/checks.h"
 
 #include "doctor/trial.h"
@@ -12,7 +13,7 @@
 
 enum {
     OLDEST_DRIVER = 11040,
-    FIRST_DRIVER_WITH_BARRIER = 12050,
+    FIRST_DRIVER_FOR_FAST = 12050,
 };
 
 static const char *advice_for(const struct trial *bare)
@@ -24,7 +25,8 @@ static const char *advice_for(const struct trial *bare)
         {2, "free some memory on device 0, or pick another with CUDA_VISIBLE_DEVICES"},
         {34, "this is the toolkit's stub, for linking only: take its directory out of "
              "LD_LIBRARY_PATH"},
-        {46, "device 0 is taken or barred: pick another with CUDA_VISIBLE_DEVICES"},
+        {46, "device 0 is in exclusive use, or its compute mode forbids use: pick another with "
+             "CUDA_VISIBLE_DEVICES"},
         {100, "check CUDA_VISIBLE_DEVICES, and that this job or container was given a GPU"},
         {802, "start nvidia-fabricmanager"},
         {803, "the kernel module and libcuda.so.1 are of different releases: reboot after an "
@@ -42,65 +44,68 @@ static const char *advice_for(const struct trial *bare)
         if (known[i].code == bare->probe.code)
             return known[i].advice;
     }
-    return "this happened without gpushim, so mend the driver first: see what nvidia-smi says";
+    return "this happened without gpushim, so fix the driver first: see what nvidia-smi says";
 }
 
-/* Returns whether it is worth asking more of it. */
-static bool check_driver(struct chart *chart, const struct trial *bare)
+/* Returns whether the driver works. */
+static bool check_driver(struct checklist *checklist, const struct trial *bare)
 {
     const struct probe *probe = &bare->probe;
     if (probe->version > 0 && probe->version < OLDEST_DRIVER) {
-        chart_add(chart, GRADE_PROBLEM, "Driver", "CUDA %d.%d is older than %d.%d (%s)",
-                  RELEASE(probe->version), RELEASE(OLDEST_DRIVER), probe->driver);
-        chart_advise("update the driver; release 555 or later gives the pool too");
+        checklist_add(checklist, GRADE_PROBLEM, "Driver", "CUDA %d.%d is older than %d.%d (%s)",
+                      RELEASE(probe->version), RELEASE(OLDEST_DRIVER), probe->driver);
+        checklist_advise("update the driver, to release 555 or later if you want --fast");
     } else if (bare->failure) {
-        chart_add(chart, GRADE_PROBLEM, "Driver", "%s%s%s%s", bare->failure,
-                  *probe->driver ? " (" : "", probe->driver, *probe->driver ? ")" : "");
-        chart_advise("%s", advice_for(bare));
+        checklist_add(checklist, GRADE_PROBLEM, "Driver", "%s%s%s%s", bare->failure,
+                      *probe->driver ? " (" : "", probe->driver, *probe->driver ? ")" : "");
+        checklist_advise("%s", advice_for(bare));
     } else {
-        chart_add(chart, GRADE_OK, "Driver", "CUDA %d.%d (%s)", RELEASE(probe->version),
-                  probe->driver);
+        checklist_add(checklist, GRADE_OK, "Driver", "CUDA %d.%d (%s)", RELEASE(probe->version),
+                      probe->driver);
         return true;
     }
     return false;
 }
 
-static void check_devices(struct chart *chart, const struct probe *probe)
+static void check_devices(struct checklist *checklist, const struct probe *probe)
 {
     for (int i = 0; i < probe->device_count; i++) {
         const struct probe_device *device = &probe->devices[i];
-        chart_add(chart, GRADE_OK, "Device", "%d is %s, with %zu MiB", i, device->name,
-                  device->bytes >> 20);
+        checklist_add(checklist, GRADE_OK, "Device", "%d is %s, with %zu MiB", i, device->name,
+                      device->bytes >> 20);
     }
 
-    if (probe->has_barrier && probe->version >= FIRST_DRIVER_WITH_BARRIER) {
-        chart_add(chart, GRADE_OK, "Barrier", "the driver has it, so --fast can use it");
+    if (probe->has_context_events && probe->version >= FIRST_DRIVER_FOR_FAST) {
+        checklist_add(checklist, GRADE_OK, "Fast mode",
+                      "with --fast, frees need not wait for the GPU");
     } else {
-        chart_add(chart, GRADE_WARNING, "Barrier",
-                  "the driver lacks it, so frees wait with --fast too");
-        chart_advise("update to a driver of CUDA %d.%d or later (release 555)",
-                     RELEASE(FIRST_DRIVER_WITH_BARRIER));
+        checklist_add(
+            checklist, GRADE_WARNING, "Fast mode",
+            "the driver lacks cuCtxRecordEvent, so frees wait for the GPU even with --fast");
+        checklist_advise("update to a driver of CUDA %d.%d or later (release 555)",
+                         RELEASE(FIRST_DRIVER_FOR_FAST));
     }
 }
 
-static void check_unwinder(struct chart *chart, const struct trial *trial)
+static void check_unwinder(struct checklist *checklist, const struct trial *trial)
 {
     uint32_t notes = trial->no_capture ? 0 : trial->capture.header->notes;
     if (notes & CAPTURE_NOTE_STACKS_OFF) {
-        chart_add(chart, GRADE_WARNING, "Unwinder", "it is off, so no leak has a place");
-        chart_advise("unset GPUSHIM_STACK_DEPTH");
+        checklist_add(checklist, GRADE_WARNING, "Unwinder",
+                      "it is off, so no leak will have a file and a line");
+        checklist_advise("unset GPUSHIM_STACK_DEPTH");
     } else if (*trial->probe.no_unwinder || notes & CAPTURE_NOTE_NO_LIBUNWIND) {
-        chart_add(chart, GRADE_WARNING, "Unwinder",
-                  "stacks will come from glibc's much slower backtrace: %s",
-                  *trial->probe.no_unwinder ? trial->probe.no_unwinder
-                                            : "the library cannot use libgpushim-unwind.so");
-        chart_advise("keep the libgpushim-unwind.so of the same build beside libgpushim.so");
+        checklist_add(checklist, GRADE_WARNING, "Unwinder",
+                      "stacks will come from glibc's much slower backtrace: %s",
+                      *trial->probe.no_unwinder ? trial->probe.no_unwinder
+                                                : "the library cannot use libgpushim-unwind.so");
+        checklist_advise("keep the libgpushim-unwind.so of the same build beside libgpushim.so");
     } else {
-        chart_add(chart, GRADE_OK, "Unwinder", "the private libunwind loads");
+        checklist_add(checklist, GRADE_OK, "Unwinder", "the private libunwind loads");
     }
 }
 
-static void check_record(struct chart *chart, const struct capture *capture)
+static void check_record(struct checklist *checklist, const struct capture *capture)
 {
     const struct capture_header *header = capture->header;
     uint64_t allocations = 0, live = 0;
@@ -109,45 +114,49 @@ static void check_record(struct chart *chart, const struct capture *capture)
         live += capture->sites.items[i]->live_blocks;
     }
     if (allocations != PROBE_ALLOCATIONS || live || header->gaps) {
-        chart_add(chart, GRADE_PROBLEM, "Trial", "the library's record of it is not complete");
-        chart_advise("try without other preloads");
+        checklist_add(checklist, GRADE_PROBLEM, "Trial run",
+                      "the library did not record every allocation and free");
+        checklist_advise("try without other preloads");
     } else if (*header->pool_reason) {
-        chart_add(chart, GRADE_OK, "Trial", "allocations were recorded; the pool is off because %s",
-                  header->pool_reason);
+        checklist_add(checklist, GRADE_OK, "Trial run",
+                      "allocations were recorded; the pool is off because %s", header->pool_reason);
     } else if (!header->totals.cache_hits) {
-        chart_add(chart, GRADE_WARNING, "Trial",
-                  "allocations were recorded, but a freed block was not reused");
-        chart_advise("check GPUSHIM_CACHE_LIMIT, and that device 0 is not nearly full");
+        checklist_add(checklist, GRADE_WARNING, "Trial run",
+                      "allocations were recorded, but a freed block was not reused");
+        checklist_advise("check GPUSHIM_CACHE_LIMIT, and that device 0 is not nearly full");
     } else {
-        chart_add(chart, GRADE_OK, "Trial", "allocations were recorded, and a block was reused");
+        checklist_add(checklist, GRADE_OK, "Trial run",
+                      "allocations were recorded, and a block was reused");
     }
 }
 
-static void check_library(struct chart *chart, const struct trial *trial, const char *path)
+static void check_library(struct checklist *checklist, const struct trial *trial, const char *path)
 {
     if (!trial->probe.library_loaded) {
-        chart_add(chart, GRADE_PROBLEM, "Library", "%s", trial->failure);
-        chart_advise("build %s on this system, or on one with an older glibc", path);
+        checklist_add(checklist, GRADE_PROBLEM, "Library", "%s", trial->failure);
+        checklist_advise("build %s on this system, or on one with an older glibc", path);
         return;
     }
-    chart_add(chart, GRADE_OK, "Library", "%s", path);
-    check_unwinder(chart, trial);
+    checklist_add(checklist, GRADE_OK, "Library", "%s", path);
+    check_unwinder(checklist, trial);
     if (trial->failure) {
-        chart_add(chart, GRADE_PROBLEM, "Trial", "under the library only, %s", trial->failure);
-        chart_advise("try without other preloads, then with GPUSHIM_POOL=off, and report it as a "
-                     "bug in gpushim");
+        checklist_add(checklist, GRADE_PROBLEM, "Trial run", "under the library only, %s",
+                      trial->failure);
+        checklist_advise(
+            "try without other preloads, then with GPUSHIM_POOL=off, and report it as a "
+            "bug in gpushim");
     } else if (trial->probe.skip_driver) {
         return;
     } else if (trial->no_capture) {
-        chart_add(chart, GRADE_PROBLEM, "Trial", "the library's work cannot be seen: %s",
-                  trial->no_capture);
-        chart_advise("try without other preloads, and with a tool and a library of one build");
+        checklist_add(checklist, GRADE_PROBLEM, "Trial run",
+                      "the library's capture cannot be read: %s", trial->no_capture);
+        checklist_advise("try without other preloads, and with a tool and a library of one build");
     } else {
-        check_record(chart, &trial->capture);
+        check_record(checklist, &trial->capture);
     }
 }
 
-/* preload_library puts the library last, and drops other copies of it. Returns the library. */
+/* Sets LD_PRELOAD to the list without its last entry, which is our library. Returns that entry. */
 static const char *preload_others_only(char *list)
 {
     char *colon = strrchr(list, ':');
@@ -157,7 +166,7 @@ static const char *preload_others_only(char *list)
     return colon ? colon + 1 : list;
 }
 
-void check_machine(struct chart *chart, unsigned seconds)
+void check_machine(struct checklist *checklist, unsigned seconds)
 {
     char *preloads = preload_library() ? getenv("LD_PRELOAD") : NULL;
     preloads = preloads ? copy(preloads) : NULL;
@@ -165,20 +174,21 @@ void check_machine(struct chart *chart, unsigned seconds)
 
     struct trial bare = {0};
     trial_run(&bare, seconds);
-    bool usable = check_driver(chart, &bare);
+    bool usable = check_driver(checklist, &bare);
     if (usable)
-        check_devices(chart, &bare.probe);
+        check_devices(checklist, &bare.probe);
 
     if (library) {
-        struct trial shimmed = {.probe.skip_driver = !usable};
-        snprintf(shimmed.probe.library, sizeof shimmed.probe.library, "%s", library);
+        struct trial preloaded = {.probe.skip_driver = !usable};
+        snprintf(preloaded.probe.library, sizeof preloaded.probe.library, "%s", library);
         setenv("LD_PRELOAD", preloads, true);
-        trial_run(&shimmed, seconds);
-        check_library(chart, &shimmed, library);
-        trial_free(&shimmed);
+        trial_run(&preloaded, seconds);
+        check_library(checklist, &preloaded, library);
+        trial_free(&preloaded);
     } else {
-        chart_add(chart, GRADE_PROBLEM, "Library", "libgpushim.so was not found");
-        chart_advise("install gpushim again, and move its bin and lib directories only together");
+        checklist_add(checklist, GRADE_PROBLEM, "Library", "libgpushim.so was not found");
+        checklist_advise(
+            "install gpushim again, and move its bin and lib directories only together");
     }
     trial_free(&bare);
     free(preloads);

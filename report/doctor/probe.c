@@ -37,7 +37,7 @@ typedef int cuMemFree_v2(unsigned long long address);
 static struct probe *probe;
 static void *driver;
 
-/* Every way out is _exit: the driver's teardown is one more place to hang. */
+/* The probe always ends with _exit, since the driver's exit handlers can hang too. */
 static __attribute__((noreturn)) void fail(const char *why)
 {
     SET_TEXT(probe->failure, "%s", why ? why : "no reason was given");
@@ -94,7 +94,8 @@ static void load_driver(void)
     /* The file's real name ends with the driver's release. */
     if (!realpath(map->l_name, probe->driver))
         SET_TEXT(probe->driver, "%s", map->l_name);
-    probe->has_barrier = dlsym(driver, "cuCtxRecordEvent") && dlsym(driver, "cuCtxWaitEvent");
+    probe->has_context_events =
+        dlsym(driver, "cuCtxRecordEvent") && dlsym(driver, "cuCtxWaitEvent");
     CALL(cuDriverGetVersion, &probe->version);
     CALL(cuInit, 0);
 }
@@ -135,7 +136,7 @@ void probe_run(void)
     if (fstat(STDIN_FILENO, &status) || status.st_size != sizeof *probe ||
         (probe = mmap(NULL, sizeof *probe, PROT_READ | PROT_WRITE, MAP_SHARED, STDIN_FILENO, 0)) ==
             MAP_FAILED)
-        _exit(complain(PROBE_FLAG " is not a flag: see 'gpushim doctor --help'"));
+        _exit(complain(PROBE_COMMAND " is only for 'gpushim doctor' to run"));
     if (*probe->library)
         find_library();
     if (!probe->skip_driver) {

@@ -24,7 +24,7 @@ enum {
 };
 
 /* Returns NULL, or why the file cannot be run. */
-static const char *obstacle(const char *path)
+static const char *why_not_runnable(const char *path)
 {
     struct stat status;
     if (stat(path, &status) || access(path, X_OK))
@@ -33,29 +33,29 @@ static const char *obstacle(const char *path)
 }
 
 /* As execvp searches. Reports a failure, and returns NULL. */
-static char *resolve(struct chart *chart, const char *name)
+static char *resolve(struct checklist *checklist, const char *name)
 {
     if (strchr(name, '/')) {
-        const char *why = obstacle(name);
+        const char *why = why_not_runnable(name);
         if (!why)
             return copy(name);
-        chart_add(chart, GRADE_PROBLEM, "Program", "cannot run %s: %s", name, why);
+        checklist_add(checklist, GRADE_PROBLEM, "Program", "cannot run %s: %s", name, why);
         return NULL;
     }
     const char *variable = getenv("PATH");
     char *list = copy(variable ? variable : "/bin:/usr/bin"), *rest = list, *path = NULL;
     for (const char *directory; !path && (directory = strsep(&rest, ":"));) {
         path = compose("%s/%s", *directory ? directory : ".", name);
-        if (obstacle(path)) {
+        if (why_not_runnable(path)) {
             free(path);
             path = NULL;
         }
     }
     free(list);
     if (!path) {
-        chart_add(chart, GRADE_PROBLEM, "Program", "%s is not on PATH", name);
-        if (!obstacle(name))
-            chart_advise("put ./ before a program in this directory");
+        checklist_add(checklist, GRADE_PROBLEM, "Program", "%s is not on PATH", name);
+        if (!why_not_runnable(name))
+            checklist_advise("put ./ before a program in this directory");
     }
     return path;
 }
@@ -78,7 +78,7 @@ static char *interpreter_of(const char *path)
 }
 
 /* The loader ignores LD_PRELOAD in a program that gains privilege. Returns whether this would. */
-static bool check_privilege(struct chart *chart, const char *path)
+static bool check_privilege(struct checklist *checklist, const char *path)
 {
     struct stat status;
     struct statvfs mount;
@@ -92,93 +92,100 @@ static bool check_privilege(struct chart *chart, const char *path)
 
     bool gains = (setuid && status.st_uid != getuid()) || (setgid && status.st_gid != getgid()) ||
                  (capable && getuid());
-    chart_add(chart, gains ? GRADE_PROBLEM : GRADE_WARNING, "Program",
-              "%s %s, so the loader ignores LD_PRELOAD%s", path,
-              setuid   ? "is setuid"
-              : setgid ? "is setgid"
-                       : "has file capabilities",
-              gains ? "" : " when another user runs it");
-    chart_advise("run a plain copy of it; or, if it only starts another program, as sudo does, put "
-                 "'gpushim run --' after it");
+    checklist_add(checklist, gains ? GRADE_PROBLEM : GRADE_WARNING, "Program",
+                  "%s %s, so the loader ignores LD_PRELOAD%s", path,
+                  setuid   ? "is setuid"
+                  : setgid ? "is setgid"
+                           : "has file capabilities",
+                  gains ? "" : " when another user runs it");
+    checklist_advise(
+        "run a plain copy of it; or, if it only starts another program, as sudo does, put "
+        "'gpushim run --' after it");
     return gains;
 }
 
-static bool check_linkage(struct chart *chart, const struct binary *binary, const char *path)
+static bool check_linkage(struct checklist *checklist, const struct binary *binary,
+                          const char *path)
 {
     if (binary->machine != OWN_MACHINE || binary->bits != 64) {
-        chart_add(chart, GRADE_PROBLEM, "Program",
-                  "%s is built for another architecture than the library", path);
+        checklist_add(checklist, GRADE_PROBLEM, "Program",
+                      "%s is built for another architecture than the library", path);
     } else if (!binary->runnable) {
-        chart_add(chart, GRADE_PROBLEM, "Program", "%s is a library, not a program", path);
+        checklist_add(checklist, GRADE_PROBLEM, "Program", "%s is a library, not a program", path);
     } else if (!binary->interpreter) {
-        chart_add(chart, GRADE_PROBLEM, "Program",
-                  "%s is linked statically, so nothing can be preloaded into it", path);
-        chart_advise("link it without -static; a static CUDA runtime is fine. If it only starts "
-                     "other programs, ask about those");
+        checklist_add(checklist, GRADE_PROBLEM, "Program",
+                      "%s is linked statically, so nothing can be preloaded into it", path);
+        checklist_advise(
+            "link it without -static; a static CUDA runtime is fine. If it only starts "
+            "other programs, run 'gpushim doctor' on those");
     } else if (strstr(binary->interpreter, "ld-musl")) {
-        chart_add(chart, GRADE_PROBLEM, "Program", "%s uses musl, and the library needs glibc",
-                  path);
+        checklist_add(checklist, GRADE_PROBLEM, "Program",
+                      "%s uses musl, and the library needs glibc", path);
     } else {
-        chart_add(chart, GRADE_OK, "Program", "%s is linked dynamically, and takes preloads", path);
+        checklist_add(checklist, GRADE_OK, "Program",
+                      "%s is linked dynamically, and takes preloads", path);
         return true;
     }
     return false;
 }
 
-static void check_debug_information(struct chart *chart, const struct binary *binary)
+static void check_debug_information(struct checklist *checklist, const struct binary *binary)
 {
     if (binary->has_lines) {
-        chart_add(chart, GRADE_OK, "Debug information", "leaks in it will have a file and a line");
+        checklist_add(checklist, GRADE_OK, "Debug information",
+                      "leaks in it will have a file and a line");
     } else if (binary->has_names) {
-        chart_add(chart, GRADE_WARNING, "Debug information",
-                  "none, so leaks in it will have a function but no line");
-        chart_advise("compile it with -g, which does not slow it; nvcc's -G is not needed");
+        checklist_add(checklist, GRADE_WARNING, "Debug information",
+                      "none, so leaks in it will have a function but no line");
+        checklist_advise("compile it with -g, which does not slow it; nvcc's -G is not needed");
     } else {
-        chart_add(chart, GRADE_WARNING, "Debug information",
-                  "it is stripped, so leaks in it will have only an offset");
-        chart_advise("compile it with -g and do not strip it, or install its debug file");
+        checklist_add(checklist, GRADE_WARNING, "Debug information",
+                      "it is stripped, so leaks in it will have only an offset");
+        checklist_advise("compile it with -g and do not strip it, or install its debug file");
     }
     if (!binary->has_build_id) {
-        chart_add(chart, GRADE_WARNING, "Build id",
-                  "none, so a later report cannot be sure that it reads the same build");
-        chart_advise("link it with -Wl,--build-id, or for nvcc -Xlinker --build-id");
+        checklist_add(checklist, GRADE_WARNING, "Build id",
+                      "none, so a later report cannot be sure that it reads the same build");
+        checklist_advise("link it with -Wl,--build-id, or for nvcc -Xlinker --build-id");
     }
 }
 
-static void check_binary(struct chart *chart, const char *path, bool interprets)
+static void check_binary(struct checklist *checklist, const char *path, bool is_interpreter)
 {
     struct binary binary;
     const char *problem = binary_read(&binary, path);
     if (problem) {
-        chart_add(chart, GRADE_WARNING, "Program", "%s %s, so it was not checked", path, problem);
-    } else if (check_linkage(chart, &binary, path)) {
+        checklist_add(checklist, GRADE_WARNING, "Program", "%s %s, so it was not checked", path,
+                      problem);
+    } else if (check_linkage(checklist, &binary, path)) {
         if (binary_find(&binary.needed, (const char *[]){"^libasan.", "^libclang_rt.asan", NULL})) {
-            chart_add(chart, GRADE_WARNING, "Sanitizer",
-                      "AddressSanitizer refuses to start behind a bare LD_PRELOAD");
-            chart_advise("use 'gpushim run', or set ASAN_OPTIONS=verify_asan_link_order=0");
+            checklist_add(checklist, GRADE_WARNING, "Sanitizer",
+                          "AddressSanitizer refuses to start behind a bare LD_PRELOAD");
+            checklist_advise("use 'gpushim run', or set ASAN_OPTIONS=verify_asan_link_order=0");
         }
-        /* An interpreter's own lines are of no use to anyone. */
-        if (!interprets && !starts_with(base_name(path), "python"))
-            check_debug_information(chart, &binary);
+        /* Users want their script's lines, not the interpreter's. */
+        if (!is_interpreter && !starts_with(base_name(path), "python"))
+            check_debug_information(checklist, &binary);
     }
     binary_free(&binary);
 }
 
-void check_program(struct chart *chart, const char *name)
+void check_program(struct checklist *checklist, const char *name)
 {
-    char *path = resolve(chart, name), *interpreter;
+    char *path = resolve(checklist, name), *interpreter;
     int depth = 0;
     while (path && (interpreter = interpreter_of(path))) {
         bool endless = ++depth > MAX_INTERPRETERS;
         if (endless)
-            chart_add(chart, GRADE_PROBLEM, "Program", "%s has too many levels of #!", name);
+            checklist_add(checklist, GRADE_PROBLEM, "Program", "%s has too many levels of #!",
+                          name);
         else
-            chart_add(chart, GRADE_OK, "Script", "%s is run by %s", path, interpreter);
+            checklist_add(checklist, GRADE_OK, "Script", "%s is run by %s", path, interpreter);
         free(path);
-        path = endless ? NULL : resolve(chart, interpreter);
+        path = endless ? NULL : resolve(checklist, interpreter);
         free(interpreter);
     }
-    if (path && !check_privilege(chart, path))
-        check_binary(chart, path, depth > 0);
+    if (path && !check_privilege(checklist, path))
+        check_binary(checklist, path, depth > 0);
     free(path);
 }

@@ -1,7 +1,7 @@
 #include "doctor/trial.h"
 
 #include "base/complain.h"
-#include "run/workspace.h"
+#include "run/run_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,8 @@ enum {
     POLLS_PER_SECOND = 100
 };
 
-/* The probe gets none of our streams: stuck in the kernel, it would keep a pipe open for ever. */
+/* The probe inherits no standard stream: if it hung in the kernel, it would keep our caller's pipe
+ * open for ever. */
 static pid_t start(int answers, int output, const sigset_t *mask)
 {
     pid_t child = fork();
@@ -30,17 +31,17 @@ static pid_t start(int answers, int output, const sigset_t *mask)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     sigprocmask(SIG_SETMASK, mask, NULL);
-    /* With a standard stream closed, either descriptor may be in another's way. */
+    /* If a standard stream was closed, these may be below 3, where dup2 would overwrite them. */
     answers = fcntl(answers, F_DUPFD_CLOEXEC, 3);
     output = fcntl(output, F_DUPFD_CLOEXEC, 3);
     dup2(answers, STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
-    execl("/proc/self/exe", "gpushim", "doctor", PROBE_FLAG, NULL);
+    execl("/proc/self/exe", "gpushim", PROBE_COMMAND, NULL);
     _exit(complain("cannot run /proc/self/exe: %s", strerror(errno)));
 }
 
-/* The signals that would end us, which have to wait until the directory is gone. */
+/* The signals that would end us. They are blocked until the temporary directory is removed. */
 static sigset_t interruptions(void)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -54,7 +55,7 @@ static sigset_t interruptions(void)
     return set;
 }
 
-/* False if the child is still there. An interruption ends the wait, and stays pending. */
+/* Returns false if the child still runs. An interruption ends the wait, and stays pending. */
 static bool await(pid_t child, unsigned seconds, const sigset_t *held, int *status)
 {
     for (unsigned poll = 0; poll < seconds * POLLS_PER_SECOND; poll++) {
@@ -71,7 +72,7 @@ static bool await(pid_t child, unsigned seconds, const sigset_t *held, int *stat
 
 /* Even SIGKILL does not end a process that is stuck in the kernel's driver, so the wait is short.
  */
-static void put_down(pid_t child)
+static void kill_probe(pid_t child)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -79,7 +80,7 @@ static void put_down(pid_t child)
     await(child, 2, &none, NULL);
 }
 
-/* A driver may have written anything over the answers. */
+/* A crashing driver may have overwritten the answers, so bound every string and count. */
 static void read_answers(struct probe *probe, int answers)
 {
     if (pread(answers, probe, sizeof *probe, 0) != sizeof *probe)
@@ -128,7 +129,7 @@ static void run_probe(struct trial *trial, unsigned seconds, const sigset_t *hel
         int status = 0;
         bool ended = await(child, seconds, held, &status);
         if (!ended)
-            put_down(child);
+            kill_probe(child);
         read_answers(&trial->probe, answers);
         trial->timed_out = !ended;
         if (!ended || !trial->probe.finished)
@@ -155,14 +156,14 @@ void trial_run(struct trial *trial, unsigned seconds)
     sigprocmask(SIG_BLOCK, &held, &mask);
     /* While SIGCHLD is ignored, there is no status to wait for. */
     signal(SIGCHLD, SIG_DFL);
-    struct workspace workspace;
-    workspace_open(&workspace, "");
-    setenv("GPUSHIM_OUTPUT", workspace.path ? workspace.path : "", true);
+    struct run_dir dir;
+    run_dir_open(&dir, "");
+    setenv("GPUSHIM_OUTPUT", dir.path ? dir.path : "", true);
 
     run_probe(trial, seconds, &held, &mask);
-    trial->no_capture = read_capture(&trial->capture, workspace.path);
+    trial->no_capture = read_capture(&trial->capture, dir.path);
 
-    workspace_close(&workspace);
+    run_dir_close(&dir);
     sigprocmask(SIG_SETMASK, &mask, NULL);
 }
 

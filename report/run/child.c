@@ -31,8 +31,8 @@ void child_hold_signals(void)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited_sigchld);
 }
 
-/* Returns errno. */
-static int become(char **argv, pid_t parent)
+/* Returns only if it fails, with errno. */
+static int exec_command(char **argv, pid_t parent)
 {
     /* SIGKILL is the one signal that cannot be passed on. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -56,7 +56,7 @@ static bool should_forward(const siginfo_t *info, pid_t child)
 static int wait_forwarding(pid_t child)
 {
     int status = 0;
-    /* Any other child that ends is an orphan that came to us. */
+    /* Any other child that ends is an orphan that we adopted. */
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) != child && ended >= 0;) {
         siginfo_t info;
         if (!ended && sigwaitinfo(&held, &info) > 0 && should_forward(&info, child))
@@ -84,7 +84,7 @@ bool child_run(char **argv, int *status)
         return fail_to_start(argv[0], errno, status);
     pid_t parent = getpid(), child = fork();
     if (!child) {
-        error = become(argv, parent);
+        error = exec_command(argv, parent);
         _exit(write(ends[1], &error, sizeof error) < 0 ? STATUS_CANNOT_RUN : STATUS_NOT_FOUND);
     }
     if (child < 0)
@@ -98,12 +98,12 @@ bool child_run(char **argv, int *status)
     return !error || fail_to_start(argv[0], error, status);
 }
 
-int child_imitate(int status)
+int child_exit_like(int status)
 {
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
     int number = WTERMSIG(status);
-    /* Our core would overwrite the command's. */
+    /* Our core dump would overwrite the command's. */
     prctl(PR_SET_DUMPABLE, 0);
     signal(number, SIG_DFL);
     sigset_t only;
@@ -111,5 +111,5 @@ int child_imitate(int status)
     sigaddset(&only, number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     raise(number);
-    return 128 + number; /* as a container's first process, we are immune */
+    return 128 + number; /* a container's first process cannot be killed this way */
 }

@@ -1,9 +1,10 @@
-/* Runs a command so that, to whoever started us, we seem to be that command. */
+/* Runs a command as if the tool were not in between: it gets our signals, and we exit as it does.
+ */
 #pragma once
 
 #include <stdbool.h>
 
-/* From here on no signal but SIGKILL ends us before child_imitate, so clean-up always runs. */
+/* From here on no signal but SIGKILL ends us before child_exit_like, so clean-up always runs. */
 void child_hold_signals(void);
 
 /* Runs the command to its end, passing signals on, and sets its wait status. If it could not be
@@ -11,4 +12,4 @@ void child_hold_signals(void);
 bool child_run(char **argv, int *status);
 
 /* Returns the command's exit status, or dies by the signal that it died by. */
-int child_imitate(int status);
+int child_exit_like(int status);

@@ -19,12 +19,12 @@ typedef VECTOR(struct mapping) mappings;
 
 struct target {
     pid_t pid;
-    long own_pid; /* as it knows itself, in its namespace */
+    long own_pid; /* in its own pid namespace */
     int memory;   /* -1 until it is needed */
     char *problem;
 };
 
-static FILE *open_about(pid_t pid, const char *name)
+static FILE *open_proc_file(pid_t pid, const char *name)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
@@ -34,7 +34,7 @@ static FILE *open_about(pid_t pid, const char *name)
 /* The last number on a line of the process's status, or `otherwise`. */
 static long status_number(pid_t pid, const char *key, long otherwise)
 {
-    FILE *file = open_about(pid, "status");
+    FILE *file = open_proc_file(pid, "status");
     if (!file)
         return otherwise;
     char *line = NULL;
@@ -65,7 +65,7 @@ static struct mapping parse_mapping(char *line)
 
 static bool read_mappings(pid_t pid, mappings *list)
 {
-    FILE *file = open_about(pid, "maps");
+    FILE *file = open_proc_file(pid, "maps");
     if (!file)
         return false;
     char *line = NULL;
@@ -120,7 +120,8 @@ static bool take_from_memory(struct model *model, struct target *target, uint64_
     return target->memory >= 0 && take(model, target, target->memory, start);
 }
 
-/* By its path where that leads to it, which needs no right to trace the process. */
+/* Opens the file by its path if it still has one, since that needs no right to trace the process.
+ */
 static bool take_file(struct model *model, struct target *target, const struct mapping *mapping)
 {
     char *path = compose("/proc/%d/root%s", target->pid, mapping->name);
@@ -177,7 +178,7 @@ static enum live_outcome search(struct model *model, struct target *target, cons
     return target->problem ? LIVE_UNREADABLE : LIVE_NO_CAPTURE;
 }
 
-/* Keeps the first problem. */
+/* Sets `problem` only if it is still NULL. */
 static enum live_outcome load_one(struct model *model, pid_t pid, char **problem)
 {
     struct target target = {pid, status_number(pid, "NSpid:", pid), -1, NULL};

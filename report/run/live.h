@@ -14,6 +14,7 @@ enum live_outcome {
     LIVE_FOUND,
 };
 
-/* Adds the process's capture as it is now, or failing that those of its descendants, as of a
- * launcher. `problem` is NULL, or why one could not be read, for the caller to free. */
+/* Adds the process's capture as it is now, or failing that those of its descendants, as
+ * for a shell or mpirun. `problem` is NULL, or why one could not be read, for the caller to free.
+ */
 enum live_outcome live_load(struct model *model, pid_t pid, char **problem);

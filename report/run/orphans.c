@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_SECONDS = 5
+    WAIT_SECONDS = 5
 };
 
 struct child {
@@ -23,7 +23,7 @@ struct child {
 };
 typedef VECTOR(struct child) children;
 
-/* A shell may hand us children of its own, such as the one in `2> >(tee log)`. */
+/* Children that we had before the command, such as the shell's in `2> >(tee log)`. */
 static children inherited;
 
 static bool read_child(const char *number, struct child *child)
@@ -94,7 +94,7 @@ char *orphans_await(void)
         sigaddset(&set, wakers[i]);
 
     children list = living_children();
-    for (time_t end = seconds_now() + PATIENCE_SECONDS; list.count && seconds_now() <= end;) {
+    for (time_t end = seconds_now() + WAIT_SECONDS; list.count && seconds_now() <= end;) {
         int number = sigtimedwait(&set, NULL, &(struct timespec){.tv_sec = 1});
         if (number > 0 && number != SIGCHLD)
             break;
@@ -104,7 +104,7 @@ char *orphans_await(void)
     char *note = NULL;
     if (list.count)
         note = printable_take(
-            compose("%s (pid %d)%s outlived the command: what follows there is not checked",
+            compose("%s (pid %d)%s outlived the command: later CUDA calls were not checked",
                     list.items->name, list.items->pid, list.count > 1 ? " and others" : ""));
     free(list.items);
     return note;

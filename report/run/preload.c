@@ -12,7 +12,7 @@
 #define LIBRARY "libgpushim.so"
 #define SEPARATORS " :" /* of LD_PRELOAD, which has no way to quote them */
 
-/* Complains and returns NULL if the library is nowhere. */
+/* Complains and returns NULL if the library is not found. */
 static char *find_directory(void)
 {
     static const char *const places[] = {"../shim", LIBDIR_FROM_BINDIR, "../lib", "."};
@@ -36,8 +36,8 @@ static char *find_directory(void)
     return directory;
 }
 
-/* An awkward directory goes by the name of a descriptor that we hold until we exit. The library's
- * neighbours are found through that name too. */
+/* LD_PRELOAD cannot hold a space, a colon or a $. Such a directory is named through /proc, by a
+ * descriptor that stays open until we exit. The library finds the files beside it that way too. */
 static char *loadable_path(const char *directory)
 {
     if (!strpbrk(directory, SEPARATORS "$"))

@@ -8,12 +8,12 @@
 
 #include <errno.h>
 
-static void load(struct model *model, const struct workspace *workspace)
+static void load(struct model *model, const struct run_dir *dir)
 {
     strings paths = {0};
-    if (!capture_list(workspace->path, &paths))
+    if (!capture_list(dir->path, &paths))
         PUSH(model->incomplete_reasons,
-             printable_take(compose("cannot read %s: %s", workspace->path, strerror(errno))));
+             printable_take(compose("cannot read %s: %s", dir->path, strerror(errno))));
     for (size_t i = 0; i < paths.count; i++) {
         struct capture capture;
         char *problem = capture_open(&capture, paths.items[i]);
@@ -22,7 +22,7 @@ static void load(struct model *model, const struct workspace *workspace)
                  printable_take(compose("a process left no usable record: %s", problem)));
         else
             model_add(model, &capture);
-        if (!problem && workspace->heir && workspace_has_ended(capture.header))
+        if (!problem && dir->move_to && run_dir_has_ended(capture.header))
             saved_write(paths.items[i], &capture, &model->modules);
         free(problem);
         capture_free(&capture);
@@ -30,18 +30,16 @@ static void load(struct model *model, const struct workspace *workspace)
     strings_free(&paths);
 }
 
-void recording_make(struct recording *recording, char **command, const struct workspace *workspace)
+bool recording_make(struct recording *recording, char **command, const struct run_dir *dir)
 {
-    setenv("GPUSHIM_OUTPUT", workspace->path, true);
-    setenv("GPUSHIM_REPORT", "none", true);
-    unsetenv("GPUSHIM_LEAK_EXITCODE");
-    child_run(command, &recording->status);
+    setenv("GPUSHIM_OUTPUT", dir->path, true);
+    bool started = child_run(command, &recording->status);
     char *running = orphans_await();
     if (running)
         PUSH(recording->model.notes, running);
-    load(&recording->model, workspace);
-    if (workspace->heir && workspace_is_kept(workspace->heir))
-        recording->captures = printable_word(workspace->heir);
+    load(&recording->model, dir);
+    recording->captures = dir->move_to ? run_dir_kept_name(dir->move_to) : NULL;
+    return started;
 }
 
 void recording_free(struct recording *recording)

@@ -39,53 +39,55 @@ def is_globals(thing: object) -> bool:
     return type(thing) is dict and "__spec__" in thing
 
 
-def is_the_programs(names: dict[str, Any]) -> bool:
+def belongs_to_program(names: dict[str, Any]) -> bool:
     file = names.get("__file__")
     if type(file) is not str:
         return names.get("__name__") == "__main__"
     return "-packages/" not in file and not file.startswith(os.path.dirname(os.__file__))
 
 
-def holds_array(root: object, arrays: tuple[type, ...], barren: set[int]) -> bool:
-    """`barren` gathers what is known to hold none. The search ends at classes and modules."""
+def holds_array(root: object, arrays: tuple[type, ...], arrayless: set[int]) -> bool:
+    """`arrayless` collects ids known to hold no array. The search ends at classes and modules."""
     seen, pending = {id(root)}, [root]
     while pending:
         thing = pending.pop()
         if issubclass(type(thing), arrays):
             return True
-        if id(thing) in barren or issubclass(type(thing), (type, type(os))) or is_globals(thing):
+        if id(thing) in arrayless or issubclass(type(thing), (type, type(os))) or is_globals(thing):
             continue
         for part in gc.get_referents(thing):
             if gc.is_tracked(part) and id(part) not in seen:
                 seen.add(id(part))
                 pending.append(part)
-    barren |= seen
+    arrayless |= seen
     return False
 
 
 def drop_arrays() -> None:
-    """Left to Python, sound programs would leak: it never destroys globals that an extension refers
-    to, as an autograd hook does, and once it is shutting down PyTorch stops releasing the tensors
-    of a graph. So the program's globals that hold arrays go before that, and no others."""
+    """Clears the program's globals that hold arrays, before Python shuts down.
+
+    Otherwise correct programs would leak. Python never destroys globals that an extension refers
+    to, as an autograd hook does, and during shutdown PyTorch stops releasing a graph's tensors.
+    """
     found = (getattr(sys.modules.get(module), name, None) for module, name in ARRAYS)
     arrays = tuple(kind for kind in found if isinstance(kind, type))
     if not arrays:
         return
-    barren: set[int] = set()
-    doomed = [
+    arrayless: set[int] = set()
+    holders = [
         (names, name)
         for names in filter(is_globals, gc.get_objects())
-        if is_the_programs(names)
+        if belongs_to_program(names)
         for name, value in list(names.items())
-        if holds_array(value, arrays, barren)
+        if holds_array(value, arrays, arrayless)
     ]
     # Last first, so that destructors find what they use.
-    for names, name in reversed(doomed):
+    for names, name in reversed(holders):
         names[name] = None
     gc.collect()
 
 
-def load_the_one_that_this_hides() -> None:
+def import_original_sitecustomize() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [path for path in sys.path if path != here]
     this = sys.modules.pop(__name__)
@@ -100,4 +102,4 @@ def load_the_one_that_this_hides() -> None:
 
 sys.meta_path.insert(0, CupyWithoutPool())
 atexit.register(drop_arrays)  # first, so it runs after the program's own
-load_the_one_that_this_hides()
+import_original_sitecustomize()

@@ -21,6 +21,7 @@ struct view {
     const struct gate *gate; /* only text and json can do without */
     const char *root;        /* see repository.h; needed with the gate */
     bool checking;           /* the gate decides the exit status */
+    const char *unwritten;   /* files that could not be written, for the verdict; may be NULL */
 };
 
 struct typesetter {

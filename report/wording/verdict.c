@@ -172,6 +172,11 @@ const char *verdict_line(struct typesetter *ts, const char **colour)
     if (tone != ts->green && *colour != ts->red)
         *colour = tone;
     const char *text = join(ts, join(ts, bugs, hunt), leaks);
+    if (ts->view->unwritten) {
+        *colour = ts->red;
+        return TEXT(ts, "%sdid not write %s; %s", ts->view->checking ? "check failed: " : "",
+                    ts->view->unwritten, text);
+    }
     if (!gate || !ts->view->checking)
         return text;
     if (!gate->status && !gate->command_status)

@@ -11,7 +11,7 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-/* Whether `text` is the first lower-case word, in either case and with any spaces around it. */
+/* Whether `text` is `word` up to any |, in either case and with any spaces around it. */
 static bool is_word(const char *text, const char *word)
 {
     for (text = skip_spaces(text); *word && *word != '|'; text++, word++) {
@@ -21,7 +21,7 @@ static bool is_word(const char *text, const char *word)
     return !*skip_spaces(text);
 }
 
-/* Which of "these|words" it is, from 0. -1 for none. */
+/* The index of `text` in a list such as "on|off", or -1. */
 static int choose(const char *text, const char *words)
 {
     int index = 0;
@@ -78,7 +78,7 @@ bool options_parse_size(const char *text, uint64_t *bytes)
         return false;
     for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
         if (choose(unit, units[i]) >= 0) {
-            /* A fraction of a byte is a slip: a missing unit, or a thousands separator. */
+            /* A fraction of a byte is a mistake: a missing unit, or a thousands separator. */
             if (!(value < 0x1p63) || (i == 0 && strchr(text, '.')))
                 return false;
             *bytes = (uint64_t)value;
@@ -194,36 +194,41 @@ static bool parse_suppressions(struct options *options, const char *text)
 
 const struct option_row option_rows[] = {
     {"GPUSHIM_POOL", "pool", "on|off", "on", "on or off",
-     "Serve allocations from the cache; off only records", parse_pool},
+     "on reuses freed memory; off leaves every call to the driver, and only records", parse_pool},
     {"GPUSHIM_WAIT", "wait", "auto|always|never", "auto", "auto, always or never",
-     "auto and always make a free wait as the driver does; never keeps order on the device only",
+     "auto and always make a free wait for the GPU, as the driver does; with never it returns at "
+     "once, and later GPU work waits instead",
      parse_wait},
     {"GPUSHIM_FILL", "fill", "auto|none|poison", "auto", "auto, none or poison",
-     "auto gives zeros; none leaves old contents; poison gives NaNs", parse_fill},
+     "What a new block holds: auto gives zeros, none leaves old contents, and poison gives NaNs",
+     parse_fill},
     {"GPUSHIM_CACHE_LIMIT", "cache-limit", "SIZE", "auto",
      "auto, a size such as 512M or 4GiB, or a share such as 10%",
-     "Cap on cached bytes per device; auto is 1%, and more for a moment while no other process is "
-     "there",
+     "Most freed memory to keep for reuse on each GPU; auto is 1%, and briefly more while no other "
+     "process uses the GPU",
      parse_cache_limit},
     {"GPUSHIM_HOST_CACHE_LIMIT", "host-cache-limit", "SIZE", "1GiB", "a size such as 512M or 4GiB",
-     "Cap on cached pinned bytes", parse_host_cache_limit},
+     "Most freed pinned host memory to keep for reuse", parse_host_cache_limit},
     {"GPUSHIM_STACK_DEPTH", "stack-depth", "N", "64", "a whole number from 0 to 256",
-     "Frames that tell sites apart; 0 takes no stacks", parse_stack_depth},
+     "How many frames of each allocation's call stack to record; 0 records none",
+     parse_stack_depth},
     {"GPUSHIM_OUTPUT", "output", "DIR", "", "a directory's path",
-     "Keep one capture per process in this directory", parse_output},
+     "Keep each process's capture (its record) in this directory, for 'gpushim report'",
+     parse_output},
     {"GPUSHIM_REPORT", "report", "stderr|none|FILE", "stderr", "stderr, none or a file's path",
-     "Where the exit report goes; %p in a path is the pid", parse_report},
+     "Where the text report goes; %p in a path stands for the process id", parse_report},
     {"GPUSHIM_LEAK_EXITCODE", "leak-exitcode", "N", "", "a whole number from 0 to 255",
      "Exit status of a process that leaked and would have exited 0", parse_leak_exitcode},
     {"GPUSHIM_SUPPRESSIONS", "suppressions", "FILE", "", "a file's path",
-     "File of leak:PATTERN lines, as LeakSanitizer reads them", parse_suppressions},
+     "Leaks to ignore, as leak:PATTERN lines like LeakSanitizer's", parse_suppressions},
     {"GPUSHIM_KERNEL_TIME", "kernel-time", "on|off", "off", "on or off",
      "Time kernels, copies and driver calls with CUPTI", parse_kernel_time},
     {"GPUSHIM_CHECK", "check", "none|guard|digest", "none", "none, guard or digest",
      "guard finds overruns and writes after free; digest hashes buffers to compare runs",
      parse_check},
     {"GPUSHIM_CHECK_LAUNCHES", "check-launches", "on|off", "off", "on or off",
-     "With guard, check after every launch, to name the guilty kernel", parse_check_launches},
+     "With guard, check after every kernel launch, to name the kernel that wrote out of bounds",
+     parse_check_launches},
 };
 const size_t option_count = sizeof option_rows / sizeof *option_rows;
 

@@ -1,4 +1,4 @@
-/* The one table of options. The library reads them from the environment; the tool turns the same
+/* The table of the library's options. It reads them from the environment; the tool turns the same
  * rows into flags, --help and the manual. */
 #pragma once
 

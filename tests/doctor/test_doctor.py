@@ -83,10 +83,10 @@ class MachineTest(DoctorTest):
             self.doctor(),
             rf"ok Driver: CUDA 13\.0 \({re.escape(str(SIMULATED))}\)",
             "ok Device: 1 is Simulated GPU, with 1024 MiB",
-            "ok Barrier",
+            "ok Fast mode",
             f"ok Library: {re.escape(str(LIBRARY))}",
             "ok Unwinder",
-            "ok Trial: .* a block was reused",
+            "ok Trial run: .* a block was reused",
             "ok Preloads: there are no others",
         )
 
@@ -94,10 +94,10 @@ class MachineTest(DoctorTest):
         for driver, version in (OLD, "11040"), (OLD, "13000"), (SIMULATED, "12040"):
             self.assert_finds(
                 self.doctor(driver=driver, SIM_VERSION=version),
-                "warning Barrier: .* update to a driver of CUDA 12.5",
-                "ok Trial: .* a block was reused",
+                "warning Fast mode: .* update to a driver of CUDA 12.5",
+                "ok Trial run: .* a block was reused",
             )
-        self.assert_finds(self.doctor(SIM_VERSION="12050"), "ok Barrier")
+        self.assert_finds(self.doctor(SIM_VERSION="12050"), "ok Fast mode")
         self.assert_finds(self.doctor(SIM_VERSION="11030"), "PROBLEM Driver: CUDA 11.3 is older")
 
     def test_a_driver_that_does_not_load(self):
@@ -135,8 +135,8 @@ class MachineTest(DoctorTest):
             ),
             "ok Driver: CUDA 12.4",
             r"ok Device: 0 is (\\x1b){63},",
-            "warning Barrier",
-            "PROBLEM Trial: under the library only, cuInit crashed",
+            "warning Fast mode",
+            "PROBLEM Trial run: under the library only, cuInit crashed",
         )
 
     def assert_probe_is_gone(self):
@@ -165,7 +165,7 @@ class MachineTest(DoctorTest):
         self.assert_finds(self.doctor(tool=tool), "PROBLEM Library: .* invalid ELF header")
         self.build("-shared", "", library)
         self.assert_finds(
-            self.doctor(tool=tool), "warning Unwinder", "PROBLEM Trial: .* it left no record"
+            self.doctor(tool=tool), "warning Unwinder", "PROBLEM Trial run: .* it left no record"
         )
         shutil.copy(LIBRARY, library)
         self.assert_finds(self.doctor(tool=tool), "warning Unwinder: .*libgpushim-unwind.so")
@@ -183,12 +183,12 @@ class EnvironmentTest(DoctorTest):
 
     def test_options_that_take_something_away(self):
         self.assert_finds(self.doctor(GPUSHIM_STACK_DEPTH="0"), "warning Unwinder: it is off")
-        self.assert_finds(self.doctor(GPUSHIM_CACHE_LIMIT="0"), "warning Trial: .* not reused")
-        self.assert_finds(self.doctor(GPUSHIM_POOL="off"), "ok Trial: .* GPUSHIM_POOL is off")
+        self.assert_finds(self.doctor(GPUSHIM_CACHE_LIMIT="0"), "warning Trial run: .* not reused")
+        self.assert_finds(self.doctor(GPUSHIM_POOL="off"), "ok Trial run: .* GPUSHIM_POOL is off")
 
     def test_the_trials_write_no_file_of_the_users(self):
         findings = self.doctor(GPUSHIM_OUTPUT="kept", GPUSHIM_REPORT="out", LD_PRELOAD=str(LIBRARY))
-        self.assert_finds(findings, "ok Preloads: .* in LD_PRELOAD already", "ok Trial")
+        self.assert_finds(findings, "ok Preloads: .* in LD_PRELOAD already", "ok Trial run")
         self.assertEqual(os.listdir(self.directory), ["tmp"])
 
     def test_other_preloads(self):
@@ -205,7 +205,7 @@ class EnvironmentTest(DoctorTest):
         )
 
     def test_bad_flags_are_refused(self):
-        for flag in "--timeout=0", "--timeout=soon", "--timeout", "--nonsense", "--probe":
+        for flag in "--timeout=0", "--timeout=soon", "--timeout", "--nonsense":
             with self.start(flag) as process:
                 output, errors = process.communicate(timeout=50)
             self.assertEqual((process.returncode, output), (2, ""))

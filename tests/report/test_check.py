@@ -213,10 +213,75 @@ class CheckTest(SimulatedTest):
         self.assertEqual(result.stderr, f"gpushim: {LEAKED}\n")
         self.assertEqual(json.loads(result.stdout)["gate"]["verdict"], LEAKED)
         self.assertIn("forget at app.c:1", (self.directory / "log").read_text())
-        self.check("-o /dev/full ./app", status=2)
-        self.check("-o /dev/full ./app leak", status=23)
 
-    def test_slips_are_refused_before_the_command_runs(self):
+    def test_the_last_line_names_what_was_not_written(self):
+        for flags, names in [
+            ("-o /dev/full -o r.json", "/dev/full"),
+            ("--write-baseline /dev/full", "/dev/full"),
+            ("--report /dev/full", "/dev/full"),
+            ("--report no/log -o /dev/full", "/dev/full, no/log"),
+            ("--report none -o /dev/full", "/dev/full"),
+        ]:
+            self.assertEqual(
+                self.check(f"{flags} ./app", status=2),
+                f"check failed: did not write {names}; no leaks in 10 allocations",
+            )
+        self.assertTrue(json.loads((self.directory / "r.json").read_text())["gate"]["passed"])
+        leaked = "did not write /dev/full; leaked 2.0 KiB in 1 block"
+        self.assertEqual(
+            self.check("--output kept --write-suppressions /dev/full ./app leak", status=23),
+            f"check failed: {leaked}",
+        )
+        text = self.tool("report", "-o", "-", "-o", "/dev/full", "kept", status=2).stdout
+        self.assertEqual(text.splitlines()[-1], f"gpushim: {leaked}")
+        for mode, status in ("", 0), ("fail", 7):
+            self.assertTrue(
+                self.tool("run", "-o", "/dev/full", "./app", mode, status=status).stderr.endswith(
+                    "gpushim: cannot write to /dev/full: No space left on device\n"
+                )
+            )
+
+    def test_captures_that_cannot_be_kept(self):
+        block = 'cd "$GPUSHIM_OUTPUT"; mkdir ../$(ls)'
+        for flags in "--output a", "--output b --repeat 2":
+            self.assertRegex(
+                self.check(f"{flags} sh -c './app; {block}'", status=2),
+                "^check failed: did not write the captures; ",
+            )
+        self.assertEqual(len(list(self.directory.glob("a/*/*.gpushim"))), 1)
+        for arguments, message in [
+            (["--output=c", "-o", "r.json", "sh", "-c", f"./app; {block}"], "cannot move the"),
+            (["--output=app/x", "./app"], "cannot keep"),
+        ]:
+            last = self.tool("run", *arguments).stderr.splitlines()[-1]
+            self.assertRegex(last, f"^gpushim: {message} captures .*: (Is|Not) a directory$")
+
+    def test_run_merges_its_processes_into_each_file(self):
+        self.tool("run", "--output=kept", "./app", "leak")
+        endings = "txt", "json", "html", "folded", "pb.gz", "pftrace", "xml", "sarif"
+        flags = [f"-or.{ending}" for ending in endings]
+        script = "./app leak; ./app kill; cd /; $OLDPWD/app leak,fail"
+        errors = self.tool("run", "--output=kept", *flags, "sh", "-c", script, status=7).stderr
+        self.assertEqual(errors.count("gpushim: leaked 2.0 KiB in 1 block\n"), 2)
+        self.assertIn("it ends with 1.0 MiB in 1 block still allocated", errors)
+        self.assertNotIn("gpushim-new", errors)
+        files = {ending: (self.directory / f"r.{ending}").read_bytes() for ending in endings}
+        self.assertEqual(len(set(files.values())), len(endings))
+        self.assertIn(b"<html", files["html"])
+        self.assertNotIn(b"check failed", files["txt"])
+        leaks = [process["leaked_bytes"] for process in json.loads(files["json"])["processes"]]
+        self.assertEqual((len(leaks), leaks.count(2048)), (3, 2))
+        self.assertEqual(len(list(self.directory.glob("kept/*"))), 4)
+
+    def test_run_with_a_file_keeps_its_statuses(self):
+        result = self.tool("run", "--format=json", "./app", "leak")
+        self.assertEqual(json.loads(result.stdout)["totals"]["leaked_bytes"], 2048)
+        self.tool("run", "-or.json", "--leak-exitcode=42", "./app", "leak", status=42)
+        self.tool("run", "-or.json", "./app", "kill", status=-signal.SIGKILL)
+        self.assertIn("saw no CUDA call", self.tool("run", "-or.txt", "true").stderr)
+        self.assertIn("saw no CUDA call", (self.directory / "r.txt").read_text())
+
+    def test_mistakes_are_refused_before_the_command_runs(self):
         self.write("rules", "leak:a\n")
         for flags, message in [
             ("-o no/r.xml", "cannot write to no/r.xml: No such file or directory"),
@@ -227,12 +292,14 @@ class CheckTest(SimulatedTest):
             ),
             ("--max-peak 1x", "--max-peak 1x is not valid: expected a size such as 512M or 4GiB"),
             ("--max-allocations -1", "--max-allocations -1 is not valid: expected a whole number"),
+            ("--repeat 1", "--repeat 1 is not valid: expected a whole number above 1"),
+            ("--max 1", "--max could mean --max-peak or --max-allocations"),
             ("--baseline", "--baseline needs a value"),
             ("--source-root no", "--source-root no: No such file or directory"),
             ("--leak-exitcode 1", "--leak-exitcode is not a flag: see 'gpushim check --help'"),
             (
                 "--suppressions rules -o rules",
-                "writing the report to rules would destroy what it is judged by",
+                "writing the report to rules would destroy the suppression file",
             ),
         ]:
             self.assert_refused(message, "check", *flags.split(), "--", "echo", "ran")

@@ -1,8 +1,11 @@
 """The answers from end to end, and gpushim top: the real library, on the simulated driver."""
 
+import fcntl
 import os
 import pty
+import struct
 import subprocess
+import termios
 import unittest
 
 from captures import MIB, TOOL, clean_environment
@@ -148,6 +151,19 @@ class LiveTest(SimulatedTest):
             top.terminate()
         self.assertTrue(start.startswith(b"\033[H\033[J"), start)
 
+    def test_top_leaves_labels_whole_where_there_is_room(self):
+        name = "a_function_with_a_name_that_is_far_too_long_for_a_hundred_columns"
+        self.compile(SOURCE.replace("table", name))
+        app = self.paused("./app", "wait", LD_PRELOAD=LIBRARY, GPUSHIM_OUTPUT="kept")
+        self.assertIn(f"{name} at app.c:3\n", self.tool("top", "--once", str(app.pid)).stdout)
+        ours, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
+        self.start(TOOL, "top", "--once", str(app.pid), stdout=theirs)
+        os.close(theirs)
+        with open(ours, "rb") as screen:
+            row = next(line for line in screen if b"app.c:3" in line)
+        self.assertIn(name.encode(), row)
+
     def test_top_says_why_it_cannot(self):
         app = self.paused("./app", "wait")
         self.assert_refused(
@@ -159,7 +175,7 @@ class LiveTest(SimulatedTest):
         self.assert_refused("'app' is not a process id", "top", "app")
         self.assert_refused("top needs one process id: see 'gpushim top --help'", "top")
         self.assert_refused(
-            "--interval nan is not valid: expected seconds, from 0.01 to 86400",
+            "--interval nan is not valid: expected seconds from 0.01 to 86400",
             *("top", "--interval", "nan", str(app.pid)),
         )
 

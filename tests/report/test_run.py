@@ -60,7 +60,7 @@ class RunTest(ToolTest):
 
     def test_flags_become_variables(self):
         self.write("rules", "")
-        flags = "--fill=auto --fast --pool off --output a/b --report r.%p --suppressions rules"
+        flags = "--fill=auto --fast --po off --output a/b --report r.%p --suppressions rules"
         variables = self.variables(*flags.split(), GPUSHIM_POOL="on", GPUSHIM_STACK_DEPTH="9")
         self.assertEqual(
             {name: value for name, value in variables.items() if name.startswith("GPUSHIM_")},
@@ -78,9 +78,17 @@ class RunTest(ToolTest):
 
     def test_refusals(self):
         for arguments, env, message in [
-            ("--pool maybe true", {}, "--pool 'maybe' is not valid: expected on or off"),
+            ("--pool maybe true", {}, "--pool maybe is not valid: expected on or off"),
             ("--output -- true", {}, "--output needs a value"),
             ("--bogus true", {}, "--bogus is not a flag: see 'gpushim run --help'"),
+            ("--bogus=1 true", {}, "--bogus is not a flag: see 'gpushim run --help'"),
+            ("--pool=on -xo true", {}, "-x is not a flag: see 'gpushim run --help'"),
+            ("--fast=1 true", {}, "--fast takes no value"),
+            ("--f true", {}, "--f could mean --format or --fast or --fill"),
+            ("--pool", {}, "--pool needs a value"),
+            ("--pool= true", {}, "--pool needs a value"),
+            ("-o -- true", {}, "-o needs a value"),
+            ("-o no/r.html echo ran", {}, "cannot write to no/r.html: No such file or directory"),
             ("--fast --", {}, "run needs a command: gpushim run -- ./app"),
             ("true", {"GPUSHIM_POL": "on"}, "GPUSHIM_POL is not an option"),
             ("true", {"GPUSHIM_POOL": "2"}, "GPUSHIM_POOL=2 is not valid: expected on or off"),
@@ -181,11 +189,15 @@ class RunTest(ToolTest):
     def test_help_and_manual_come_from_the_table(self):
         table = self.tool("options-table").stdout
         manual = (HERE.parents[1] / "docs/options.md").read_text()
-        self.assertIn(f"\n\n{table}\n", manual, "paste in the output of 'gpushim options-table'")
+        self.assertEqual(
+            manual[manual.index("| Variable |") :],
+            table,
+            "docs/options.md must end with the output of 'gpushim options-table'",
+        )
         flags = re.findall(r"^\| `(\w+)` \| `(\S+)`", table, re.MULTILINE)
         usage = self.tool("run", "--help").stdout
         self.assertEqual(
-            re.findall(r"^  (--\S+) \S+  \((\w+)", usage, re.MULTILINE), [f[::-1] for f in flags]
+            re.findall(r"^  (--\S+) \S+ +(GPUSHIM_\w+)", usage, re.MULTILINE), [f[::-1] for f in flags]
         )
         self.assertIn(("GPUSHIM_POOL", "--pool"), flags)
         self.assertRegex(self.tool("--version").stdout, r"^gpushim \d+\.\d+\.\d+\n$")

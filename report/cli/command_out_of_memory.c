@@ -11,14 +11,14 @@
 #include <signal.h>
 #include <unistd.h>
 
-static void write_shortage(FILE *out, const struct model *model, const struct view *view)
+static void write_text(FILE *out, const struct model *model, const struct view *view)
 {
     struct typesetter ts;
     typeset_open(&ts, out, model, view);
     section_title(&ts);
     section_out_of_memory(&ts);
     fputc('\n', out);
-    /* Memory that bypassed the library would pass for another process's. */
+    /* Memory that bypassed the library would be mistaken for another process's. */
     if (model->processes.items[0].gaps)
         typeset_field(&ts, ts.yellow, "Incomplete",
                       "not all was recorded, so the program may hold more than is listed");
@@ -31,7 +31,7 @@ static void write_shortage(FILE *out, const struct model *model, const struct vi
 
 static int report(const struct capture *capture)
 {
-    static const struct format format = {.write = write_shortage};
+    static const struct format format = {.write = write_text};
     struct model model = {0};
     model_add(&model, capture);
     model_finish(&model, &(struct suppressions){0});
@@ -43,9 +43,9 @@ static int report(const struct capture *capture)
     return written ? 0 : STATUS_REFUSED;
 }
 
-static int run(int argc, char **argv)
+int command_out_of_memory(const struct arguments *arguments)
 {
-    (void)argc, (void)argv;
+    (void)arguments;
     struct capture capture;
     char *problem = capture_read(&capture, STDIN_FILENO);
     if (!problem && !capture.out_of_memory)
@@ -55,5 +55,3 @@ static int run(int argc, char **argv)
     capture_free(&capture);
     return status;
 }
-
-const struct command command_shortage_report = {CAPTURE_SHORTAGE_COMMAND, NULL, run};

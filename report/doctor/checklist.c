@@ -1,4 +1,4 @@
-#include "doctor/chart.h"
+#include "doctor/checklist.h"
 
 #include "base/printable.h"
 #include "wording/typeset.h"
@@ -18,17 +18,18 @@ static __attribute__((format(printf, 3, 0))) void print_field(const char *label,
     free(body);
 }
 
-void chart_add(struct chart *chart, enum grade grade, const char *subject, const char *format, ...)
+void checklist_add(struct checklist *checklist, enum grade grade, const char *subject,
+                   const char *format, ...)
 {
     static const char *const labels[GRADES] = {"ok", "warning", "PROBLEM"};
-    chart->counts[grade]++;
+    checklist->counts[grade]++;
     va_list list;
     va_start(list, format);
     print_field(labels[grade], subject, format, list);
     va_end(list);
 }
 
-void chart_advise(const char *format, ...)
+void checklist_advise(const char *format, ...)
 {
     va_list list;
     va_start(list, format);
@@ -36,9 +37,10 @@ void chart_advise(const char *format, ...)
     va_end(list);
 }
 
-int chart_close(const struct chart *chart)
+int checklist_finish(const struct checklist *checklist)
 {
-    unsigned problems = chart->counts[GRADE_PROBLEM], warnings = chart->counts[GRADE_WARNING];
+    unsigned problems = checklist->counts[GRADE_PROBLEM],
+             warnings = checklist->counts[GRADE_WARNING];
     if (problems)
         printf("\ngpushim will not work here as things are: %u problem%s\n", problems,
                problems == 1 ? "" : "s");

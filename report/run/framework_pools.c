@@ -1,4 +1,4 @@
-#include "run/frameworks.h"
+#include "run/framework_pools.h"
 
 #include "base/complain.h"
 #include "base/destination.h"
@@ -18,7 +18,7 @@ static const unsigned char sitecustomize[] = {
 #include "sitecustomize.inc"
 };
 
-bool frameworks_stop_pools(const char *directory)
+bool framework_pools_turn_off(const char *directory)
 {
     if (!directory || strchr(directory, ':')) {
         complain("--no-framework-pools needs a writable TMPDIR without a colon in its path");
