@@ -23,7 +23,9 @@ class Flag:
     @property
     def choices(self) -> list[str]:
         """The single words among the values that it expects."""
-        return [value for value in re.split(", | or ", self.expects) if re.fullmatch("[a-z]+", value)]
+        return [
+            value for value in re.split(", | or ", self.expects) if re.fullmatch("[a-z]+", value)
+        ]
 
     @property
     def takes(self) -> str:

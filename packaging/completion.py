@@ -11,7 +11,7 @@ from commands import Command, Flag, read_commands
 def bash(commands: list[Command], template: str) -> str:
     flags, values = [], []
     for command in commands:
-        names = quote(" ".join(flag.names[-1] for flag in command.flags))
+        names = quote(" ".join(name for flag in command.flags for name in flag.names))
         runs = str(command.takes_program).lower()
         flags.append(f"    {command.name}) flags={names} runs={runs} ;;")
         for flag in command.flags:

@@ -41,7 +41,9 @@ def main() -> None:
     page = Path(template).read_text()
     for name, text in {
         "VERSION": ask(tool, "--version").strip(),
-        "SYNOPSIS": "\n.br\n".join(roff(f"gpushim {c.name} [FLAG...] {c.operands}") for c in commands),
+        "SYNOPSIS": "\n.br\n".join(
+            roff(f"gpushim {c.name} [FLAG...] {c.operands}") for c in commands
+        ),
         "COMMANDS": "\n".join(map(describe_command, commands)),
         "OPTIONS": "\n".join(map(describe_option, options.values())),
     }.items():

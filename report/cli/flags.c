@@ -19,13 +19,15 @@ static bool is_in_range(const struct flag *flag, double number)
 static bool take_switch(const struct flag *flag, const char *text, void *field)
 {
     (void)flag, (void)text;
-    return *(bool *)field = true;
+    *(bool *)field = true;
+    return true;
 }
 
 static bool take_path(const struct flag *flag, const char *text, void *field)
 {
     (void)flag;
-    return *(const char **)field = text;
+    *(const char **)field = text;
+    return true;
 }
 
 static bool take_output(const struct flag *flag, const char *text, void *field)
@@ -59,7 +61,7 @@ static bool take_size(const struct flag *flag, const char *text, void *field)
 static bool take_format(const struct flag *flag, const char *text, void *field)
 {
     (void)flag;
-    return *(const struct format **)field = format_find(text);
+    return (*(const struct format **)field = format_find(text)) != NULL;
 }
 
 static bool take_diff_format(const struct flag *flag, const char *text, void *field)
@@ -72,7 +74,7 @@ static bool take_diff_format(const struct flag *flag, const char *text, void *fi
 static bool take_grouping(const struct flag *flag, const char *text, void *field)
 {
     (void)flag;
-    return *(const struct grouping **)field = grouping_find(text);
+    return (*(const struct grouping **)field = grouping_find(text)) != NULL;
 }
 
 static bool take_search_path(const struct flag *flag, const char *text, void *field)
@@ -193,7 +195,7 @@ static int code_of(const flag_list *flags, size_t index)
 }
 
 /* `word` is "--name" or "--name=value", and getopt_long has matched it to no single flag. */
-static bool refuse_name(const flag_list *flags, const char *command, const char *word)
+static void refuse_name(const flag_list *flags, const char *command, const char *word)
 {
     int length = (int)strcspn(word, "=");
     char *matches = NULL;
@@ -209,7 +211,6 @@ static bool refuse_name(const flag_list *flags, const char *command, const char 
     else
         complain("%.*s is not a flag: see 'gpushim %s --help'", length, word, command);
     free(matches);
-    return false;
 }
 
 /* Takes what getopt_long has just returned, or complains. Returns the flag, or NULL. */

@@ -219,7 +219,7 @@ class CheckTest(SimulatedTest):
             ("-o /dev/full -o r.json", "/dev/full"),
             ("--write-baseline /dev/full", "/dev/full"),
             ("--report /dev/full", "/dev/full"),
-            ("--report no/log -o /dev/full", "/dev/full, no/log"),
+            ("--report no/log -o /dev/full", f"/dev/full, {self.directory}/no/log"),
             ("--report none -o /dev/full", "/dev/full"),
         ]:
             self.assertEqual(

@@ -197,7 +197,8 @@ class RunTest(ToolTest):
         flags = re.findall(r"^\| `(\w+)` \| `(\S+)`", table, re.MULTILINE)
         usage = self.tool("run", "--help").stdout
         self.assertEqual(
-            re.findall(r"^  (--\S+) \S+ +(GPUSHIM_\w+)", usage, re.MULTILINE), [f[::-1] for f in flags]
+            re.findall(r"^  (--\S+) \S+ +(GPUSHIM_\w+)", usage, re.MULTILINE),
+            [f[::-1] for f in flags],
         )
         self.assertIn(("GPUSHIM_POOL", "--pool"), flags)
         self.assertRegex(self.tool("--version").stdout, r"^gpushim \d+\.\d+\.\d+\n$")
