@@ -11,7 +11,7 @@ from harness import BUILD
 HERE = Path(__file__).resolve().parent
 PARTS = BUILD / "tests/languages"
 CALLERS = PARTS / "libcallers.so"
-FETCHED = HERE.parents[1] / ".deps/languages"
+FETCHED = HERE.parents[1] / ".deps"
 PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")) / "versions"
 
 

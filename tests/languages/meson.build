@@ -10,8 +10,8 @@ language_settings = {
 callers = shared_library('callers', 'callers.c', kwargs: language_settings, dependencies: sim_cuda)
 language_parts = [gpushim, libgpushim, sim_library, callers]
 
-# The toolkit has NVTX's headers, and so does what ./setup fetches.
-fetched = meson.project_source_root() / '.deps/languages/nvtx/targets'
+# The toolkit has NVTX's headers, and so does what scripts/setup fetches.
+fetched = meson.project_source_root() / '.deps/nvtx/targets'
 foreach directory : [cuda_include, fetched / 'x86_64-linux/include', fetched / 'sbsa-linux/include']
   if fs.is_file(directory / 'nvtx3/nvToolsExt.h')
     nvtx = declare_dependency(compile_args: ['-idirafter', directory], dependencies: [threads, dl])

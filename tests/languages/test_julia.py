@@ -17,7 +17,7 @@ def own_frames(site):
     return [place(frame) for frame in site["frames"] if frame["file"] == str(SCENES)]
 
 
-@unittest.skipUnless(JULIA, "no Julia: run tests/languages/setup")
+@unittest.skipUnless(JULIA, "no Julia: run scripts/setup")
 class Julia(ProcessTest):
     def test_compiled_frames_have_their_function_file_and_line(self):
         command = JULIA, "--startup-file=no", "--threads=3", SCENES, CALLERS

@@ -32,7 +32,7 @@ class Versions(ProcessTest):
     def check(self, version):
         python = find_python(version)
         if not python:
-            self.skipTest(f"no Python {version}: run tests/languages/setup")
+            self.skipTest(f"no Python {version}: run scripts/setup")
         report = self.record(python, "-S", SCENES, CALLERS)
         own, sites = json.loads(report["stdout"]), by_size(report)
         self.assertEqual(len({site["id"] for site in sites.values()}), len(sites))

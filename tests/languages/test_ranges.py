@@ -9,7 +9,7 @@ RANGES = PARTS / "ranges"
 OTHERS = "(other ranges)"
 
 
-@unittest.skipUnless(RANGES.exists(), "no NVTX headers: run tests/languages/setup, and configure")
+@unittest.skipUnless(RANGES.exists(), "no NVTX headers: run scripts/setup")
 class Ranges(ProcessTest):
     def test_the_innermost_range_labels_an_allocation(self):
         report = self.record(RANGES, "nested")

@@ -1,42 +1,24 @@
-"""Folded stacks, pprof and Perfetto. Each meets its real reader too, where that is installed."""
+"""Folded stacks, pprof and Perfetto. Each is also given to the program that users open it with."""
 
-import functools
 import gzip
-import http.server
 import os
 import re
 import shutil
 import subprocess
-import threading
 import unittest
 from collections import defaultdict
-from contextlib import closing
 from xml.etree import ElementTree
 
 from captures import KIB, MIB, MS, Capture, ToolTest
+from perfetto import TRACE_PROCESSOR, trace_processor
+from protobuf import decode
 from scenes import MARKUP, START, stack, training, troubled
 
-from chromium import Chromium
-
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-PERFETTO_UI = os.environ.get("PERFETTO_UI")  # a directory with a build of it
 
 LIVE = [(0, 64 * MIB), (10 * MS, 80 * MIB), (30 * MS, 100 * MIB), (40 * MS, 3 * MIB)]
 HELD = [(0, 64 * MIB), (10 * MS, 90 * MIB), (30 * MS, 120 * MIB)]
 COUNTERS = {"Live bytes": [*LIVE, (50 * MS, 3 * MIB)], "Held bytes": [*HELD, (50 * MS, 120 * MIB)]}
-
-
-def decode(message):
-    """A protocol buffer's numbers and byte strings, in lists by field."""
-    fields, rest = defaultdict(list), iter(message)
-
-    def varint(byte):
-        return byte if byte < 128 else byte - 128 + 128 * varint(next(rest))
-
-    for byte in rest:
-        key, value = varint(byte), varint(next(rest))
-        fields[key >> 3].append(bytes(next(rest) for _ in range(value)) if key & 7 else value)
-    return fields
 
 
 class ExportTest(ToolTest):
@@ -127,11 +109,6 @@ class Pprof(ExportTest):
         self.assertEqual(flat(troubled(MARKUP)), {MARKUP[0]: "76GB"})
 
 
-class QuietHandler(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
-
 class Perfetto(ExportTest):
     def tracks(self, *captures):
         """{(parent's name, name): [(time, value or name)]}"""
@@ -163,29 +140,10 @@ class Perfetto(ExportTest):
         self.assertIn((2 * MS, "Out of memory"), tracks[None, "./app --flag (pid 100 on --flag)"])
         self.assertEqual(len(tracks[None, "gpushim: incomplete record"]), 2)
 
-    def open_in_perfetto(self, browser, trace):
-        handler = functools.partial(QuietHandler, directory=PERFETTO_UI)
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        self.addCleanup(server.server_close)
-        self.addCleanup(server.shutdown)
-        browser.visit(f"http://127.0.0.1:{server.server_port}/")
-        browser.evaluate(f"""(async () => {{
-            const pause = () => new Promise((done) => setTimeout(done, 100));
-            while (!window.app?.openTraceFromBuffer) await pause();
-            app.openTraceFromBuffer({{title: "t", buffer: new Uint8Array({list(trace)}).buffer}});
-            while (!app.trace || app.isLoadingTrace) await pause();
-        }})()""")
-
-    @unittest.skipUnless(PERFETTO_UI, "needs PERFETTO_UI")
+    @unittest.skipUnless(TRACE_PROCESSOR, "no trace processor: run scripts/setup")
     def test_perfetto_reads_it(self):
-        def query(row, rest):
-            sql = f"select json_group_array(json_array({row})) as rows from {rest}"
-            return browser.evaluate(f"""app.trace.engine.query("{sql}").then(
-                (result) => JSON.parse(result.firstRow({{rows: "str"}}).rows))""")
-
-        with closing(Chromium()) as browser:
-            self.open_in_perfetto(browser, self.export("a.pftrace", training()).read_bytes())
+        trace = self.export("a.pftrace", training()).read_bytes()
+        with trace_processor(trace) as query:
             for name, points in COUNTERS.items():
                 counter = f"counter join counter_track t on t.id = track_id where name = '{name}'"
                 self.assertEqual(sorted(map(tuple, query("ts, value", counter))), points)
