@@ -2,8 +2,8 @@
 
 A time may be followed by a result, which has to be the same in every mode.
 
-Nothing here makes pinned memory unless the workload calls for it, since that would change how the
-shim frees for good. So values come back by .cpu() and not by .item().
+Nothing here makes pinned memory unless the workload calls for it, since the library would then
+free differently for the rest of the run. So values come back by .cpu() and not by .item().
 """
 
 import os
@@ -51,7 +51,7 @@ def torch_workloads() -> Workloads:
     train(3, upload=False)
     return {
         "layer": lambda: train(100, upload=False),
-        "short": lambda: train(5, upload=False),  # for compute-sanitizer's pace
+        "short": lambda: train(5, upload=False),  # compute-sanitizer is too slow for more
         "upload": lambda: train(100, upload=True),
     }
 

@@ -14,10 +14,10 @@ static double free_time(size_t bytes)
         CHECK(cudaMemset(block, 1, bytes));
         CHECK(cudaMemcpy(&last, block + bytes - 1, 1, cudaMemcpyDeviceToHost));
         require(last == 1, "the block to hold what was written");
-        // Caches go cold while the host waits, so it waits as long at every size.
+        // The CPU's caches go cold while it waits, so make it wait equally long at every size.
         while (now() - began < 0.005)
             continue;
-        // On an idle device the time is the free's own, whatever it would have waited for.
+        // With the device idle, the time below includes no wait for earlier work.
         CHECK(cudaDeviceSynchronize());
         double start = now();
         CHECK(cudaFree(block));

@@ -1,4 +1,4 @@
-// What the shim costs a program that only launches.
+// What the library costs a program that only launches.
 #include "worker.cuh"
 
 #include <algorithm>
@@ -25,7 +25,7 @@ static void check_tally()
     require(count == kernels_launched, "every kernel to have run");
 }
 
-// A hundredth of the million: short turns let slow drift fall on every mode alike.
+// Only 10,000 launches at a time: in short turns, slow drift affects every mode alike.
 static double launches()
 {
     double seconds = timed([] {
@@ -42,7 +42,7 @@ static bool lies_in(Launch function, const char *library)
     return dladdr(reinterpret_cast<void *>(function), &info) && strstr(info.dli_fname, library);
 }
 
-// The shim replaces dlsym, so ask glibc's own, under x86-64's version name or aarch64's.
+// The library replaces dlsym, so ask glibc's own, under x86-64's version name or aarch64's.
 static Launch drivers_own_launch()
 {
     void *glibc = dlopen("libdl.so.2", RTLD_NOW);
@@ -81,13 +81,13 @@ static __attribute__((noinline)) double difference_at(size_t depth, Launch one, 
 }
 
 // Launches vary by far more than the hook costs, so take the median of many close differences.
-// Without the shim both addresses are the driver's, and the answer shows the method's error.
+// Without the library both addresses are the driver's, and the answer shows the method's error.
 static double hook()
 {
     Launch hooked = cuLaunchKernel, direct = drivers_own_launch();
     require(lies_in(direct, "libcuda"), "glibc's dlsym to give the driver's own address");
     require(lies_in(hooked, getenv("LD_PRELOAD") ? "libgpushim" : "libcuda"),
-            "cuLaunchKernel to be hooked under the shim, and only there");
+            "cuLaunchKernel to be hooked under the library, and only there");
     CUfunction kernel;
     CHECK(cudaGetFuncBySymbol(&kernel, reinterpret_cast<void *>(tally)));
 

@@ -1,4 +1,4 @@
-"""The pool's own figures. Each comes from one program, so there are no turns to take."""
+"""Tables on the pool: how its cost grows with blocks and sites, and how it does on traces."""
 
 import subprocess
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ GROWTH = {
 @dataclass(frozen=True)
 class Table:
     markdown: str
-    met: list[bool]  # for each of its targets
+    met: list[bool]  # whether each target is met
 
 
 def output_of(command: list[Path], **variables: str) -> str:
@@ -48,7 +48,7 @@ def scaling(build: gpu_host.Build, mode: Mode) -> dict[str, list[float]]:
 
 
 def growth(build: gpu_host.Build) -> Table:
-    """The library's memory is what a run under it needs more than one without."""
+    """The library's memory is the difference between a run with it and a run without."""
     figures = {mode: scaling(build, mode) for mode in (BARE, DEFAULT, FAST)}
     rows = []
     for name, what in GROWTH.items():

@@ -198,7 +198,7 @@ static float *allocate_pinned(size_t bytes)
     }
     static cudaMemPool_t pool = make_host_pool();
     CHECK(cudaMallocFromPoolAsync(&block, bytes, pool, nullptr));
-    CHECK(cudaStreamSynchronize(nullptr)); // the host may touch it only then
+    CHECK(cudaStreamSynchronize(nullptr)); // the host may not touch it before this
     return block;
 }
 

@@ -50,26 +50,28 @@ class Result:
         return statistics.median(self.seconds[row])
 
     def ratio(self, above: str, below: str) -> tuple[float, float]:
-        """Rows of one round ran moments apart, so their ratio is free of drift."""
+        """Compares round by round. Those samples ran moments apart, so slow drift cancels."""
         ratios = [a / b for a, b in zip(self.seconds[above], self.seconds[below], strict=True)]
-        error = 1.57 * interquartile_range(ratios) / math.sqrt(len(ratios))  # a box plot's notch
+        error = (
+            1.57 * interquartile_range(ratios) / math.sqrt(len(ratios))
+        )  # 95% confidence, as for a box plot's notch
         return statistics.median(ratios), error
 
     def judge(self, target: Target) -> Verdict | None:
         row, bound = target.row, target.bound
-        rivals = [rival for rival in target.rivals if rival in self.seconds]
-        if row not in self.seconds or (target.rivals and not rivals):
+        peers = [peer for peer in target.peers if peer in self.seconds]
+        if row not in self.seconds or (target.peers and not peers):
             return None
-        if not rivals:
+        if not peers:
             value = self.median(row)
             return Verdict(row, value, bound, value <= bound, f"at most {duration(bound)}")
-        rival = min(rivals, key=self.median)
+        peer = min(peers, key=self.median)
         if target.speed_up:
-            value, error = self.ratio(rival, row)
+            value, error = self.ratio(peer, row)
             text = f"speed-up {value:.2f} ± {error:.2f}, at least {bound}"
             return Verdict(row, value, bound, value >= bound, text)
-        value, error = self.ratio(row, rival)
-        text = f"{value:.3f} ± {error:.3f} of {rival}, at most {bound}"
+        value, error = self.ratio(row, peer)
+        text = f"{value:.3f} ± {error:.3f} of {peer}, at most {bound}"
         return Verdict(row, value, bound, value <= bound, text)
 
     def verdicts(self) -> list[Verdict]:
@@ -81,7 +83,7 @@ class Result:
         if row in self.skipped:
             return ["", "", "", f"skipped: {self.skipped[row]}"]
         # A time with an absolute bound is a difference or a cost, and has no speed-up.
-        relative = "bare" in self.seconds and all(t.rivals for t in self.benchmark.targets)
+        relative = "bare" in self.seconds and all(t.peers for t in self.benchmark.targets)
         targets = (
             f"{verdict.text}: {'met' if verdict.met else '**missed**'}"
             for verdict in self.verdicts()

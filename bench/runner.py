@@ -1,7 +1,7 @@
 """Times the benchmarks on a real GPU and prints a Markdown table.
 
 A workload's modes take turns, one repetition each, after a repetition to warm up. All its rounds
-are done before the next workload starts, since the shim gives an idle cache back.
+are done before the next workload starts, since the library releases a cache that stays idle.
 """
 
 import argparse
@@ -24,20 +24,20 @@ from workers import Probe, Worker, WorkerError, start_worker, why_missing
 Key = tuple[str, tuple[str, ...], Mode, int]
 
 
-class Crew:
-    """The running workers. Those that a benchmark has no use for end before it starts."""
+class Workers:
+    """The running workers. Those that the next benchmark does not need end before it starts."""
 
     def __init__(self, build: gpu_host.Build) -> None:
         self.build = build
         self.workers: dict[Key, Worker] = {}
 
-    def assemble(self, benchmark: Benchmark, rows: list[Row]) -> dict[str, list[Worker]]:
+    def start_for(self, benchmark: Benchmark, rows: list[Row]) -> dict[str, list[Worker]]:
         def keys(row: Row) -> list[Key]:
             family = benchmark.family or benchmark.name
             return [(family, row.command, row.mode, copy) for copy in range(benchmark.copies)]
 
         wanted = {key: row for row in rows for key in keys(row)}
-        self.dismiss([key for key in self.workers if key not in wanted])
+        self.end([key for key in self.workers if key not in wanted])
         new = [key for key in wanted if key not in self.workers]
         for key in new:
             self.workers[key] = start_worker(wanted[key], self.build)
@@ -46,23 +46,23 @@ class Crew:
                 self.workers[key].wait_until_ready()
         return {row.label: [self.workers[key] for key in keys(row)] for row in rows}
 
-    def dismiss(self, keys: list[Key]) -> None:
+    def end(self, keys: list[Key]) -> None:
         for key in keys:
             self.workers[key].stop()
         for key in keys:
             self.workers.pop(key).close()
 
 
-def measure(benchmark: Benchmark, crew: Crew, rounds: int) -> Result:
+def measure(benchmark: Benchmark, running: Workers, rounds: int) -> Result:
     result = Result(benchmark)
     for row in benchmark.rows:
-        if reason := why_missing(row, crew.build):
+        if reason := why_missing(row, running.build):
             result.skipped[row.label] = reason
     rows = [row for row in benchmark.rows if row.label not in result.skipped]
-    workers = crew.assemble(benchmark, rows)
+    workers = running.start_for(benchmark, rows)
 
     expected = None
-    # Turns before 0 warm each copy up. Every other pass runs backwards, so no row is always first.
+    # Negative turns are warm-ups. Every other pass runs backwards, so no row is always first.
     for turn in range(-benchmark.copies, rounds * benchmark.rounds):
         for row in rows[:: -1 if turn // benchmark.copies % 2 else 1]:
             if row.label in result.failures:
@@ -83,7 +83,7 @@ def measure(benchmark: Benchmark, crew: Crew, rounds: int) -> Result:
 
     if DEFAULT.name in result.seconds and not isinstance(workers[DEFAULT.name][0], Probe):
         try:
-            result.note = workers[DEFAULT.name][0].describe_path()
+            result.note = workers[DEFAULT.name][0].describe_hits()
         except (RuntimeError, subprocess.TimeoutExpired) as error:
             result.note = f"no report: {error}"
     return result
@@ -141,12 +141,12 @@ def main() -> int:
             return 1
 
     start = time.monotonic()
-    crew = Crew(gpu_host.Build(arguments.build))
+    running = Workers(gpu_host.Build(arguments.build))
     results: list[Result] = []
     tables: dict[str, Table] = {}
 
     def save() -> None:
-        """After each step, so that a run that is cut short leaves something."""
+        """Called after each step, so that an interrupted run keeps its results so far."""
         if arguments.json:
             document = {
                 "gpu": gpu,
@@ -159,11 +159,11 @@ def main() -> int:
         print(HEADER, flush=True)
     try:
         for benchmark in benchmarks:
-            results.append(measure(benchmark, crew, arguments.rounds))
+            results.append(measure(benchmark, running, arguments.rounds))
             print(results[-1].markdown(), flush=True)
             save()
     finally:
-        crew.dismiss(list(crew.workers))
+        running.end(list(running.workers))
 
     if benchmarks:
         print(f"\n{LEGEND}\n")
@@ -172,7 +172,7 @@ def main() -> int:
             print(f"- {result.benchmark.name}, default: {result.note}")
     for name in names:
         try:
-            tables[name] = TABLES[name](crew.build)
+            tables[name] = TABLES[name](running.build)
         except WorkerError as error:
             print(f"{name}: {error}", file=sys.stderr)
             continue

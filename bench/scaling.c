@@ -8,11 +8,11 @@
 
 enum {
     SIZE = 512,
-    DIGITS = 4, /* of a site's number; each is a frame with ten calls to choose from */
+    DIGITS = 4, /* in a site's number; each digit picks one of ten calls in one frame */
     PAIRS = 200000,
     ROUNDS = 15,
     MOST_BLOCKS = 100000,
-    STRIDE = 7919, /* a prime, to visit blocks and sites in no helpful order */
+    STRIDE = 7919, /* a prime, to visit blocks and sites in a scattered order */
 };
 
 static CUdeviceptr blocks[MOST_BLOCKS];

@@ -25,12 +25,12 @@ class Row:
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on a row's time: over the fastest of `rivals`, or in seconds without any."""
+    """The most time a row may take: a multiple of the fastest of `peers`, or else seconds."""
 
     row: str
     bound: float
-    rivals: tuple[str, ...] = ()
-    speed_up: bool = False  # the bound is a floor on the inverse
+    peers: tuple[str, ...] = ()
+    speed_up: bool = False  # instead, the row must be at least this many times as fast
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Benchmark:
     title: str
     rows: list[Row]
     targets: list[Target] = field(default_factory=list)
-    family: str = ""  # neighbours of one family keep their workers
-    rounds: int = 1  # times --rounds
-    copies: int = 1  # of each worker, used in turn: one process's layout can be worth 1%
-    rest: float = 0  # seconds before each turn
+    family: str = ""  # consecutive benchmarks of one family share their workers
+    rounds: int = 1  # a multiplier for --rounds
+    copies: int = 1  # processes for each row, used in turn: memory layout can move a time by 1%
+    rest: float = 0  # seconds to pause before each repetition
 
 
 BARE = Mode("bare", shim=False)
@@ -53,11 +53,11 @@ FLOOR = Mode("floor", shim=False)
 ASYNC = Mode("async", shim=False)
 OWN_CACHE = Mode("own-cache", shim=False)
 PEER = Mode("peer", shim=False)
-HUNTS = [
+CHECKS = [
     *(Mode(check, variables=(("GPUSHIM_CHECK", check),)) for check in ("guard", "digest")),
     *(Mode(tool, shim=False, sanitizer=tool) for tool in ("memcheck", "initcheck")),
 ]
-MODES = [BARE, DEFAULT, FAST, NO_STACKS, FLOOR, ASYNC, OWN_CACHE, PEER, *HUNTS]
+MODES = [BARE, DEFAULT, FAST, NO_STACKS, FLOOR, ASYNC, OWN_CACHE, PEER, *CHECKS]
 
 # Requests that the runner serves itself; see workers.py.
 START, REPORT = "(start)", "(report)"
@@ -77,7 +77,7 @@ def speed_up(bound: float) -> Target:
 
 
 def program(name: str, bound: float | None = None) -> Benchmark:
-    """Without a bound on its speed-up, it is held against the least that a waiting free costs."""
+    """`bound` is its least speed-up. Without one, it is compared with floor_pool.cuh."""
     table = rows(("bench/programs",), name, *UNMODIFIED)
     table += [] if bound else rows(("bench/programs", "floor"), name, FLOOR)
     table += rows(("bench/programs", "async"), name, ASYNC)
@@ -122,8 +122,10 @@ def full_device(mode: Mode) -> Benchmark:
     return Benchmark("full", "free, device 90% full", table, targets)
 
 
-def hunt(name: str, command: tuple[str, ...], request: str, variables: Variables = ()) -> Benchmark:
-    modes = [replace(mode, variables=mode.variables + variables) for mode in (BARE, *HUNTS)]
+def checked(
+    name: str, command: tuple[str, ...], request: str, variables: Variables = ()
+) -> Benchmark:
+    modes = [replace(mode, variables=mode.variables + variables) for mode in (BARE, *CHECKS)]
     targets = [Target("guard", 1.5, ("bare",)), Target("digest", 3, ("bare",))]
     table = rows(command, request, *modes)
     return Benchmark(f"hunt-{name}", f"{name}, checked", table, targets, family="hunt")
@@ -131,7 +133,7 @@ def hunt(name: str, command: tuple[str, ...], request: str, variables: Variables
 
 BENCHMARKS = [
     program("chain"),
-    # The driver goes on scrubbing what the bare run freed, which would slow the next mode down.
+    # The driver clears freed memory in the background, which would slow the next mode down.
     replace(program("large", 1.4), rest=0.1),
     program("normalize"),
     program("sort"),
@@ -199,9 +201,9 @@ BENCHMARKS = [
         copies=3,
     ),
     *(
-        hunt(name, ("bench/programs",), name)
+        checked(name, ("bench/programs",), name)
         for name in ("chain", "large", "normalize", "sort", "staging", "multiply")
     ),
-    hunt("cupy", ("cupy", "off"), "expression"),
-    hunt("torch", ("torch",), "short", UNCACHED),
+    checked("cupy", ("cupy", "off"), "expression"),
+    checked("torch", ("torch",), "short", UNCACHED),
 ]

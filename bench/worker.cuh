@@ -30,7 +30,7 @@ static __global__ void do_nothing()
 {
 }
 
-// The kernel takes the GPU back from the last worker before the clock starts.
+// The empty kernel makes the GPU switch from the previous worker before the clock starts.
 template <class Body> double timed(Body body)
 {
     do_nothing<<<1, 1>>>();

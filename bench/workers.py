@@ -14,7 +14,7 @@ import gpu_host
 from suite import REPORT, START, Row
 
 SANITIZER = "compute-sanitizer"
-START_TIMEOUT, TIMEOUT = 90, 20  # seconds: to start or to end, and for one repetition
+START_TIMEOUT, TIMEOUT = 90, 20  # seconds: for a start or an exit, and for one repetition
 
 
 class WorkerError(Exception):
@@ -106,8 +106,8 @@ class Worker:
         except (TypeError, ValueError):
             raise self.fail(f"answered {answer!r}") from None
 
-    def describe_path(self) -> str:
-        """What the shim has done in this process so far, which also shows that it was there."""
+    def describe_hits(self) -> str:
+        """The cache hits so far, which also prove that the library was loaded."""
         report = self.build.json_report(self.captures)
         totals = report["totals"]
         return f"{totals['cache_hits']} of {totals['allocations']} allocations from the cache"
@@ -131,7 +131,7 @@ class Worker:
 
 
 class Probe(Worker):
-    """A program that runs to its end, after which the runner does the timing."""
+    """A program that runs once, to its end. The runner then times a command itself."""
 
     def wait_until_ready(self) -> None:
         self.stop()

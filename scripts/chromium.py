@@ -12,7 +12,7 @@ from typing import Any
 
 NAMES = "chromium-headless-shell", "chromium", "chromium-browser"  # the quickest first
 PROGRAM = next(filter(None, map(shutil.which, NAMES)), None)
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
@@ -32,7 +32,7 @@ PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFra
 
 
 class Chromium:
-    """One tab. `events` holds what the browser has said unasked since the page was opened."""
+    """One tab. `events` holds the browser's notifications since the document was opened."""
 
     def __init__(self) -> None:
         if not PROGRAM:
@@ -62,7 +62,7 @@ class Chromium:
     def close(self) -> None:
         """Chromium exits when its pipe closes."""
         try:
-            self.process.communicate(timeout=PATIENCE_SECONDS)
+            self.process.communicate(timeout=TIMEOUT_SECONDS)
         finally:
             self.process.kill()
             shutil.rmtree(self.profile, ignore_errors=True)
@@ -70,7 +70,7 @@ class Chromium:
     def receive(self) -> Any:
         assert self.process.stdout
         while b"\0" not in self.unread:
-            ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE_SECONDS)
+            ready, _, _ = select.select([self.process.stdout], [], [], TIMEOUT_SECONDS)
             more = os.read(ready[0].fileno(), 1 << 20) if ready else b""
             if not more:
                 raise RuntimeError("Chromium has died or does not answer")

@@ -41,10 +41,10 @@ def toolkit_program(name: str) -> str | None:
 
 
 def bare_environment() -> dict[str, str]:
-    """Ours without the shim or allocator settings, and with NVIDIA's libraries within reach."""
+    """This environment without gpushim or allocator settings, and with NVIDIA's library paths."""
     unwanted = ("GPUSHIM_", "LD_PRELOAD", "PYTORCH_")
     environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
-    # A framework has to meet the libraries of its own wheels, so those come before the toolkit's.
+    # A framework must load the libraries of its own wheels, so those come before the toolkit's.
     wheels = [lib for path in package_directories("nvidia") for lib in sorted(path.glob("*/lib"))]
     search = [*wheels, os.environ.get("LD_LIBRARY_PATH"), TOOLKIT / "lib64"]
     search += [TOOLKIT / "extras/CUPTI/lib64"]

@@ -68,7 +68,9 @@ def check(way, timeout, name, variant, variables):
 
 
 def cases(way, patterns, alone):
-    """On the simulated driver each also runs as on CUDA 12.2, which has no context-wide events."""
+    """Yields (name, variant, variables): with `alone`, those that need the GPU to themselves, and
+    otherwise the rest. On the simulated driver a case also runs as on CUDA 12.2, which has no
+    context-wide events."""
     listing = subprocess.check_output([way.build.root / PROGRAM], env=way.environment(), text=True)
     for name, *words in map(str.split, listing.splitlines()):
         variants, simulated, shimmed, wants_gpu = map(int, words[:4])
@@ -90,7 +92,7 @@ def main():
     parser.add_argument("--timeout", type=int, default=50, metavar="SECONDS", help="for a case")
     arguments = ways.parse(parser)
     way = ways.Way(arguments, arguments.shim)
-    # Those that sleep go first, so that the rest run meanwhile.
+    # The idle tests mostly sleep, so start them first and run the rest meanwhile.
     chosen = sorted(cases(way, arguments.patterns, False), key=lambda case: "idle" not in case[0])
     alone = list(cases(way, arguments.patterns, True))
 

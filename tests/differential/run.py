@@ -43,7 +43,9 @@ def main():
     parser.add_argument("--programs", type=int, default=1000, metavar="N")
     parser.add_argument("--first-seed", type=int, default=0, metavar="N")
     parser.add_argument("--planted", action="store_true", help="the library has a bug: find it")
-    parser.add_argument("--check", choices=["guard", "digest"], help="which must find nothing")
+    parser.add_argument(
+        "--check", choices=["guard", "digest"], help="run with this check, which must find no bug"
+    )
     parser.add_argument("--barrier", action="store_true", help="with GPUSHIM_WAIT=never")
     arguments = ways.parse(parser)
     bare, shimmed = ways.Way(arguments, shim=False), ways.Way(arguments, shim=True)
@@ -61,13 +63,14 @@ def main():
             return not differences
         report = shimmed.build.json_report(captures)
 
-    # Agreement proves little unless the cache took part.
+    # Equal results prove little unless blocks were really reused.
     paths = {k: sum(p[k] for p in report["processes"]) for k in ("barrier_frees", "waited_frees")}
     print(f"{paths}, {report['totals']['cache_hits']} cache hits", *report["incomplete_reasons"])
     taken = paths["barrier_frees" if arguments.barrier else "waited_frees"]
     untested = not taken or not (report["totals"]["cache_hits"] or arguments.check)
     findings = report["findings"] if arguments.check else []
-    findings = [one for one in findings if not one["type"].startswith("copy-")]  # made on purpose
+    # The programs make bad copies on purpose.
+    findings = [one for one in findings if not one["type"].startswith("copy-")]
     print(*findings, sep="\n")
     return bool(differences or findings) or untested or not report["complete"]
 
