@@ -67,7 +67,8 @@ static bool write_diff(const struct snapshot runs[2], const struct model *hunted
     diff_compare(&diff);
 
     struct destination destination;
-    view.colour = !strcmp(output, "-") && format_wants_colour(STDOUT_FILENO);
+    if (!strcmp(output, "-"))
+        format_suit_terminal(&view, STDOUT_FILENO);
     if ((arguments->format ? arguments->format : format_for_file(output)) == &format_json)
         diff_write_json(destination_open(&destination), &diff, &view);
     else

@@ -19,9 +19,9 @@
 
 enum {
     USUAL_ROWS = 20,
+    UNCUT = 1000,
     OTHER_LINES = 12,   /* at most, above and below the rows */
     NUMBERS_WIDTH = 49, /* of ROW, without the label */
-    UNCUT = 1000,
     KEEP_WATCHING = -1, /* in place of an exit status */
 };
 
@@ -81,31 +81,35 @@ static void print_head(struct typesetter *ts, const char *problem)
                       problem ? problem : "not all is being recorded; the report will say why");
 }
 
-/* A pipe or a file has no width, so labels are left whole there. */
-static struct winsize room_for_labels(void)
+static size_t lines_for_rows(void)
 {
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_row)
-        return (struct winsize){.ws_row = USUAL_ROWS, .ws_col = UNCUT};
-    size.ws_row = MAX(size.ws_row - OTHER_LINES, 1);
-    size.ws_col = MAX(size.ws_col, LINE_WIDTH) - NUMBERS_WIDTH;
-    return size;
+        return USUAL_ROWS;
+    return MAX(size.ws_row - OTHER_LINES, 1);
 }
 
 static void print_rows(struct typesetter *ts, const struct sample *now, const struct sample *last)
 {
     const group_list *list = &now->groups;
-    struct winsize room = room_for_labels();
-    size_t rows = typeset_limit(ts, list->count, room.ws_row);
-    const char **labels = label_groups(ts, ts->view->by, list, rows, room.ws_col);
+    size_t lines = lines_for_rows(), rows = typeset_limit(ts, list->count, lines);
+    const char **labels =
+        label_groups(ts, ts->view->by, list, rows, typeset_room(ts, NUMBERS_WIDTH));
     typeset_heading(
         ts, ts->bold,
         TEXT(ts, ROW, "Live", "Blocks", "Allocations", "Per second", ts->view->by->heading));
     for (size_t i = 0; i < rows; i++) {
         const struct group *group = &list->items[i];
-        fprintf(ts->out, ROW "\n", typeset_size(ts, group->live.bytes),
-                typeset_number(ts, group->live.blocks), typeset_number(ts, group->allocated.blocks),
-                rate_of(ts, group, now, last), labels[i]);
+        size_t used = typeset_row(ts,
+                                  TEXT(ts, ROW, typeset_size(ts, group->live.bytes),
+                                       typeset_number(ts, group->live.blocks),
+                                       typeset_number(ts, group->allocated.blocks),
+                                       rate_of(ts, group, now, last), ""),
+                                  labels[i]);
+        lines = count_less(lines, used);
+        if (!lines && ts->view->width &&
+            !ts->view->top) /* wrapped labels have filled the terminal */
+            rows = i + 1;
     }
     struct amount rest = {0};
     for (size_t i = rows; i < list->count; i++)
@@ -121,8 +125,9 @@ static bool show(const struct arguments *arguments, struct sample *now, const st
                  const char *problem)
 {
     struct view view = arguments->view;
-    view.by = view.by ? view.by : &grouping_site;
-    view.colour = format_wants_colour(STDOUT_FILENO);
+    view.by = view.by ? view.by : &grouping_look;
+    format_suit_terminal(&view, STDOUT_FILENO);
+    view.width = view.width ? view.width : UNCUT; /* in a pipe, one line for each row */
     model_finish(&now->model, &(struct suppressions){0});
     now->groups = groups_gather(&now->model, view.by);
     SORT(now->groups, by_live_bytes);

@@ -81,7 +81,8 @@ static void write_report(struct reporter *reporter, const struct model *model, c
     bool to_stdout = !strcmp(path, "-");
     struct view view = reporter->view;
     struct destination destination;
-    view.colour = to_stdout && format_wants_colour(STDOUT_FILENO);
+    if (to_stdout)
+        format_suit_terminal(&view, STDOUT_FILENO);
     /* What a file says must not depend on the order of the files. */
     if (!to_stdout || format != &format_text)
         view.unwritten = NULL;

@@ -3,13 +3,13 @@
 #include "format/json/hunt.h"
 #include "format/text/hunt.h"
 #include "wording/hunt_words.h"
+#include "wording/labels.h"
 
 enum {
     DIFF_VERSION = 1,
     USUAL_CHANGES = 20,
     COLUMN = 12,
     COLUMNS = DIFF_LEAKED_BLOCKS,
-    SITE_WIDTH = LINE_WIDTH - 9 - COLUMNS * COLUMN - 2,
 };
 
 enum state {
@@ -63,32 +63,32 @@ static void print_totals(struct typesetter *ts, const struct diff *diff)
                 spell_change(ts, &(struct change){&old, &new}, measure));
 }
 
-/* The first caller in which it differs from the other changes with its headline, or NULL. */
-static const char *telling_caller(const struct diff *diff, size_t rows, const struct tally *tally)
+static const struct tally *tally_of(const struct change *change)
 {
-    size_t depth = 0;
-    for (size_t i = 0; i < rows; i++) {
-        const struct change *change = &diff->changes.items[i];
-        const strings *other = &(change->new ? change->new : change->old)->functions;
-        size_t common = 0;
-        while (common < other->count && common < tally->functions.count &&
-               !strcmp(other->items[common], tally->functions.items[common]))
-            common++;
-        if (common > depth && common < tally->functions.count)
-            depth = common;
-    }
-    return depth ? tally->functions.items[depth] : NULL;
+    return change->new ? change->new : change->old;
 }
 
 static const char *label(struct typesetter *ts, const struct diff *diff, size_t rows,
                          const struct tally *tally)
 {
-    const char *caller = telling_caller(diff, rows, tally), *text = "(no stack)";
-    if (tally->functions.count)
-        text = TEXT(ts, "%s at %s", typeset_fit(ts, tally->functions.items[0], SITE_WIDTH, 8),
-                    tally->place);
-    if (caller)
-        text = TEXT(ts, "%s from %s", text, typeset_fit(ts, caller, SITE_WIDTH / 2, 0));
+    const strings *functions = &tally->functions;
+    const char *text =
+        functions->count ? TEXT(ts, "%s at %s", functions->items[0], tally->place) : "(no stack)";
+    /* Name each caller at which another row with the same function parts from this one. */
+    bool *parts = allocate(functions->count + 1, sizeof *parts);
+    for (size_t i = 0; i < rows; i++) {
+        const strings *other = &tally_of(&diff->changes.items[i])->functions;
+        size_t common = 0;
+        while (common < other->count && common < functions->count &&
+               !strcmp(other->items[common], functions->items[common]))
+            common++;
+        parts[common] = true;
+    }
+    for (size_t i = 1; i < functions->count; i++) {
+        if (parts[i])
+            text = TEXT(ts, "%s from %s", text, functions->items[i]);
+    }
+    free(parts);
     bool usual = !strcmp(tally->kind, kinds[CAPTURE_DEVICE].name);
     return usual ? text : TEXT(ts, "%s [%s]", text, tally->kind);
 }
@@ -99,6 +99,10 @@ static void print_changes(struct typesetter *ts, const struct diff *diff)
     const char *heading = TEXT(ts, "%9s", "");
     for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
         heading = TEXT(ts, "%s%*s", heading, COLUMN, measures[measure].title);
+    const char **labels = allocate(rows, sizeof *labels);
+    for (size_t i = 0; i < rows; i++)
+        labels[i] = label(ts, diff, rows, tally_of(&diff->changes.items[i]));
+    label_repeats(ts, labels, rows);
     if (count)
         typeset_heading(ts, ts->bold, TEXT(ts, "%s  Site", heading));
     for (size_t i = 0; i < rows; i++) {
@@ -106,12 +110,12 @@ static void print_changes(struct typesetter *ts, const struct diff *diff)
         int order = COMPARE(diff_measure(change->new, DIFF_LEAKED_BYTES),
                             diff_measure(change->old, DIFF_LEAKED_BYTES));
         const char *colours[] = {ts->green, "", ts->red};
-        fprintf(ts->out, "  %s%-7s", colours[order + 1], state_names[state_of(change)]);
+        const char *head = TEXT(ts, "  %s%-7s", colours[order + 1], state_names[state_of(change)]);
         for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
-            fprintf(ts->out, "%*s", COLUMN, spell_change(ts, change, measure));
-        fprintf(ts->out, "%s  %s\n", order ? ts->plain : "",
-                label(ts, diff, rows, change->new ? change->new : change->old));
+            head = TEXT(ts, "%s%*s", head, COLUMN, spell_change(ts, change, measure));
+        typeset_row(ts, TEXT(ts, "%s%s  ", head, order ? ts->plain : ""), labels[i]);
     }
+    free(labels);
     if (rows < count)
         typeset_omit(
             ts, TEXT(ts, "%s, which --all shows", typeset_count(ts, count - rows, "more site")));
@@ -163,7 +167,7 @@ static json_t *counts_json(const struct tally *tally)
 
 static json_t *change_json(const struct change *change)
 {
-    const struct tally *tally = change->new ? change->new : change->old;
+    const struct tally *tally = tally_of(change);
     json_t *object = json_object();
     put_text(object, "change", state_names[state_of(change)]);
     put_text(object, "kind", tally->kind);

@@ -3,6 +3,7 @@
 #include "base/complain.h"
 #include "base/destination.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 static const struct format *const formats[] = {&format_text,  &format_json,    &format_junit,
@@ -28,16 +29,18 @@ const struct format *format_for_file(const char *path)
     return &format_text;
 }
 
-bool format_wants_colour(int fd)
+void format_suit_terminal(struct view *view, int fd)
 {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return isatty(fd) && !(refusal && *refusal) && !(terminal && !strcmp(terminal, "dumb"));
+    struct winsize size;
+    view->colour = isatty(fd) && !(refusal && *refusal) && !(terminal && !strcmp(terminal, "dumb"));
+    view->width = ioctl(fd, TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
 bool format_write(const struct format *format, int fd, const struct model *model, struct view view)
 {
     struct destination destination;
-    view.colour = format_wants_colour(fd);
+    format_suit_terminal(&view, fd);
     format->write(destination_open(&destination), model, &view);
     return destination_send(&destination, fd);
 }

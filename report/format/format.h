@@ -11,7 +11,8 @@ extern const struct format format_html, format_folded, format_pprof, format_perf
 const struct format *format_find(const char *name);
 const struct format *format_for_file(const char *path);
 
-bool format_wants_colour(int fd);
+/* Sets the view's colour and width for output to `fd`. */
+void format_suit_terminal(struct view *view, int fd);
 
-/* Decides on colour, and writes in one piece. Sets errno on failure. */
+/* Suits the view to `fd`, and writes in one piece. Sets errno on failure. */
 bool format_write(const struct format *format, int fd, const struct model *model, struct view view);

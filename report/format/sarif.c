@@ -40,7 +40,7 @@ static const struct {
         {"A copy or memset runs past a block's end",
          "The call fails and moves nothing. Correct its size or offset, and check its result."},
     [FINDING_BUG + BUG_COPY_OF_FREED] =
-        {"A copy or memset names a freed block",
+        {"A copy or memset uses a freed block",
          "The call fails and moves nothing. Free the block after its last use."},
     [FINDING_BUG + BUG_DIFFERENCE] =
         {"A buffer's contents differ from run to run",

@@ -38,7 +38,7 @@ bool growth_is_steady(const struct capture *capture, const struct capture_site *
            4 * longest_pause <= span;
 }
 
-void churn_judge(struct site *site)
+void site_set_typical(struct site *site)
 {
     if (site->allocated.blocks)
         site->typical_bytes = site->allocated.bytes / site->allocated.blocks;
@@ -46,6 +46,10 @@ void churn_judge(struct site *site)
         double logarithm = (double)site->lifetime_logs / (double)site->lifetimes / 16;
         site->typical_lifetime_ns = logarithm < 63 ? (uint64_t)exp2(logarithm) : INT64_MAX;
     }
+}
+
+void churn_judge(struct site *site)
+{
     uint64_t each = site->allocated.blocks / site->pids.count;
     site->churns = site->peak_live_blocks && each >= LEAST_CHURN &&
                    each / CHURN_PER_LIVE >= site->peak_live_blocks;

@@ -5,5 +5,6 @@
 
 bool growth_is_steady(const struct capture *capture, const struct capture_site *record);
 
-/* Sets the typical size and lifetime, and `churns`, once all captures are in. */
-void churn_judge(struct site *site);
+/* Call these once all captures have been added. */
+void site_set_typical(struct site *site); /* its size and lifetime */
+void churn_judge(struct site *site);      /* sets `churns` */

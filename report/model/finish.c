@@ -27,6 +27,17 @@ static void assign_ids(struct model *model)
     }
 }
 
+static void assign_look(struct site *site)
+{
+    const struct frame *callee = stack_callee(&site->stack);
+    uint64_t hash =
+        hash_text(stack_hash_places(site->kind, &site->stack), site->range ? site->range : "");
+    hash = hash_text(hash, callee ? callee->short_name : "");
+    for (size_t i = 0; i < site->devices.count; i++)
+        hash = hash_number(hash, site->devices.items[i]);
+    snprintf(site->look, sizeof site->look, "%016" PRIx64, hash);
+}
+
 static bool same_text(const char *a, const char *b)
 {
     return a && b ? !strcmp(a, b) : a == b;
@@ -135,7 +146,9 @@ void model_finish(struct model *model, const struct suppressions *rules)
     assign_ids(model);
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
+        assign_look(site);
         apply_rules(model, site, rules);
+        site_set_typical(site);
         churn_judge(site);
         amount_add(&model->totals.allocated, site->allocated);
         amount_add(&model->totals.leaked, site->leaked);

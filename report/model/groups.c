@@ -9,6 +9,11 @@ static const char *site_of(const struct site *site)
     return site->id;
 }
 
+static const char *look_of(const struct site *site)
+{
+    return site->look;
+}
+
 static const char *function_of(const struct site *site)
 {
     const struct frame *frame = stack_headline(&site->stack);
@@ -33,6 +38,7 @@ static const char *range_of(const struct site *site)
 }
 
 const struct grouping grouping_site = {"site", "Site", site_of},
+                      grouping_look = {"site", "Site", look_of},
                       grouping_function = {"function", "Function", function_of};
 static const struct grouping by_file = {"file", "File", file_of},
                              by_module = {"module", "Module", module_of},

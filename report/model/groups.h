@@ -17,6 +17,7 @@ struct grouping {
 };
 
 extern const struct grouping grouping_site, grouping_function;
+extern const struct grouping grouping_look; /* by site, but merges those that look the same */
 #define GROUPING_NAMES "site, function, file, module or range"
 
 /* Complains and returns NULL if there is none of that name. */

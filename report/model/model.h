@@ -89,6 +89,7 @@ struct stack_key {
 struct site {
     struct stack_key key; /* with the kind and the range */
     char id[17];
+    char look[17]; /* the same for sites that a reader could not tell apart */
     enum capture_kind kind;
     struct stack stack;
     char *range; /* the innermost NVTX range; NULL outside any */

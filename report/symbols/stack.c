@@ -115,6 +115,25 @@ bool stack_is_informative(const struct stack *stack, size_t index)
     return role == ROLE_PROGRAM || (role == ROLE_FRAMEWORK && stack->frames.items[index]->function);
 }
 
+const struct frame *stack_callee(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->headline; i++) {
+        if (stack_role(stack, i) == ROLE_FRAMEWORK && stack->frames.items[i]->function)
+            return stack->frames.items[i];
+    }
+    return NULL;
+}
+
+uint64_t stack_hash_places(uint64_t hash, const struct stack *stack)
+{
+    for (size_t i = stack->headline; i < stack->end; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        hash = frame->file ? hash_number(hash_text(hash, frame->file), frame->line)
+                           : hash_number(hash_text(hash, frame->module->path), frame->offset);
+    }
+    return hash;
+}
+
 bool frames_alike(const struct frame *a, const struct frame *b)
 {
     return a == b || (a->file && b->file && a->line == b->line && !strcmp(a->file, b->file) &&

@@ -29,5 +29,13 @@ enum role stack_role(const struct stack *stack, size_t index);
 /* Whether a frame above the headline says something about the program. */
 bool stack_is_informative(const struct stack *stack, size_t index);
 
+/* The framework's operation that allocated, below the headline; NULL if there is none. One line of
+ * Python may call several. */
+const struct frame *stack_callee(const struct stack *stack);
+
+/* Hashes the places from the headline outwards. An unrolled loop makes several sites with the same
+ * hash, and so does one call into a library that allocates several times. */
+uint64_t stack_hash_places(uint64_t hash, const struct stack *stack);
+
 /* Whether two frames read the same, as do the copies of a call in an unrolled loop. */
 bool frames_alike(const struct frame *a, const struct frame *b);

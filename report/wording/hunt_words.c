@@ -2,7 +2,6 @@
 
 #include "base/printable.h"
 #include "model/bugs.h"
-#include "symbols/names.h"
 #include "wording/labels.h"
 
 enum {
@@ -13,7 +12,18 @@ static const char *kernel_name(struct typesetter *ts, const struct kernel *kerne
 {
     if (ts->view->all || printable_width(kernel->name) <= KERNEL_WIDTH)
         return kernel->name;
-    return typeset_fit(ts, typeset_keep(ts, name_shorten(kernel->name)), KERNEL_WIDTH, 0);
+    const struct model *model = ts->model;
+    const char **names = allocate(model->kernels.count + 1, sizeof *names);
+    size_t count = 0;
+    names[count++] = kernel->name;
+    for (size_t i = 0; i < model->kernels.count; i++) {
+        if (model->kernels.items[i] != kernel)
+            names[count++] = model->kernels.items[i]->name;
+    }
+    label_functions(ts, names, count, 1);
+    const char *name = names[0];
+    free(names);
+    return name;
 }
 
 static const char *a_block(struct typesetter *ts, const struct bug *bug, const char *state)
@@ -45,7 +55,7 @@ static const char *on_copy(struct typesetter *ts, const struct bug *bug)
     return TEXT(ts, "a copy or memset of %s%s was refused: %s%s",
                 typeset_count(ts, bug->length, "byte"),
                 bug->call ? TEXT(ts, " in %s", label_place(ts, &bug->call->stack)) : "",
-                freed ? TEXT(ts, "it names %s", a_block(ts, bug, "freed "))
+                freed ? TEXT(ts, "it uses %s", a_block(ts, bug, "freed "))
                       : TEXT(ts, "from offset %s it runs past the end of %s",
                              typeset_number(ts, bug->offset), a_block(ts, bug, "")),
                 allocated_in(ts, bug));
@@ -112,9 +122,9 @@ const char *hunt_on_reason(const struct hunt *hunt, enum unchecked_reason reason
                    ? "only cudaMalloc and cuMemAlloc get a guard, and cudaFreeAsync skips it"
                    : "not device or managed memory, or freed in stream order";
     case UNCHECKED_NO_ROOM:
-        return "no guard: the pool was off, a capture open or memory short";
+        return "no guard: the pool was off, a stream capture was open, or memory was short";
     case UNCHECKED_BUSY:
-        return "not read: a capture was open, the GPU busy or faulted, or the process exiting";
+        return "not read: a stream capture was open, the GPU was busy or had faulted, or at exit";
     default:
         return "never freed, so never hashed";
     }
@@ -209,12 +219,11 @@ remarks hunt_remarks(struct typesetter *ts)
     if (!hunt_is_on(hunt))
         return list;
     remark(ts, &list, comparison->pointers,
-           "differed only in words that look like pointers, which is allowed for");
+           "differed only in words that look like pointers, which is normal");
     remark(ts, &list, comparison->scratch,
-           "of a library's own scratch memory differed, which is allowed for");
+           "of a library's own scratch memory differed, which is normal");
     remark(ts, &list, comparison->reordered,
-           "changed places with others of the same line, as threads make them, which is allowed "
-           "for");
+           "changed places with others from the same line, which is normal with threads");
     remark(ts, &list, comparison->unpaired, "had no partner in the other run to compare with");
     remark(ts, &list, comparison->runs ? comparison->over_limit : hunt->over_limit,
            TEXT(ts, "came after the limit of %s digests a process, and went unchecked",

@@ -1,10 +1,16 @@
 #include "wording/labels.h"
 
 #include "base/printable.h"
+#include "symbols/instances.h"
 #include "wording/repository.h"
 
-#include <ctype.h>
 #include <inttypes.h>
+
+enum {
+    NEIGHBOURS = 32, /* on each side, that a site's stack is compared with */
+    MAX_CALLERS = 3,
+    MAX_NAME = 160,
+};
 
 const char *label_process(struct typesetter *ts, const struct process *process)
 {
@@ -27,7 +33,7 @@ const char *label_misuse(enum capture_misuse misuse)
 {
     static const char *const misuses[] = {
         [CAPTURE_FREED_TWICE] = "Double free",
-        [CAPTURE_FREED_INSIDE] = "Free of an inner address",
+        [CAPTURE_FREED_INSIDE] = "Free of an address inside a block",
         [CAPTURE_FREED_WRONGLY] = "Free by the wrong call",
         [CAPTURE_FREED_RECLAIMED] = "Free after the context ended",
         [CAPTURE_FREED_UNKNOWN] = "Free of an unknown address",
@@ -35,7 +41,7 @@ const char *label_misuse(enum capture_misuse misuse)
     return misuses[misuse];
 }
 
-/* A finding is read on a code host, far from our current directory. */
+/* Relative to the repository, since findings are read on a code host. */
 const char *label_place(struct typesetter *ts, const struct stack *stack)
 {
     const struct frame *frame = stack_headline(stack);
@@ -45,6 +51,33 @@ const char *label_place(struct typesetter *ts, const struct stack *stack)
                                 : copy(base_name(frame->file));
     return TEXT(ts, "%s at %s:%d", frame->short_name, path ? typeset_keep(ts, path) : frame->file,
                 frame->line);
+}
+
+static int by_label(const void *left, const void *right)
+{
+    const char *const *a = *(const char *const *const *)left, *const *b = *(
+                                                                  const char *const *const *)right;
+    int order = strcmp(*a, *b);
+    return order ? order : COMPARE(a, b);
+}
+
+/* For each label: its number, from 1, among those equal to it, or 0 if it is unique. */
+static size_t *number_repeats(const char **labels, size_t count)
+{
+    size_t *numbers = allocate(count, sizeof *numbers);
+    const char ***sorted = allocate(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &labels[i];
+    sort(sorted, count, sizeof *sorted, by_label);
+    for (size_t i = 1; i < count; i++) {
+        size_t *previous = &numbers[sorted[i - 1] - labels];
+        if (strcmp(*sorted[i - 1], *sorted[i]) != 0)
+            continue;
+        *previous += !*previous;
+        numbers[sorted[i] - labels] = *previous + 1;
+    }
+    free(sorted);
+    return numbers;
 }
 
 /* How many frames, from the headlines outwards, read the same in both stacks. */
@@ -57,139 +90,114 @@ static size_t common_frames(const struct stack *a, const struct stack *b)
     return count;
 }
 
-/* Where a program allocates through one helper, every site has the same headline. This finds the
- * caller that tells a site from its neighbours, or NULL. */
-static const struct frame *telling_caller(struct site *const *sites, size_t count, size_t index)
+/* Where a program allocates through one helper, many sites have the same headline. This names the
+ * callers at which the stack parts from the others'. */
+static const char *telling_callers(struct typesetter *ts, const struct stack *stack,
+                                   struct site *const *others, size_t count, size_t width)
 {
-    enum {
-        NEIGHBOURS = 32
-    };
-    const struct stack *stack = &sites[index]->stack;
-    size_t depth = 0;
-    for (size_t i = index > NEIGHBOURS ? index - NEIGHBOURS : 0;
-         i < count && i <= index + NEIGHBOURS; i++) {
-        size_t common = common_frames(stack, &sites[i]->stack);
-        if (common > depth && stack->headline + common < stack->end)
-            depth = common;
+    bool *parts = allocate(stack->end + 1, sizeof *parts), due = false;
+    for (size_t i = 0; i < count; i++)
+        parts[stack->headline + common_frames(stack, &others[i]->stack)] = true;
+    const char *text = "";
+    for (size_t i = stack->headline + 1, named = 0; i < stack->end && named < MAX_CALLERS; i++) {
+        const struct frame *caller = stack->frames.items[i];
+        due |= parts[i];
+        if (!due || !stack_is_informative(stack, i))
+            continue;
+        bool by_place = !caller->function || (caller->file && caller->role == ROLE_PROGRAM);
+        text = TEXT(ts, "%s from %s", text,
+                    (by_place ? typeset_place : typeset_function)(ts, caller, width));
+        due = false;
+        named++;
     }
-    for (size_t i = stack->headline + depth; depth && i < stack->end; i++) {
-        if (stack_is_informative(stack, i))
-            return stack->frames.items[i];
-    }
-    return NULL;
+    free(parts);
+    return text;
 }
 
-const char *label_site(struct typesetter *ts, struct site *const *sites, size_t count, size_t index,
-                       size_t width)
+/* `others` are the sites around it in the list, and may include it. */
+static const char *label_site(struct typesetter *ts, const struct site *site,
+                              struct site *const *others, size_t count, size_t width)
 {
-    const char *suffix = label_memory(ts, sites[index]);
-    if (*suffix)
-        suffix = TEXT(ts, " [%s]", suffix);
-    const struct frame *caller = telling_caller(sites, count, index);
-    if (caller) {
-        size_t room = count_less(count_less(width, strlen(suffix)) * 2 / 5, strlen(" from"));
-        const char *name = !caller->function || (caller->file && caller->role == ROLE_PROGRAM)
-                               ? typeset_place(ts, caller, room)
-                               : typeset_function(ts, caller, room);
-        suffix = TEXT(ts, " from %s%s", name, suffix);
+    const struct frame *headline = stack_headline(&site->stack),
+                       *callee = stack_callee(&site->stack);
+    const char *memory = label_memory(ts, site), *text = typeset_frame(ts, headline, width),
+               *via = "";
+    bool ambiguous = false;
+    for (size_t i = 0; headline && i < count; i++) {
+        const struct stack *other = &others[i]->stack;
+        size_t common = common_frames(&site->stack, other);
+        if (!common)
+            ambiguous |= !strcmp(text, typeset_frame(ts, stack_headline(other), width));
+        else if (callee && callee != stack_callee(other) &&
+                 site->stack.headline + common == site->stack.end)
+            via = TEXT(ts, " via %s", typeset_function(ts, callee, width));
     }
-    size_t used = printable_width(suffix);
-    return TEXT(
-        ts, "%s%s",
-        typeset_frame(ts, stack_headline(&sites[index]->stack), used < width ? width - used : 0),
-        suffix);
+    return TEXT(ts, "%s%s%s%s", ambiguous ? typeset_frame(ts, headline, UNLIMITED) : text, via,
+                telling_callers(ts, &site->stack, others, count, width / 3),
+                *memory ? TEXT(ts, " [%s]", memory) : "");
 }
 
-const char *label_site_in_range(struct typesetter *ts, struct site *const *sites, size_t count,
-                                size_t index, size_t width)
+const char **label_sites(struct typesetter *ts, struct site *const *sites, size_t count,
+                         size_t width, bool with_ranges)
 {
-    const char *range = sites[index]->range;
-    if (!range)
-        return label_site(ts, sites, count, index, width);
-    range = TEXT(ts, " in \"%s\"", typeset_fit(ts, range, width / 4, width / 8));
-    size_t room = count_less(width, printable_width(range));
-    return TEXT(ts, "%s%s", label_site(ts, sites, count, index, room), range);
-}
-
-static const char *label_group(struct typesetter *ts, const struct grouping *by,
-                               const struct group *group, size_t width)
-{
-    if (!group->name)
-        return TEXT(ts, "(no %s)", by->name);
-    if (by == &grouping_function)
-        return typeset_function(ts, stack_headline(&group->sites.items[0]->stack), width);
-    const char *name = group->name;
-    if (ts->directory && starts_with(name, ts->directory))
-        name += strlen(ts->directory);
-    return typeset_fit(ts, name, width, width / 4);
+    const char **labels = allocate(count, sizeof *labels);
+    for (size_t i = 0; i < count; i++) {
+        size_t first = count_less(i, NEIGHBOURS),
+               end = i + NEIGHBOURS < count ? i + NEIGHBOURS : count;
+        size_t texts = ts->texts.count;
+        char *label = copy(label_site(ts, sites[i], sites + first, end - first, width));
+        while (ts->texts.count > texts) /* a list may have thousands of sites */
+            free(ts->texts.items[--ts->texts.count]);
+        labels[i] = typeset_keep(ts, label);
+        if (with_ranges && sites[i]->range)
+            labels[i] = TEXT(ts, "%s in \"%s\"", label,
+                             typeset_fit(ts, sites[i]->range, MAX_NAME, MAX_NAME / 2));
+    }
+    size_t *numbers = number_repeats(labels, count);
+    for (size_t i = 0; i < count; i++) {
+        if (numbers[i])
+            labels[i] = TEXT(ts, "%s (site %.6s)", labels[i], sites[i]->id);
+    }
+    free(numbers);
+    return labels;
 }
 
 const char **label_groups(struct typesetter *ts, const struct grouping *by, const group_list *list,
                           size_t count, size_t width)
 {
-    const char **labels = allocate(count, sizeof *labels);
     struct site **sites = allocate(count, sizeof *sites);
     for (size_t i = 0; i < count; i++)
         sites[i] = list->items[i].sites.items[0];
-    for (size_t i = 0; i < count; i++)
-        labels[i] = by == &grouping_site ? label_site_in_range(ts, sites, count, i, width)
-                                         : label_group(ts, by, &list->items[i], width);
+    bool of_sites = by == &grouping_site || by == &grouping_look;
+    const char **labels =
+        of_sites ? label_sites(ts, sites, count, width, true) : allocate(count, sizeof *labels);
+    for (size_t i = 0; !of_sites && i < count; i++) {
+        const char *name = list->items[i].name;
+        labels[i] = !name                      ? TEXT(ts, "(no %s)", by->name)
+                    : by == &grouping_function ? name
+                                               : typeset_path(ts, name, UNLIMITED);
+    }
+    if (by == &grouping_function)
+        label_functions(ts, labels, count, count);
     free(sites);
     return labels;
 }
 
-static bool in_word(char c)
+void label_functions(struct typesetter *ts, const char **names, size_t count, size_t shown)
 {
-    return isalnum((unsigned char)c) || c == '_' || c == '#' || (c & 0x80);
+    strings labels = instances_name(names, count, shown);
+    for (size_t i = 0; i < shown; i++)
+        names[i] = typeset_fit(ts, typeset_keep(ts, labels.items[i]), MAX_NAME, MAX_NAME / 2);
+    free(labels.items);
+    label_repeats(ts, names, shown);
 }
 
-/* The word of `name` in which it first differs from `other`, or the next one. */
-static const char *first_difference(const char *name, const char *other)
+void label_repeats(struct typesetter *ts, const char **labels, size_t count)
 {
-    size_t at = 0;
-    while (name[at] && name[at] == other[at])
-        at++;
-    if (in_word(name[at]) || in_word(other[at])) {
-        while (at && in_word(name[at - 1]))
-            at--;
-    }
-    return name + at;
-}
-
-/* Past the namespaces, if `at` starts a qualified name. Punctuation stands for itself. */
-static const char *word_at(struct typesetter *ts, const char *at)
-{
-    for (;;) {
-        size_t length = 0;
-        while (in_word(at[length]))
-            length++;
-        if (!length || !starts_with(at + length, "::") || !in_word(at[length + 2]))
-            return TEXT(ts, "%.*s", length ? (int)length : 1, at);
-        at += length + 2;
-    }
-}
-
-/* Instances of one template share a short name, so each gets the words that set it apart. */
-const char *label_among(struct typesetter *ts, const char *const *names,
-                        const char *const *short_names, size_t count, size_t index, size_t width)
-{
-    const char *name = names[index], *words = "";
-    VECTOR(const char *) differences = {0};
+    size_t *numbers = number_repeats(labels, count);
     for (size_t i = 0; i < count; i++) {
-        if (i != index && !strcmp(short_names[i], short_names[index]))
-            PUSH(differences, first_difference(name, names[i]));
+        if (numbers[i])
+            labels[i] = TEXT(ts, "%s (#%zu)", labels[i], numbers[i]);
     }
-    SORT(differences, compare_leading_key);
-    for (size_t i = 0; i < differences.count; i++) {
-        if (*differences.items[i] && (!i || differences.items[i] != differences.items[i - 1]))
-            words =
-                TEXT(ts, "%s%s%s", words, *words ? ", " : "", word_at(ts, differences.items[i]));
-    }
-    free(differences.items);
-    if (*words)
-        words = TEXT(ts, " [%s]", typeset_fit(ts, words, width / 2, 0));
-    size_t used = printable_width(words);
-    return TEXT(ts, "%s%s",
-                typeset_fit(ts, short_names[index], used < width ? width - used : 0, width / 4),
-                words);
+    free(numbers);
 }

@@ -9,6 +9,8 @@
 enum {
     LABEL_WIDTH = 13,
     PLACE_WIDTH = 40,
+    NAME_WIDTH = 64, /* of a function, without its namespaces */
+    LEAST_COLUMN = 24,
 };
 
 void typeset_open(struct typesetter *ts, FILE *out, const struct model *model,
@@ -19,6 +21,7 @@ void typeset_open(struct typesetter *ts, FILE *out, const struct model *model,
         .out = out,
         .model = model,
         .view = view,
+        .width = view->width,
         .bold = view->colour ? "\033[1m" : "",
         .dim = view->colour ? "\033[2m" : "",
         .red = view->colour ? "\033[1;31m" : "",
@@ -130,10 +133,11 @@ static const char *drop_leading(struct typesetter *ts, const char *text, const c
 const char *typeset_function(struct typesetter *ts, const struct frame *frame, size_t width)
 {
     const char *name = frame->short_name ? frame->short_name : "??";
-    return typeset_fit(ts, drop_leading(ts, name, "::", width), width, width / 4);
+    return typeset_fit(ts, drop_leading(ts, name, "::", width),
+                       width > NAME_WIDTH ? width : NAME_WIDTH, NAME_WIDTH / 2);
 }
 
-static const char *short_path(struct typesetter *ts, const char *path, size_t width)
+const char *typeset_path(struct typesetter *ts, const char *path, size_t width)
 {
     if (ts->directory && starts_with(path, ts->directory))
         path += strlen(ts->directory);
@@ -145,11 +149,11 @@ const char *typeset_place(struct typesetter *ts, const struct frame *frame, size
     const char *name = *frame->module->name ? frame->module->name : "(generated code)";
     const char *suffix =
         frame->file ? TEXT(ts, ":%d", frame->line) : TEXT(ts, "+0x%" PRIx64, frame->offset);
-    if (width > PLACE_WIDTH)
-        width = PLACE_WIDTH;
+    size_t most = width == UNLIMITED ? width : PLACE_WIDTH;
     if (frame->file)
-        name = short_path(ts, frame->file, width > strlen(suffix) ? width - strlen(suffix) : 0);
-    return typeset_fit(ts, TEXT(ts, "%s%s", name, suffix), width, width / 3);
+        name =
+            typeset_path(ts, frame->file, count_less(width < most ? width : most, strlen(suffix)));
+    return typeset_fit(ts, TEXT(ts, "%s%s", name, suffix), most, most / 3);
 }
 
 const char *typeset_frame(struct typesetter *ts, const struct frame *frame, size_t width)
@@ -162,10 +166,16 @@ const char *typeset_frame(struct typesetter *ts, const struct frame *frame, size
     if (frame->role == ROLE_FRAMEWORK)
         return typeset_function(ts, frame, width);
     size_t name = printable_width(frame->short_name) + strlen(" at ");
-    const char *place = typeset_place(ts, frame, name < width / 2 ? width - name : width / 2);
+    const char *place =
+        typeset_place(ts, frame, width == UNLIMITED ? width : count_less(width, name));
     size_t used = printable_width(place) + strlen(" at ");
-    return TEXT(ts, "%s at %s", typeset_function(ts, frame, width > used ? width - used : 0),
-                place);
+    return TEXT(ts, "%s at %s", typeset_function(ts, frame, count_less(width, used)), place);
+}
+
+size_t typeset_room(const struct typesetter *ts, size_t used)
+{
+    size_t room = count_less(ts->width ? ts->width : LINE_WIDTH, used);
+    return room > LEAST_COLUMN ? room : LEAST_COLUMN;
 }
 
 size_t typeset_limit(struct typesetter *ts, size_t count, size_t usual)
@@ -192,12 +202,76 @@ static size_t line_length(const char *text, size_t width)
 void typeset_field(struct typesetter *ts, const char *colour, const char *label, const char *text)
 {
     do {
-        size_t length = line_length(text, LINE_WIDTH - 2 - LABEL_WIDTH);
+        size_t length = line_length(text, typeset_room(ts, 2 + LABEL_WIDTH));
         fprintf(ts->out, "  %s%-*s%s%.*s\n", colour, LABEL_WIDTH, label, *colour ? ts->plain : "",
                 (int)length, text);
         text += length + (text[length] == ' ');
         label = colour = "";
     } while (*text);
+}
+
+/* A label's line may end before a phrase, as in "f| at a.c:1| from b.c:2", or after a comma. */
+static bool may_break(const char *at)
+{
+    static const char *const phrases[] = {" at ", " from ", " via ", " in \"", " [", " ("};
+    for (size_t i = 0; i < LENGTH(phrases); i++) {
+        if (starts_with(at, phrases[i]))
+            return true;
+    }
+    return !*at || (*at == ' ' && strchr(",:", at[-1]));
+}
+
+/* The length of as many phrases as fit; of the first one if none does. */
+static size_t phrases_length(const char *label, size_t width)
+{
+    size_t length = 0;
+    for (size_t i = 1; label[i - 1] && (i <= width || !length); i++)
+        length = may_break(label + i) ? i : length;
+    return length;
+}
+
+/* Splits a name that is longer than a line: after '_' or '/' if one is near, else between
+ * characters. */
+static size_t split_length(const char *name, size_t width)
+{
+    for (size_t i = width; i > width / 2; i--) {
+        if (strchr("_/", name[i - 1]))
+            return i;
+    }
+    while ((name[width] & 0xc0) == 0x80)
+        width--;
+    return width;
+}
+
+size_t typeset_row(struct typesetter *ts, const char *head, const char *label)
+{
+    size_t column = printable_width(head), lines = 1, line_width = typeset_room(ts, 0);
+    for (const char *escape = head; (escape = strchr(escape, '\033')); escape++)
+        column -= strcspn(escape, "m") + 1;
+    for (size_t indent = column; *label; indent = column + 2) {
+        size_t room = count_less(line_width, indent);
+        size_t length = ts->view->all ? strlen(label) : phrases_length(label, room);
+        if (!ts->view->all && length > room) {
+            if (length > line_width - STACK_INDENT)
+                length = split_length(label, typeset_room(ts, indent));
+            else /* rather than be split, it moves to the left on a line of its own */
+                indent = line_width - length;
+        }
+        if (indent == column && *head) {
+            fputs(head, ts->out);
+        } else {
+            size_t shown = strlen(head);
+            while (shown && head[shown - 1] == ' ')
+                shown--;
+            fprintf(ts->out, "%.*s\n%*s", (int)shown, head, (int)indent, "");
+            lines++;
+        }
+        fwrite(label, 1, length, ts->out);
+        label += length + (label[length] == ' ');
+        head = "";
+    }
+    fprintf(ts->out, "%s\n", head);
+    return lines;
 }
 
 void typeset_omit(struct typesetter *ts, const char *what)

@@ -45,7 +45,7 @@ size_t typeset_stack(struct typesetter *ts, const struct stack *stack, size_t mo
             picked.items[i] != stack->headline && !stack_is_informative(stack, picked.items[i]);
         fprintf(ts->out, "%*s%s%s  %s%s\n", STACK_INDENT, "", dim ? ts->dim : "",
                 typeset_pad(ts, typeset_function(ts, frame, FUNCTION_WIDTH), width),
-                typeset_place(ts, frame, LINE_WIDTH - STACK_INDENT - 2 - width),
+                typeset_place(ts, frame, typeset_room(ts, STACK_INDENT + 2 + width)),
                 dim ? ts->plain : "");
     }
     if (cut) {

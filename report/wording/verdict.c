@@ -19,6 +19,26 @@ static const char *join(struct typesetter *ts, const char *first, const char *se
     return first && second ? TEXT(ts, "%s; %s", first, second) : first ? first : second;
 }
 
+static const char *on_exemptions(struct typesetter *ts)
+{
+    struct amount kept = {0}, suppressed = {0};
+    const char *keeper = NULL;
+    bool several = false;
+    for (size_t i = 0; i < ts->model->exemptions.count; i++) {
+        const struct exemption *item = &ts->model->exemptions.items[i];
+        amount_add(item->suppression ? &suppressed : &kept, item->amount);
+        keeper = keeper ? keeper : item->owner.name;
+        several |= item->owner.name && strcmp(item->owner.name, keeper) != 0;
+    }
+    return join(
+        ts,
+        keeper ? TEXT(ts, "%s %s %s until exit, which is normal", keeper,
+                      several ? "and other libraries keep" : "keeps", typeset_size(ts, kept.bytes))
+               : NULL,
+        suppressed.blocks ? TEXT(ts, "your suppressions hide %s", typeset_amount(ts, suppressed))
+                          : NULL);
+}
+
 /* Only a whole record with allocations in it can earn the words "no leaks". */
 static const char *without_leaks(struct typesetter *ts, bool *clean)
 {
@@ -42,7 +62,7 @@ static const char *without_leaks(struct typesetter *ts, bool *clean)
     if (*new)
         return "no new leaks";
     if (totals->suppressed.blocks)
-        return TEXT(ts, "no leaks; %s set apart", typeset_amount(ts, totals->suppressed));
+        return TEXT(ts, "no leaks (%s)", on_exemptions(ts));
     return TEXT(ts, "no leaks in %s", typeset_count(ts, totals->allocated.blocks, "allocation"));
 }
 
@@ -94,8 +114,9 @@ static const char *on_peak(struct typesetter *ts, uint64_t peak, uint64_t budget
 static const char *on_leak(struct typesetter *ts, const struct finding *finding)
 {
     const struct tally *tally = finding->tally;
-    const char *text = TEXT(ts, "%s of %s memory leaked from %s", typeset_amount(ts, tally->leaked),
-                            tally->kind, label_place(ts, tally->stack));
+    const char *text =
+        TEXT(ts, "%s of %s leaked from %s", typeset_amount(ts, tally->leaked),
+             kinds[tally->sites.items[0]->kind].words, label_place(ts, tally->stack));
     if (finding->known.blocks && !finding->excused)
         return TEXT(ts, "%s; the baseline has %s", text, typeset_amount(ts, finding->known));
     return text;
@@ -159,19 +180,19 @@ static const char *waivers(const struct gate *gate)
 const char *verdict_line(struct typesetter *ts, const char **colour)
 {
     const struct gate *gate = ts->view->gate;
-    const char *leaks = on_leaks(ts, colour), *bugs = on_bad_frees(ts);
+    const char *leaks = on_leaks(ts, colour), *problems = on_bad_frees(ts);
     for (size_t i = 0; gate && i < gate->findings.count; i++) {
         if (gate->findings.items[i].type >= FINDING_PEAK && !gate->findings.items[i].bug)
-            bugs = join(ts, bugs, verdict_on_finding(ts, &gate->findings.items[i]));
+            problems = join(ts, problems, verdict_on_finding(ts, &gate->findings.items[i]));
     }
     if (gate)
-        bugs = join(ts, verdict_on_command(ts), bugs);
-    if (bugs)
+        problems = join(ts, verdict_on_command(ts), problems);
+    if (problems)
         *colour = ts->red;
     const char *tone = ts->green, *hunt = hunt_verdict(ts, &tone);
     if (tone != ts->green && *colour != ts->red)
         *colour = tone;
-    const char *text = join(ts, join(ts, bugs, hunt), leaks);
+    const char *text = join(ts, join(ts, problems, hunt), leaks);
     if (ts->view->unwritten) {
         *colour = ts->red;
         return TEXT(ts, "%sdid not write %s; %s", ts->view->checking ? "check failed: " : "",

@@ -1,7 +1,7 @@
 # Debian's own Python is the one that sees the readers of JUnit and SARIF that scripts/setup installs.
 report_python = find_program('/usr/bin/python3', 'python3')
 
-foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
+foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text', 'labels',
                 'ids', 'owners', 'ranks', 'search', 'suppressions', 'run', 'answers', 'live']
   # These preload the library into programs built without a sanitizer, which none allows.
   preloads = name in ['check', 'diff', 'live']

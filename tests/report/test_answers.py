@@ -141,7 +141,7 @@ class TimeTest(AnswerTest):
         self.assertEqual(
             self.field("Time", self.timed(unsplit_frees=50, freeing_ns=3900 * MS)),
             "100 ms allocating and 3.9 s freeing: 200% of the run's 2.0 s, summed over threads "
-            "freeing includes any waiting in 50 frees",
+            "the time freeing may include waits for the GPU, in 50 frees",
         )
 
     def test_churn_is_many_allocations_and_few_live(self):

@@ -3,7 +3,6 @@
 #include "format/html/excerpts.h"
 #include "format/json/json.h"
 #include "format/numbering.h"
-#include "symbols/names.h"
 #include "wording/hunt_words.h"
 #include "wording/labels.h"
 #include "wording/verdict.h"
@@ -87,15 +86,11 @@ static void put_frames(json_t *report, const struct model *model, const struct v
     json_decref(table.numbers);
 }
 
-static void put_verdict(json_t *report, const struct model *model, struct view view)
+static void put_verdict(struct typesetter *ts, json_t *report)
 {
-    struct typesetter ts;
     const char *colour;
-    view.colour = true; /* or all tones would be alike */
-    typeset_open(&ts, NULL, model, &view);
-    put_text(report, "verdict", verdict_line(&ts, &colour));
-    put_text(report, "tone", colour == ts.red ? "bad" : colour == ts.green ? "good" : "unsure");
-    typeset_close(&ts);
+    put_text(report, "verdict", verdict_line(ts, &colour));
+    put_text(report, "tone", colour == ts->red ? "bad" : colour == ts->green ? "good" : "unsure");
 }
 
 static void put_bad_frees(json_t *report, const struct model *model)
@@ -107,28 +102,31 @@ static void put_bad_frees(json_t *report, const struct model *model)
     }
 }
 
-/* Rows that have a kind may be of copies, whose names are not C++. */
-static void put_short_names(const json_t *rows)
+static void put_short_names(struct typesetter *ts, const json_t *rows)
 {
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        const char *kind = json_string_value(json_object_get(row, "kind"));
-        if (kind && strcmp(kind, "kernel") != 0)
-            continue;
-        char *name = name_shorten(json_string_value(json_object_get(row, "name")));
-        put_text(row, "short_name", name);
-        free(name);
-    }
+    size_t count = json_array_size(rows);
+    const char **names = allocate(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = json_string_value(json_object_get(json_array_get(rows, i), "name"));
+    label_functions(ts, names, count, count);
+    for (size_t i = 0; i < count; i++)
+        put_text(json_array_get(rows, i), "short_name", names[i]);
+    free(names);
 }
 
 json_t *html_data(const struct model *model, const struct view *view)
 {
     json_t *report = json_report(model, view);
+    struct typesetter ts;
+    struct view coloured = *view;
+    coloured.colour = true; /* the verdict's colour gives its tone */
+    typeset_open(&ts, NULL, model, &coloured);
     put_frames(report, model, view);
-    put_verdict(report, model, *view);
+    put_verdict(&ts, report);
     put_bad_frees(report, model);
-    put_short_names(json_object_get(report, "kernels"));
-    put_short_names(json_object_get(json_object_get(report, "timings"), "gpu"));
+    put_short_names(&ts, json_object_get(report, "kernels"));
+    put_short_names(&ts, json_object_get(json_object_get(report, "timings"), "gpu"));
     put_text(report, "tool_version", GPUSHIM_VERSION);
+    typeset_close(&ts);
     return report;
 }

@@ -22,20 +22,11 @@ struct entry {
 };
 typedef VECTOR(struct entry) entries;
 
-/* A loop that the compiler unrolled is several sites, and so is one call that allocates several
- * times inside a library, but each is one thing to fix. */
+/* Sites that differ only below the headline or in their NVTX range are one thing to fix. */
 static uint64_t look_of(struct typesetter *ts, const struct site *site)
 {
-    const struct stack *stack = &site->stack;
     uint64_t hash = hash_text(site->kind, label_memory(ts, site));
-    if (ts->view->all)
-        return hash_text(hash, site->id);
-    for (size_t i = stack->headline; i < stack->end; i++) {
-        const struct frame *frame = stack->frames.items[i];
-        hash = frame->file ? hash_number(hash_text(hash, frame->file), frame->line)
-                           : hash_number(hash_text(hash, frame->module->path), frame->offset);
-    }
-    return hash;
+    return ts->view->all ? hash_text(hash, site->id) : stack_hash_places(hash, &site->stack);
 }
 
 static int by_look(const void *left, const void *right)
@@ -106,16 +97,16 @@ static void print_entries(struct typesetter *ts, bool proven, const char *colour
         width = own > width ? own : width;
         sites[i] = list.items[i].site;
     }
+    const char **labels = label_sites(ts, sites, rows, typeset_room(ts, 4 + width), ts->view->all);
     size_t lines = rows, depth = rows == 1 ? 2 * USUAL_FRAMES : USUAL_FRAMES;
     bool unlimited = ts->view->all || ts->view->top;
 
     typeset_heading(ts, colour, title);
     for (size_t i = 0; i < rows; i++) {
         const struct entry *entry = &list.items[i];
-        fprintf(ts->out, "  %s%-*s%s  %s\n", ts->bold, (int)width, entry_amount(ts, entry),
-                ts->plain,
-                (ts->view->all ? label_site_in_range : label_site)(ts, sites, rows, i,
-                                                                   LINE_WIDTH - 4 - width));
+        typeset_row(
+            ts, TEXT(ts, "  %s%-*s%s  ", ts->bold, (int)width, entry_amount(ts, entry), ts->plain),
+            labels[i]);
         print_reclaimed(ts, entry);
         if (proven && entry->site->in_baseline.blocks)
             fprintf(ts->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
@@ -131,6 +122,7 @@ static void print_entries(struct typesetter *ts, bool proven, const char *colour
     if (rows < list.count)
         typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, list.count - rows, "more site"),
                               typeset_amount(ts, rest)));
+    free(labels);
     free(sites);
     free(list.items);
 }
@@ -158,14 +150,16 @@ static void print_bad_free(struct typesetter *ts, const struct bad_free *bad)
              bad->count > 1 ? typeset_count(ts, bad->count, "time") : "",
              bad->excused ? ", in the baseline" : "");
     size_t used = strlen(misuse) + strlen(details) + 5;
-    fprintf(ts->out, "  %s%s%s %s: %s\n", ts->bold, misuse, ts->plain, details,
-            typeset_frame(ts, stack_headline(&bad->stack), LINE_WIDTH - used));
+    typeset_row(ts, TEXT(ts, "  %s%s%s %s: ", ts->bold, misuse, ts->plain, details),
+                typeset_frame(ts, stack_headline(&bad->stack), typeset_room(ts, used)));
     typeset_stack(ts, &bad->stack, USUAL_FRAMES - 1);
     if (!bad->site)
         return;
     struct site *site = (struct site *)bad->site;
     static const char lead[] = "    The block came from ";
-    fprintf(ts->out, "%s%s\n", lead, label_site(ts, &site, 1, 0, LINE_WIDTH - strlen(lead)));
+    const char **labels = label_sites(ts, &site, 1, typeset_room(ts, strlen(lead)), false);
+    typeset_row(ts, lead, *labels);
+    free(labels);
     if (ts->view->all)
         typeset_stack(ts, &site->stack, 0);
 }
@@ -197,9 +191,10 @@ void section_exemptions(struct typesetter *ts)
         const char *who = group->suppression
                               ? TEXT(ts, "suppressed by leak:%s", group->suppression)
                               : TEXT(ts, "kept by %s: %s", group->owner.name, group->owner.purpose);
-        fprintf(ts->out, "  %8s in %-*s  %s\n", typeset_size(ts, group->amount.bytes), (int)width,
-                typeset_count(ts, group->amount.blocks, "block"),
-                typeset_fit(ts, who, LINE_WIDTH - 16 - width, LINE_WIDTH));
+        typeset_row(ts,
+                    TEXT(ts, "  %8s in %-*s  ", typeset_size(ts, group->amount.bytes), (int)width,
+                         typeset_count(ts, group->amount.blocks, "block")),
+                    who);
     }
     if (rows < count)
         typeset_omit(ts, typeset_count(ts, count - rows, "more rule"));

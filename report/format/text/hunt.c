@@ -27,7 +27,7 @@ static void print_bug(struct typesetter *ts, const struct bug *bug)
     struct captioned_stack stacks[BUG_STACKS];
     for (size_t i = 0, count = bug_stacks(bug, stacks); i < count; i++) {
         fprintf(ts->out, "    %s in %s\n", stacks[i].caption,
-                typeset_frame(ts, stack_headline(stacks[i].stack), LINE_WIDTH - 17));
+                typeset_frame(ts, stack_headline(stacks[i].stack), typeset_room(ts, 17)));
         typeset_stack(ts, stacks[i].stack, USUAL_FRAMES);
     }
 }
@@ -53,8 +53,8 @@ static void print_unchecked(struct typesetter *ts, const struct unchecked *item)
         typeset_count(ts, item->count,
                       item->site ? TEXT(ts, "%s block", kinds[item->site->kind].name) : "buffer");
     fprintf(ts->out, "  %s from %s\n%*s(%s)\n", amount,
-            typeset_frame(ts, stack_headline(stack), LINE_WIDTH - 8 - strlen(amount)), STACK_INDENT,
-            "", hunt_on_reason(&ts->model->hunt, item->reason));
+            typeset_frame(ts, stack_headline(stack), typeset_room(ts, 8 + strlen(amount))),
+            STACK_INDENT, "", hunt_on_reason(&ts->model->hunt, item->reason));
 }
 
 void section_unchecked(struct typesetter *ts)

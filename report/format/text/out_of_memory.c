@@ -92,9 +92,10 @@ static void print_holders(struct typesetter *ts, const struct out_of_memory *oom
                  typeset_count(ts, holders[i].amount.blocks, "block"), age_of(ts, &holders[i]));
         width = strlen(amounts[i]) > width ? strlen(amounts[i]) : width;
     }
+    const char **labels = label_sites(ts, sites, rows, typeset_room(ts, 4 + width), true);
     for (size_t i = 0; i < rows; i++) {
-        fprintf(ts->out, "  %s%-*s%s  %s\n", ts->bold, (int)width, amounts[i], ts->plain,
-                label_site_in_range(ts, sites, rows, i, LINE_WIDTH - 4 - width));
+        typeset_row(ts, TEXT(ts, "  %s%-*s%s  ", ts->bold, (int)width, amounts[i], ts->plain),
+                    labels[i]);
         typeset_stack(ts, &sites[i]->stack, USUAL_FRAMES);
     }
     struct amount rest = {0};
@@ -104,6 +105,7 @@ static void print_holders(struct typesetter *ts, const struct out_of_memory *oom
         typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, count - rows, "more site"),
                               typeset_amount(ts, rest)));
     free(amounts);
+    free(labels);
     free(sites);
 }
 

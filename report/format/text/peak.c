@@ -13,8 +13,8 @@ enum {
     GROUP_COLUMNS = 56,
 };
 
-#define HOLDER_ROW "%13s%8s  %s"
-#define GROUP_ROW "%13s%8s%13s%10s%10s  %s"
+#define HOLDER_ROW "%13s%8s  "
+#define GROUP_ROW "%13s%8s%13s%10s%10s  "
 
 /* Each column shows the most of its time, so no peak is lost. Only nothing gets the lowest mark. */
 static void print_strip(struct typesetter *ts, const struct timeline *timeline, uint64_t peak)
@@ -50,7 +50,7 @@ void section_timeline(struct typesetter *ts)
 }
 
 /* Says whose peak it is, where that could be in doubt. */
-static const char *owner_of_peak(struct typesetter *ts)
+static const char *whose_peak(struct typesetter *ts)
 {
     const struct process *process = &ts->model->processes.items[ts->model->peak_process];
     if (ts->model->processes.count == 1)
@@ -70,7 +70,8 @@ static void omit_rest(struct typesetter *ts, const group_list *list, size_t show
 
 void section_peak(struct typesetter *ts)
 {
-    group_list list = groups_gather(ts->model, &grouping_site);
+    const struct grouping *by = ts->view->all ? &grouping_site : &grouping_look;
+    group_list list = groups_gather(ts->model, by);
     size_t count = 0;
     while (count < list.count && list.items[count].bytes_at_peak)
         count++;
@@ -78,15 +79,16 @@ void section_peak(struct typesetter *ts)
     if (count && list.count > 1) {
         /* One more row takes no more room than saying that it was left out. */
         size_t rows = typeset_limit(ts, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));
-        const char **labels =
-            label_groups(ts, &grouping_site, &list, rows, LINE_WIDTH - HOLDER_COLUMNS);
+        const char **labels = label_groups(ts, by, &list, rows, typeset_room(ts, HOLDER_COLUMNS));
         typeset_heading(
             ts, ts->bold,
-            TEXT(ts, HOLDER_ROW "%s", "At the peak", "Share", "Held by", owner_of_peak(ts)));
+            TEXT(ts, HOLDER_ROW "%s%s", "At the peak", "Share", "Held by", whose_peak(ts)));
         for (size_t i = 0; i < rows; i++) {
             uint64_t bytes = list.items[i].bytes_at_peak;
-            fprintf(ts->out, HOLDER_ROW "\n", typeset_size(ts, bytes),
-                    typeset_percent(ts, bytes, ts->model->totals.peak_live_bytes), labels[i]);
+            typeset_row(ts,
+                        TEXT(ts, HOLDER_ROW, typeset_size(ts, bytes),
+                             typeset_percent(ts, bytes, ts->model->totals.peak_live_bytes)),
+                        labels[i]);
         }
         omit_rest(ts, &list, rows, count);
         free(labels);
@@ -99,19 +101,22 @@ void section_groups(struct typesetter *ts)
     const struct grouping *by = ts->view->by;
     group_list list = groups_gather(ts->model, by);
     size_t rows = typeset_limit(ts, list.count, USUAL_GROUPS);
-    const char **labels = label_groups(ts, by, &list, rows, LINE_WIDTH - GROUP_COLUMNS);
+    const char **labels = label_groups(ts, by, &list, rows, typeset_room(ts, GROUP_COLUMNS));
     if (rows)
         typeset_heading(ts, ts->bold,
-                        TEXT(ts, GROUP_ROW "%s", "At the peak", "Share", "Allocations", "Bytes",
-                             "Leaked", by->heading, owner_of_peak(ts)));
+                        TEXT(ts, GROUP_ROW "%s%s", "At the peak", "Share", "Allocations", "Bytes",
+                             "Leaked", by->heading, whose_peak(ts)));
     for (size_t i = 0; i < rows; i++) {
         const struct group *group = &list.items[i];
         struct amount leaked = amount_less(group->leaked, group->unproven);
-        fprintf(ts->out, GROUP_ROW "\n", typeset_size(ts, group->bytes_at_peak),
-                typeset_percent(ts, group->bytes_at_peak, ts->model->totals.peak_live_bytes),
-                typeset_number(ts, group->allocated.blocks),
-                typeset_size(ts, group->allocated.bytes),
-                leaked.blocks ? typeset_size(ts, leaked.bytes) : "-", labels[i]);
+        typeset_row(
+            ts,
+            TEXT(ts, GROUP_ROW, typeset_size(ts, group->bytes_at_peak),
+                 typeset_percent(ts, group->bytes_at_peak, ts->model->totals.peak_live_bytes),
+                 typeset_number(ts, group->allocated.blocks),
+                 typeset_size(ts, group->allocated.bytes),
+                 leaked.blocks ? typeset_size(ts, leaked.bytes) : "-"),
+            labels[i]);
     }
     omit_rest(ts, &list, rows, list.count);
     free(labels);

@@ -44,7 +44,7 @@ static void print_row(struct typesetter *ts, const struct row *row, bool ranked)
     const char *who = process->rank >= 0 ? process->host : process->command;
     const char *suffix = TEXT(ts, " (pid %" PRIu32 "%s)", process->pid,
                               process->exited && !process->gaps ? "" : ", incomplete");
-    size_t width = LINE_WIDTH - TABLE_WIDTH - strlen(suffix);
+    size_t width = typeset_room(ts, TABLE_WIDTH + strlen(suffix));
     fprintf(ts->out, "%s%*s%13s%*s%*s%*s  %s%s%s\n", row->stands_out ? ts->yellow : "",
             ranked ? 6 : 0, rank, typeset_number(ts, process->allocated.blocks), COLUMN,
             typeset_size(ts, process->allocated.bytes), COLUMN,

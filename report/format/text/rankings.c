@@ -1,18 +1,18 @@
 #include "format/text/rankings.h"
 
-#include "symbols/names.h"
+#include "model/churn_growth.h"
 #include "wording/labels.h"
 
 enum {
     USUAL_SITES = 6,
     USUAL_KERNELS = 5,
     USUAL_FLAGGED = 2,
-    COLUMN = 11,
     SITE_COLUMNS = 53,
     FLAGGED_LABEL = 40,
 };
 
-#define SITE_ROW "%13s%10s%10s%9s%9s  %s"
+#define SITE_ROW "%13s%10s%10s%9s%9s  "
+#define KERNEL_ROW "%13s  "
 
 enum measure {
     BY_COUNT,
@@ -21,78 +21,125 @@ enum measure {
     MEASURES,
 };
 
-struct ranked {
-    uint64_t value;
-    size_t index;
+/* The sum of the sites that look the same. */
+struct row {
+    struct site site;      /* with a lower bound for its peak */
+    uint64_t summed_peaks; /* the upper bound: the sites may have peaked at different times */
+    bool picked;
 };
+typedef VECTOR(struct row) row_list;
 
-static int largest_first(const void *left, const void *right)
+static struct row row_of(const struct group *group)
 {
-    const struct ranked *a = left, *b = right;
-    return a->value != b->value ? COMPARE(b->value, a->value) : COMPARE(a->index, b->index);
+    struct row row = {.site = *group->sites.items[0]};
+    struct site *sum = &row.site;
+    row.summed_peaks = sum->peak_live_bytes;
+    for (size_t i = 1; i < group->sites.count; i++) {
+        const struct site *site = group->sites.items[i];
+        amount_add(&sum->allocated, site->allocated);
+        amount_add(&sum->leaked, site->leaked);
+        amount_add(&sum->suppressed, site->suppressed);
+        count_add(&sum->lifetimes, site->lifetimes);
+        count_add(&sum->lifetime_logs, site->lifetime_logs);
+        count_add(&sum->peak_live_blocks, site->peak_live_blocks);
+        count_add(&row.summed_peaks, site->peak_live_bytes);
+        keep_largest(&sum->peak_live_bytes, site->peak_live_bytes);
+        sum->churns |= site->churns;
+        sum->grows |= site->grows;
+    }
+    if (group->sites.count > 1)
+        keep_largest(&sum->peak_live_bytes, group->bytes_at_peak);
+    site_set_typical(sum);
+    return row;
 }
 
-static struct ranked *rank(const struct model *model, enum measure measure)
+static int by_measure(const void *left, const void *right, void *measure)
 {
-    struct ranked *ranking = allocate(model->sites.count, sizeof *ranking);
-    for (size_t i = 0; i < model->sites.count; i++) {
-        const struct site *site = model->sites.items[i];
-        uint64_t values[] = {site->allocated.blocks, site->allocated.bytes, site->peak_live_bytes};
-        ranking[i] = (struct ranked){values[measure], i};
-    }
-    sort(ranking, model->sites.count, sizeof *ranking, largest_first);
-    return ranking;
+    const struct site *a = &((const struct row *)left)->site,
+                      *b = &((const struct row *)right)->site;
+    int orders[] = {
+        [BY_COUNT] = COMPARE(b->allocated.blocks, a->allocated.blocks),
+        [BY_BYTES] = COMPARE(b->allocated.bytes, a->allocated.bytes),
+        [BY_PEAK] = COMPARE(b->peak_live_bytes, a->peak_live_bytes),
+    };
+    int order = orders[*(enum measure *)measure];
+    return order ? order : orders[BY_BYTES] ? orders[BY_BYTES] : strcmp(a->id, b->id);
 }
 
-/* The three rankings mostly agree, so one table serves: they take turns to pick its rows. */
-static bool *pick_sites(const struct model *model, size_t rows)
+static void rank(row_list *rows, enum measure measure)
 {
-    bool *picked = allocate(model->sites.count, sizeof *picked);
-    struct ranked *rankings[] = {rank(model, BY_COUNT), rank(model, BY_BYTES),
-                                 rank(model, BY_PEAK)};
-    for (size_t turn = 0; rows; turn++) {
-        size_t index = rankings[turn % MEASURES][turn / MEASURES].index;
-        rows -= !picked[index];
-        picked[index] = true;
+    if (rows->count)
+        qsort_r(rows->items, rows->count, sizeof *rows->items, by_measure, &measure);
+}
+
+static row_list gather(struct typesetter *ts)
+{
+    group_list groups = groups_gather(ts->model, ts->view->all ? &grouping_site : &grouping_look);
+    row_list rows = {0};
+    for (size_t i = 0; i < groups.count; i++)
+        PUSH(rows, row_of(&groups.items[i]));
+    groups_free(&groups);
+    return rows;
+}
+
+/* The three rankings mostly agree, so one table serves: each picks a third of its rows. */
+static void pick(row_list *rows, size_t wanted)
+{
+    for (enum measure measure = 0; measure < MEASURES; measure++) {
+        rank(rows, measure);
+        size_t share = (wanted + MEASURES - 1 - measure) / MEASURES;
+        for (size_t i = 0; share; i++) {
+            share -= !rows->items[i].picked;
+            rows->items[i].picked = true;
+        }
     }
-    for (size_t i = 0; i < MEASURES; i++)
-        free(rankings[i]);
-    return picked;
+}
+
+static const char *peak_of(struct typesetter *ts, const struct row *row)
+{
+    const char *least = typeset_size(ts, row->site.peak_live_bytes);
+    return strcmp(least, typeset_size(ts, row->summed_peaks)) ? TEXT(ts, ">=%s", least) : least;
 }
 
 void section_sites(struct typesetter *ts)
 {
-    const struct model *model = ts->model;
-    if (!model->sites.count)
+    row_list rows = gather(ts);
+    if (!rows.items)
         return;
-    bool *picked = pick_sites(model, typeset_limit(ts, model->sites.count, USUAL_SITES));
-    VECTOR(struct site *) rows = {0};
+    pick(&rows, typeset_limit(ts, rows.count, USUAL_SITES));
+    rank(&rows, BY_BYTES);
+    VECTOR(struct site *) shown = {0};
     struct amount rest = {0};
-    for (size_t i = 0; i < model->sites.count; i++) {
-        if (picked[i])
-            PUSH(rows, model->sites.items[i]);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.items[i].picked)
+            PUSH(shown, &rows.items[i].site);
         else
-            amount_add(&rest, model->sites.items[i]->allocated);
+            amount_add(&rest, rows.items[i].site.allocated);
     }
+    const char **labels =
+        label_sites(ts, shown.items, shown.count, typeset_room(ts, SITE_COLUMNS), true);
 
     typeset_heading(
         ts, ts->bold,
-        TEXT(ts, SITE_ROW, "Allocations", "Bytes", "Peak", "Size", "Lifetime", "Top sites"));
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct site *site = rows.items[i];
-        fprintf(ts->out, SITE_ROW "\n", typeset_number(ts, site->allocated.blocks),
-                typeset_size(ts, site->allocated.bytes), typeset_size(ts, site->peak_live_bytes),
-                typeset_size(ts, site->typical_bytes),
-                site->lifetimes ? typeset_duration(ts, site->typical_lifetime_ns) : "-",
-                label_site_in_range(ts, rows.items, rows.count, i, LINE_WIDTH - SITE_COLUMNS));
+        TEXT(ts, SITE_ROW "Top sites", "Allocations", "Bytes", "Peak", "Size", "Lifetime"));
+    for (size_t i = 0; i < shown.count; i++) {
+        const struct site *site = shown.items[i];
+        typeset_row(ts,
+                    TEXT(ts, SITE_ROW, typeset_number(ts, site->allocated.blocks),
+                         typeset_size(ts, site->allocated.bytes),
+                         peak_of(ts, (const struct row *)site),
+                         typeset_size(ts, site->typical_bytes),
+                         site->lifetimes ? typeset_duration(ts, site->typical_lifetime_ns) : "-"),
+                    labels[i]);
     }
-    if (rows.count < model->sites.count)
+    if (shown.count < rows.count)
         typeset_omit(ts, TEXT(ts, "%s, with %s of %s in all",
-                              typeset_count(ts, model->sites.count - rows.count, "more site"),
+                              typeset_count(ts, rows.count - shown.count, "more site"),
                               typeset_count(ts, rest.blocks, "allocation"),
                               typeset_size(ts, rest.bytes)));
+    free(labels);
+    free(shown.items);
     free(rows.items);
-    free(picked);
 }
 
 static const char *churn_of(struct typesetter *ts, const struct site *site)
@@ -113,15 +160,13 @@ static const char *growth_of(struct typesetter *ts, const struct site *site)
                 freed ? ", though all was freed in the end" : "");
 }
 
-/* Churn is ranked by allocations, and growth by where it led. */
-static void print_flagged(struct typesetter *ts, enum measure measure, bool *begun)
+/* Churn is ranked by allocations, and growth by its peak. */
+static void print_flagged(struct typesetter *ts, row_list *rows, bool churn, bool *begun)
 {
-    const struct model *model = ts->model;
-    bool churn = measure == BY_COUNT;
-    struct ranked *ranking = rank(model, measure);
+    rank(rows, churn ? BY_COUNT : BY_PEAK);
     VECTOR(struct site *) sites = {0};
-    for (size_t i = 0; i < model->sites.count; i++) {
-        struct site *site = model->sites.items[ranking[i].index];
+    for (size_t i = 0; i < rows->count; i++) {
+        struct site *site = &rows->items[i].site;
         if (churn ? site->churns : site->grows)
             PUSH(sites, site);
     }
@@ -129,26 +174,28 @@ static void print_flagged(struct typesetter *ts, enum measure measure, bool *beg
         fputc('\n', ts->out);
     *begun |= sites.count > 0;
 
-    size_t rows = typeset_limit(ts, sites.count, USUAL_FLAGGED);
-    for (size_t i = 0; i < rows && i < sites.count; i++) {
+    size_t shown = typeset_limit(ts, sites.count, USUAL_FLAGGED);
+    const char **labels = label_sites(ts, sites.items, sites.count, FLAGGED_LABEL, true);
+    for (size_t i = 0; i < shown && i < sites.count; i++) {
         const char *text =
-            TEXT(ts, "%s: %s", label_site_in_range(ts, sites.items, sites.count, i, FLAGGED_LABEL),
-                 (churn ? churn_of : growth_of)(ts, sites.items[i]));
-        if (i + 1 == rows && rows < sites.count)
+            TEXT(ts, "%s: %s", labels[i], (churn ? churn_of : growth_of)(ts, sites.items[i]));
+        if (i + 1 == shown && shown < sites.count)
             text =
-                TEXT(ts, "%s (and %s)", text, typeset_count(ts, sites.count - rows, "more site"));
+                TEXT(ts, "%s (and %s)", text, typeset_count(ts, sites.count - shown, "more site"));
         typeset_field(ts, churn ? "" : ts->yellow, churn ? "Churn" : "Growth", text);
     }
-    ts->abridged |= rows < sites.count;
+    ts->abridged |= shown < sites.count;
+    free(labels);
     free(sites.items);
-    free(ranking);
 }
 
 void section_churn_growth(struct typesetter *ts)
 {
+    row_list rows = gather(ts);
     bool begun = false;
-    print_flagged(ts, BY_COUNT, &begun);
-    print_flagged(ts, BY_PEAK, &begun);
+    print_flagged(ts, &rows, true, &begun);
+    print_flagged(ts, &rows, false, &begun);
+    free(rows.items);
 }
 
 void section_kernels(struct typesetter *ts)
@@ -157,23 +204,19 @@ void section_kernels(struct typesetter *ts)
     size_t count = ts->model->kernels.count, rows = typeset_limit(ts, count, USUAL_KERNELS);
     if (!count)
         return;
-    const char **names = allocate(rows, sizeof *names);
-    const char **short_names = allocate(rows, sizeof *short_names);
-    for (size_t i = 0; i < rows; i++) {
+    const char **names = allocate(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
         names[i] = kernels[i]->name;
-        short_names[i] = typeset_keep(ts, name_shorten(names[i]));
-    }
+    label_functions(ts, names, count, rows);
 
-    typeset_heading(ts, ts->bold, TEXT(ts, "%*s  Top kernels", COLUMN + 2, "Launches"));
+    typeset_heading(ts, ts->bold, TEXT(ts, KERNEL_ROW "Top kernels", "Launches"));
     for (size_t i = 0; i < rows; i++)
-        fprintf(ts->out, "%*s  %s\n", COLUMN + 2, typeset_number(ts, kernels[i]->launches),
-                label_among(ts, names, short_names, rows, i, LINE_WIDTH - COLUMN - 4));
+        typeset_row(ts, TEXT(ts, KERNEL_ROW, typeset_number(ts, kernels[i]->launches)), names[i]);
     uint64_t rest = 0;
     for (size_t i = rows; i < count; i++)
         count_add(&rest, kernels[i]->launches);
     if (rows < count)
         typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, count - rows, "more kernel"),
                               typeset_count(ts, rest, "launch")));
-    free(short_names);
     free(names);
 }

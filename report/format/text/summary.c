@@ -19,7 +19,7 @@ void section_title(struct typesetter *ts)
         if (strcmp(model->processes.items[i].command, first->command) != 0)
             command = TEXT(ts, "%s and others", first->command);
     }
-    size_t width = LINE_WIDTH - strlen("gpushim:  ()") - printable_width(who);
+    size_t width = typeset_room(ts, strlen("gpushim:  ()") + printable_width(who));
     fprintf(ts->out, "%sgpushim: %s%s%s(%s)\n", ts->bold,
             typeset_fit(ts, command, width, width * 2 / 3), ts->plain, *command ? " " : "", who);
 }
@@ -134,7 +134,7 @@ void section_time(struct typesetter *ts)
                     typeset_duration(ts, times->waiting_ns),
                     typeset_percent(ts, times->waiting_ns, run));
     if (times->unsplit_frees) {
-        const char *unsplit = TEXT(ts, "freeing includes any waiting in %s",
+        const char *unsplit = TEXT(ts, "the time freeing may include waits for the GPU, in %s",
                                    typeset_count(ts, times->unsplit_frees, "free"));
         text = times->waiting_ns ? TEXT(ts, "%s; %s", text, unsplit) : unsplit;
     }

@@ -1,6 +1,5 @@
 #include "format/text/timings.h"
 
-#include "symbols/names.h"
 #include "wording/labels.h"
 
 enum {
@@ -9,7 +8,6 @@ enum {
     SHARE_WIDTH = 8,
     CALLS_WIDTH = 11,
     TIME_WIDTH = 9,
-    NAME_WIDTH = LINE_WIDTH - SHARE_WIDTH - CALLS_WIDTH - 4 * TIME_WIDTH - 2,
 };
 
 static void print_table(struct typesetter *ts, const struct timing_table *table, size_t usual,
@@ -18,13 +16,10 @@ static void print_table(struct typesetter *ts, const struct timing_table *table,
     size_t count = table->rows.count, rows = typeset_limit(ts, count, usual);
     if (!count)
         return;
-    const char **names = allocate(rows, sizeof *names);
-    const char **short_names = allocate(rows, sizeof *short_names);
-    for (size_t i = 0; i < rows; i++) {
-        names[i] = short_names[i] = table->rows.items[i].name;
-        if (table->rows.items[i].of == CAPTURE_GPU_KERNEL)
-            short_names[i] = typeset_keep(ts, name_shorten(names[i]));
-    }
+    const char **names = allocate(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = table->rows.items[i].name;
+    label_functions(ts, names, count, rows);
 
     typeset_heading(ts, ts->bold,
                     TEXT(ts, "%*s%*s%*s%*s%*s%*s  %s", SHARE_WIDTH, "Share", TIME_WIDTH, "Total",
@@ -32,13 +27,15 @@ static void print_table(struct typesetter *ts, const struct timing_table *table,
                          "Max", title));
     for (size_t i = 0; i < rows; i++) {
         const struct timing *row = &table->rows.items[i];
-        fprintf(
-            ts->out, "%*s %*s %*s %*s %*s %*s  %s\n", SHARE_WIDTH,
-            typeset_percent(ts, row->total_ns, table->total_ns), TIME_WIDTH - 1,
-            typeset_duration(ts, row->total_ns), CALLS_WIDTH - 1, typeset_number(ts, row->calls),
-            TIME_WIDTH - 1, typeset_duration(ts, row->total_ns / row->calls), TIME_WIDTH - 1,
-            typeset_duration(ts, row->least_ns), TIME_WIDTH - 1, typeset_duration(ts, row->most_ns),
-            label_among(ts, names, short_names, rows, i, NAME_WIDTH));
+        typeset_row(ts,
+                    TEXT(ts, "%*s %*s %*s %*s %*s %*s  ", SHARE_WIDTH,
+                         typeset_percent(ts, row->total_ns, table->total_ns), TIME_WIDTH - 1,
+                         typeset_duration(ts, row->total_ns), CALLS_WIDTH - 1,
+                         typeset_number(ts, row->calls), TIME_WIDTH - 1,
+                         typeset_duration(ts, row->total_ns / row->calls), TIME_WIDTH - 1,
+                         typeset_duration(ts, row->least_ns), TIME_WIDTH - 1,
+                         typeset_duration(ts, row->most_ns)),
+                    names[i]);
     }
     uint64_t rest = 0;
     for (size_t i = rows; i < count; i++)
@@ -47,7 +44,6 @@ static void print_table(struct typesetter *ts, const struct timing_table *table,
         typeset_omit(ts, TEXT(ts, "%s more, with %s in all", typeset_number(ts, count - rows),
                               typeset_duration(ts, rest)));
     free(names);
-    free(short_names);
 }
 
 void section_timings(struct typesetter *ts)

@@ -89,7 +89,7 @@ function siteFindings(label, tone, weightOf, wordsOf) {
       label,
       tone,
       get text() {
-        return [`${wordsOf(site)}, in `, at(site)];
+        return [`${wordsOf(site)}, in `, stackLabel(site)];
       },
       detail: () => siteDetail(site),
     }));

@@ -158,7 +158,7 @@ class Flame {
     const whole = this.path[0].value;
     fill(
       this.status,
-      html("span.label", node.frame ? frameInFull(node.frame) : node.label),
+      html("span.label.clipped", node.frame ? frameInFull(node.frame) : node.label),
       html(
         "span",
         html("b", this.measure.show(node.value)),

@@ -18,7 +18,7 @@ function processLabel(command, process) {
   const standsOut = process.rank !== null && process.rank === report.outlier?.rank;
   return html(
     "div.inline",
-    html("code.label", { title: command }, command),
+    html("code.label.clipped", { title: command }, command),
     process.exit_status === null && badge("no exit seen", "unsure"),
     process.out_of_memory && badge("out of memory", "bad"),
     standsOut && badge("stands out", "unsure"),

@@ -20,7 +20,7 @@ function siteLabel(site) {
     stackLabel(site),
     site.kind !== "device" && badge(site.kind),
     site.range && html("span.badge.label.range", { title: site.range }, site.range),
-    site.suppressed_blocks > 0 && badge("set apart"),
+    site.suppressed_blocks > 0 && badge(site.owner ? `kept by ${site.owner}` : "suppressed"),
     site.churns && badge("churns"),
     site.grows && badge("grows", "unsure"),
   ];
@@ -29,7 +29,7 @@ function siteLabel(site) {
 function siteDetail(site) {
   const blocks = (name) =>
     site[`${name}_blocks`] && amount(site[`${name}_bytes`], site[`${name}_blocks`]);
-  const reason = site.owner ? `kept by ${site.owner}` : `by leak:${site.suppression}`;
+  const reason = site.owner ? `kept by ${site.owner}` : `suppressed by leak:${site.suppression}`;
   return html(
     "div.opened",
     stackView(site),
@@ -41,7 +41,7 @@ function siteDetail(site) {
         "Reclaimed",
         site.reclaimed_blocks && `${count(site.reclaimed_blocks, "block")}, by the context's end`,
       ],
-      ["Set apart", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
+      ["Not a leak", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
       ["Memory", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
       ["NVTX range", site.range],
       ["Processes", report.processes.length > 1 && number(site.pids.length)],

@@ -9,15 +9,44 @@ function frameLabel(frame) {
   ];
 }
 
-// The caller is there because programs often allocate everything through one helper.
+// Programs often allocate everything through one helper, so a label names the first caller, and any
+// further one at which sites part. Sites that never part get their ids.
+function tellApart(sites, depth = 0) {
+  const keyOf = (site) => {
+    const frame = (site.telling ??= tellingFrames(site))[depth];
+    if (!frame) return "";
+    const names = [frame, callee(site)].map((each) => each && frameName(each));
+    return [names, framePlace(frame), site.kind, site.range].join();
+  };
+  const groups = new Map();
+  for (const site of sites) {
+    const key = keyOf(site);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(site);
+  }
+  for (const [key, group] of groups) {
+    for (const site of group) {
+      if (!key) site.needsId = group.length > 1;
+      else if (depth > 1 && groups.size > 1) (site.callers ??= []).push(site.telling[depth]);
+    }
+    if (key && group.length > 1) tellApart(group, depth + 1);
+  }
+}
+tellApart(report.sites);
+
 function stackLabel(stack) {
-  const [own, caller] = tellingFrames(stack);
-  const from = caller && (caller.file && caller.own ? framePlace(caller) : frameName(caller));
+  const [own, first] = tellingFrames(stack);
+  const from = (frame) => ` from ${frame.file && frame.own ? framePlace(frame) : frameName(frame)}`;
   const via = callee(stack);
   return html(
     "span.label",
     frameLabel(own),
-    html("span.place", via && ` via ${frameName(via)}`, from && ` from ${from}`),
+    html(
+      "span.place",
+      via && ` via ${frameName(via)}`,
+      [first, ...(stack.callers ?? [])].filter(Boolean).map(from),
+      stack.needsId ? ` (site ${stack.id.slice(0, 6)})` : null,
+    ),
   );
 }
 

@@ -35,9 +35,11 @@ function leakFigure({
   suppressed_bytes,
   allocations,
 }) {
-  const apart = suppressed_bytes ? `${size(suppressed_bytes)} set apart` : "";
+  const exempt = suppressed_bytes
+    ? `${size(suppressed_bytes)} kept by libraries or suppressed`
+    : "";
   if (leaked_blocks) {
-    const remark = [count(leaked_blocks, "block"), apart].filter(Boolean).join(" · ");
+    const remark = [count(leaked_blocks, "block"), exempt].filter(Boolean).join(" · ");
     const unsure = leaked_blocks === unproven_blocks || report.tone !== "bad";
     return figure(LEAKED, size(leaked_bytes), remark, unsure ? "unsure" : "bad");
   }
@@ -48,7 +50,7 @@ function leakFigure({
       report.complete ? "no allocation seen" : "the record is incomplete",
       "unsure",
     );
-  return figure("Leaked", report.tone === "good" ? "None" : "None seen", apart);
+  return figure("Leaked", report.tone === "good" ? "None" : "None seen", exempt);
 }
 
 function figures(totals) {
@@ -100,7 +102,7 @@ function remarks(totals) {
     totals.estimated_saving_ns > 0 &&
       `The pool saved an estimated ${duration(totals.estimated_saving_ns)}`,
     totals.unsplit_frees > 0 &&
-      `Freeing includes any waiting in ${count(totals.unsplit_frees, "free")}`,
+      `The time freeing may include waits for the GPU, in ${count(totals.unsplit_frees, "free")}`,
     totals.failed_allocations > 0 && `${count(totals.failed_allocations, "allocation")} failed`,
     because("The pool is off", (process) => process.pool_reason),
     because("Frees wait", (process) => process.wait === "wait" && process.wait_reason),

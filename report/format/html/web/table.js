@@ -15,11 +15,9 @@ const textColumn = (label, value, more) => ({
 });
 const numberColumn = (label, value, show = number, more = {}) => ({ label, value, show, ...more });
 
-// The short name leads, since a template's whole name can run to thousands of characters.
-function nameLabel({ name, short_name: short }) {
-  const rest = short && short !== name && [" ", html("span.place.aside", name)];
-  return html("span.label", { title: name }, html("code", short || name), rest);
-}
+// A template's full name can run to thousands of characters, so it is only a tooltip.
+const nameLabel = ({ name, short_name: short }) =>
+  html("span.label", { title: name }, html("code", short || name));
 
 // For rows with a `name`, and perhaps a `short_name`.
 const nameColumn = (label) =>
