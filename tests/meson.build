@@ -20,3 +20,6 @@ subdir('timing')
 subdir('pictures')
 subdir('hunt')
 subdir('bench')
+
+test('layers', find_program('layers.py'), args: ['report', '--build', meson.project_build_root()],
+  depends: [gpushim, libgpushim, libgpushim_checked], suite: 'layers')

@@ -122,13 +122,13 @@ int main(void)
         "cuEventCreate\n",
         "cuCtxRecordEvent\n",
         "cuMemsetD32Async\n",
-        "cuEventQuery\n",
         "cuMemGetInfo_v2\n",
         "cuMemFree_v2\n",
         "cuMemAlloc_v2\n",
         "cuFuncGetName\n",
         "cuThreadExchangeStreamCaptureMode\n",
 #if HAS_CLEAR_KERNEL
+        "cuEventQuery\n",
         "cuModuleLoadData\n",
         "cuModuleGetFunction\n",
 #endif
