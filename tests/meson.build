@@ -4,6 +4,7 @@ subdir('kit')
 subdir('gpu')
 subdir('report')
 subdir('unit')
+subdir('unit/report')
 
 # The checked library has assertions. The shipped one is what users run, and link-time optimisation
 # can break it alone. A build with a sanitizer is not optimised, so there the first is enough.
@@ -17,7 +18,7 @@ subdir('packaging')
 subdir('process')
 subdir('languages')
 subdir('timing')
-subdir('pictures')
+subdir('viewers')
 subdir('hunt')
 subdir('bench')
 

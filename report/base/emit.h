@@ -1,4 +1,4 @@
-/* Building JSON with jansson, for every file that is made of it. Text must be printable. */
+/* Helpers for building JSON with jansson. Text must be printable. */
 #pragma once
 
 #include "base/util.h"
@@ -17,7 +17,7 @@ void put_text(json_t *object, const char *key, const char *text);               
 void put_hash(json_t *object, const char *key, uint64_t hash);                  /* 16 hex digits */
 void put_strings(json_t *object, const char *key, const strings *list);
 
-/* An array of what `convert` makes of each item's address. */
+/* A JSON array of convert(&item), for each item of the vector. */
 #define MAP(vector, convert)                            \
     ({                                                  \
         json_t *array = json_array();                   \

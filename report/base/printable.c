@@ -19,7 +19,7 @@ static bool reorders_text(wchar_t c)
     return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
-/* Returns the first character's width, or -1 if it does not print, and steps over it. */
+/* Steps over one character. Returns its width, or -1 if it does not print. */
 static int step(const char **text)
 {
     if (**text >= ' ' && **text <= '~') {

@@ -1,5 +1,6 @@
 /* Text from outside (symbols, paths, arguments) passes through here on its way into the model, so
- * that no format has to distrust it. Results are the caller's to free. */
+ * that no output format has to handle control characters or invalid UTF-8. Results are the caller's
+ * to free. */
 #pragma once
 
 #include <stddef.h>
@@ -14,7 +15,7 @@ char *printable_take(char *text); /* the same, and frees `text` */
 /* One word of a shell command, quoted if it has to be. */
 char *printable_word(const char *text);
 
-/* Of printable text: its width on a terminal, and a copy that fits `width` by dropping what lies
- * between the first `head` columns and the end. */
+/* Both take printable text. printable_fit shortens it to `width` columns by putting "..." after the
+ * first `head`. */
 size_t printable_width(const char *text);
 char *printable_fit(const char *text, size_t width, size_t head);

@@ -40,11 +40,12 @@ void strings_free(strings *list);
 
 uint64_t nanoseconds_of(struct timespec time);
 
-/* In an array sorted by a uint64_t that leads each item: how many have it at or below `key`. */
+/* Each item starts with a uint64_t, and the array is sorted by it. Returns how many are at or below
+ * `key`. */
 size_t count_up_to(const void *items, size_t count, size_t size, uint64_t key);
 int compare_leading_key(const void *a, const void *b);
 
-/* Site ids are made of these, so they are part of the JSON format's version. Start from 0. */
+/* Site ids and baselines store these hashes, so they must never change. Start from 0. */
 uint64_t hash_number(uint64_t hash, uint64_t number);
 uint64_t hash_text(uint64_t hash, const char *text);
 

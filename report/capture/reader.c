@@ -10,8 +10,8 @@
 
 #define TERMINATED(array) (memchr(array, 0, sizeof(array)) != NULL)
 
-/* `records` are pointers, in rising order. A million digests make millions of these searches, so no
- * branch depends on the data. */
+/* `records` are pointers, in rising order. The binary search is branch-free, because a capture with
+ * a million digests needs millions of them. */
 static ptrdiff_t find_record(const struct capture *capture, const void *records, size_t count,
                              uint64_t offset)
 {
@@ -383,7 +383,8 @@ static ssize_t read_at(int fd, void *bytes, size_t size, size_t offset)
     return (ssize_t)done;
 }
 
-/* The header is read once, before the records, so that a file that grows meanwhile stays sound. */
+/* The header is read once, before the records, so that records which a running process appends
+ * meanwhile are ignored. */
 char *capture_read_at(struct capture *capture, int fd, uint64_t start)
 {
     *capture = (struct capture){0};
@@ -410,7 +411,8 @@ char *capture_read(struct capture *capture, int fd)
 char *capture_open(struct capture *capture, const char *path)
 {
     *capture = (struct capture){0};
-    /* Opening a FIFO that has no writer must not hang; reading one that has must block. */
+    /* O_NONBLOCK keeps open from hanging on a FIFO without a writer. Reads must block, so it is
+     * cleared afterwards. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return copy(strerror(errno));

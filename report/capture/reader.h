@@ -1,4 +1,5 @@
-/* Reads a capture and proves it sound, so that its users can follow every reference unchecked. */
+/* Reads and validates a capture, so that other code can follow its offsets without checking them.
+ */
 #pragma once
 
 #include "base/util.h"

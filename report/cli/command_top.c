@@ -107,8 +107,7 @@ static void print_rows(struct typesetter *ts, const struct sample *now, const st
                                        rate_of(ts, group, now, last), ""),
                                   labels[i]);
         lines = count_less(lines, used);
-        if (!lines && ts->view->width &&
-            !ts->view->top) /* wrapped labels have filled the terminal */
+        if (!lines && !ts->view->top) /* wrapped labels have filled the terminal */
             rows = i + 1;
     }
     struct amount rest = {0};

@@ -74,7 +74,7 @@ static const char *label(struct typesetter *ts, const struct diff *diff, size_t 
     const strings *functions = &tally->functions;
     const char *text =
         functions->count ? TEXT(ts, "%s at %s", functions->items[0], tally->place) : "(no stack)";
-    /* Name each caller at which another row with the same function parts from this one. */
+    /* Name each caller at which another row with the same function differs from this one. */
     bool *parts = allocate(functions->count + 1, sizeof *parts);
     for (size_t i = 0; i < rows; i++) {
         const strings *other = &tally_of(&diff->changes.items[i])->functions;

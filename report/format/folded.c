@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* The format has no room for remarks, so this stands as a frame under every stack. */
+/* The format has no room for remarks, so this is the outermost frame of every stack. */
 #define INCOMPLETE "[incomplete record]"
 
 static void print_escaped(FILE *out, const char *text)

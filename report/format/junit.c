@@ -1,5 +1,5 @@
 /* JUnit XML, as Jenkins, GitLab and CTest's readers take it: a test case for each finding, and a
- * passing one for each thing that was checked and found sound. */
+ * passing one for each thing that was checked and had no finding. */
 #include "format/writer.h"
 #include "wording/hunt_words.h"
 #include "wording/repository.h"
@@ -125,7 +125,7 @@ static void add_findings(struct typesetter *ts, tests *list, enum finding_type t
         if (gate->findings.items[i].type == type)
             PUSH(*list, test_of(ts, &gate->findings.items[i], name));
     }
-    /* What was not seen has not passed. */
+    /* If the record cannot prove a pass, the test is skipped. */
     const char *unseen = verdict_on_record(ts);
     if (!unseen && (type == FINDING_LEAK || type >= FINDING_BUG) && ts->model->pools.count)
         unseen = TEXT(ts, "%s's own pool hides its arrays", ts->model->pools.items[0]);

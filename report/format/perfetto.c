@@ -38,7 +38,7 @@ static void write_packet(FILE *out, uint64_t time, unsigned field, message *cont
     free(trace.items);
 }
 
-/* One with a parent is a counter. */
+/* A track with a parent is a counter. */
 static void write_track(FILE *out, uint64_t id, const char *name, uint64_t parent)
 {
     message track = {0}, counter = {0};

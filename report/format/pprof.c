@@ -131,7 +131,7 @@ static void add_head(struct profile *profile, const struct model *model)
     }
     message_number(&profile->body, PROFILE_DEFAULT_TYPE, text_index(profile, DEFAULT_TYPE));
 
-    /* A mapping that claims its names keeps pprof from looking for a binary. */
+    /* A mapping with has_functions set keeps pprof from looking for a binary. */
     message_number(&part, MAPPING_ID, ONLY_MAPPING);
     message_number(&part, MAPPING_HAS_FUNCTIONS, true);
     message_nest(&profile->body, PROFILE_MAPPING, &part);

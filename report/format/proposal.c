@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-/* A rule for such a function would also hide the leaks that are written tomorrow. */
+/* Whether the function is too general for a rule, which would hide future leaks too: main, or one
+ * that sites without leaks pass through. */
 static bool is_shared(const struct model *model, const char *name)
 {
     for (size_t i = 0; i < model->sites.count; i++) {

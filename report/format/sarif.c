@@ -189,7 +189,7 @@ static void notify(json_t *list, const char *level, const char *text)
     append(list, notification);
 }
 
-/* No results from a run that was not seen whole must not read as a clean one. */
+/* An incomplete run may have no results, and must not read as a clean one. */
 static json_t *invocation_json(struct typesetter *ts)
 {
     const struct gate *gate = ts->view->gate;

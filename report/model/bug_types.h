@@ -12,6 +12,6 @@ enum bug_type {
     BUG_TYPES,
 };
 
-/* Of the findings in every format, and of the rules that suppress them. */
+/* As every format and the suppression files spell them. */
 #define BUG_NAMES "overrun", "write-after-free", "copy-past-end", "copy-of-freed", "difference"
 static const char *const bug_names[BUG_TYPES] = {BUG_NAMES};

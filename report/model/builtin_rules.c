@@ -4,7 +4,7 @@
 
 enum test {
     ANY_FRAME,    /* a frame's short name matches */
-    INSIDE_CALL,  /* so does one between the driver and the CUDA library's entry point */
+    INSIDE_CALL,  /* the same, but only inside a CUDA library's call */
     CALLER,       /* the CUDA library was called by the framework of this name */
     ENTRY_POINT,  /* the entry point's name matches */
     LIBRARY_CALL, /* any other allocation inside a CUDA library */
@@ -12,11 +12,11 @@ enum test {
 
 struct rule {
     enum test test;
-    struct owner owner; /* without a purpose: a leak. Without a name: the library's own */
+    struct owner owner; /* no purpose means a leak; no name means the library called */
     const char *patterns[12];
 };
 
-/* The first rule that fits decides. What none fits is a leak. */
+/* The first rule that matches decides. If none does, the block is a leak. */
 /* clang-format off */
 static const struct rule rules[] = {
     {ANY_FRAME, {"PyTorch", "handles and workspaces", false},
@@ -44,8 +44,8 @@ static const struct rule rules[] = {
 /* The call into a CUDA library during which the block was allocated. */
 struct library_call {
     const struct frame *entry;  /* NULL if there is none, or the stack does not show it whole */
-    const struct frame *caller; /* the first frame above that is not merely passing it on */
-    size_t depth;               /* frames up to and with the entry */
+    const struct frame *caller; /* the first frame above it outside the runtime and libc */
+    size_t depth;               /* the number of frames up to and including the entry */
 };
 
 static struct library_call find_library_call(const struct stack *stack)
@@ -93,7 +93,8 @@ static bool fits(const struct rule *rule, const struct stack *stack,
     case ENTRY_POINT:
         return names_match(rule, &call->entry, 1);
     default:
-        /* Without the library's symbols, a forgotten handle would pass for its own state. */
+        /* Without the library's symbols, a forgotten handle would look like the library's own
+         * state. */
         return call->entry->function || !call->entry->module->problem;
     }
 }

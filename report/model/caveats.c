@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* Gaps that we infer, above the 32 bits that a capture has. */
+/* Gaps that the tool infers. They lie above the capture's 32 bits of flags. */
 #define GAP_RUNNING (UINT64_C(1) << 32)
 #define GAP_UNKNOWN (UINT64_C(1) << 33)
 
@@ -60,7 +60,7 @@ static uint32_t error_code(const struct process *process, const struct caveat *c
     return caveat->flag == CAPTURE_NOTE_INIT_FAILED ? process->init_code : 0;
 }
 
-/* Says it once, however many processes it holds for. */
+/* Adds the caveat once, however many processes it applies to. */
 static void add_caveat(const struct model *model, strings *list, const struct caveat *caveat,
                        uint64_t (*flags_of)(const struct process *))
 {
@@ -84,7 +84,7 @@ static void add_caveat(const struct model *model, strings *list, const struct ca
     free(text);
 }
 
-/* Returns NULL if the module hides nothing that the user could have. */
+/* Says why the module gave no names or lines. NULL if there is nothing that the user could fix. */
 static char *module_note(const struct model *model, const struct module *module)
 {
     if (module->unnamed)

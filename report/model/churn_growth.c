@@ -5,11 +5,12 @@
 enum {
     SLOTS_PER_RISE = CAPTURE_SLOTS / 64,
     LEAST_RISES = 8,
-    LEAST_CHURN = 100,  /* allocations in a process */
-    CHURN_PER_LIVE = 20 /* and for each block that was live at the site's peak */
+    LEAST_CHURN = 100,  /* allocations for each process */
+    CHURN_PER_LIVE = 20 /* allocations for each block live at the site's peak */
 };
 
-/* Leaves out the start of CUDA and the way to the exit, which can be most of a short run. */
+/* The slots from the first live byte to the last. CUDA's start-up and exit can be most of a short
+ * run. */
 static uint64_t slots_in_use(const struct capture_timeline *timeline)
 {
     uint64_t first = 0, end = timeline->slots_used;
@@ -21,7 +22,7 @@ static uint64_t slots_in_use(const struct capture_timeline *timeline)
 }
 
 /* Growth is steady if it spans half of the time in which memory was live, with no long
- * pause. A warm-up is too short for that, and the records set by random sizes grow too rare. */
+ * pause. A warm-up is too short for that, and with random sizes new peaks become too rare. */
 bool growth_is_steady(const struct capture *capture, const struct capture_site *record)
 {
     uint64_t rises = record->rises;

@@ -13,7 +13,8 @@ static int by_calls(const void *a, const void *b)
     return COMPARE((*(struct site *const *)a)->key.calls, (*(struct site *const *)b)->key.calls);
 }
 
-/* Renaming a binary keeps its ids, so modules only count where two sites would share one. */
+/* Ids should survive renaming a binary, so module names are hashed in only where two ids would be
+ * equal. */
 static void assign_ids(struct model *model)
 {
     SORT(model->sites, by_calls);
@@ -68,7 +69,7 @@ static void add_pool(struct model *model, const char *name)
 
 static void apply_rules(struct model *model, struct site *site, const struct suppressions *rules)
 {
-    /* A pool hides leaks even if it gives all its memory back in the end. A pinned one holds
+    /* A pool hides leaks even if it gives all its memory back in the end. A pinned pool holds
      * staging buffers, not arrays, and cannot be turned off. */
     struct owner owner = builtin_rules_owner(&site->stack);
     if (owner.is_pool && !kind_is_host_memory(site->kind))

@@ -20,7 +20,7 @@ extern const struct grouping grouping_site, grouping_function;
 extern const struct grouping grouping_look; /* by site, but merges those that look the same */
 #define GROUPING_NAMES "site, function, file, module or range"
 
-/* Complains and returns NULL if there is none of that name. */
+/* Prints a message and returns NULL if there is none of that name. */
 const struct grouping *grouping_find(const char *name);
 
 /* Most bytes at the peak first. The model must outlive them. */

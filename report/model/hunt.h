@@ -6,7 +6,7 @@
 struct kernel;
 struct site;
 
-/* A stack that allocates nothing: of a free, a copy or a launch. */
+/* The stack of a free, a copy or a launch. */
 struct call {
     uint64_t identity; /* the same in another run */
     struct stack stack;
@@ -20,7 +20,7 @@ struct bug {
     const struct site *site;
     const struct call *call; /* the copy, or the launch of the culprit */
     const struct call *freed;
-    uint64_t count; /* of times, or of buffers that differ from this one on */
+    uint64_t count; /* occurrences; for a difference, all buffers that differ */
     uint64_t size, offset, length, launches;               /* as in the capture */
     const struct kernel *kernels[CAPTURE_FINDING_KERNELS]; /* latest first */
     const struct kernel *culprit;
@@ -49,7 +49,7 @@ struct unchecked {
 
 struct digest {
     uint64_t ordinal, size, hash, hash_without_pointers;
-    size_t sequence; /* among all of its process's */
+    size_t sequence; /* its position among its process's digests */
     const struct site *site;
     const struct kernel *kernels[CAPTURE_DIGEST_KERNELS];
 };
@@ -73,14 +73,14 @@ struct digest_log {
 struct comparison {
     uint64_t runs; /* 0 if there was none */
     uint64_t compared, unpaired, over_limit;
-    uint64_t pointers, scratch, reordered; /* they differ, and are allowed to */
+    uint64_t pointers, scratch, reordered; /* these differ for a harmless reason */
 };
 
 struct hunt {
     bool guards, digests, by_copies;
     uint64_t guarded, hashed, over_limit;
     uint64_t unchecked_total;
-    size_t idle_processes;                 /* they allocated, with no check on */
+    size_t idle_processes;                 /* allocated without GPUSHIM_CHECK */
     VECTOR(struct bug *) bugs, suppressed; /* once finished */
     VECTOR(struct unchecked *) unchecked;  /* most first */
     VECTOR(struct digest_log) logs;
@@ -96,7 +96,7 @@ static inline bool hunt_is_on(const struct hunt *hunt)
     return hunt->guards || hunt->digests || hunt->comparison.runs;
 }
 
-/* Whether a hunt was asked for, and has nothing to stand on. */
+/* Whether a hunt was asked for, but checked or compared nothing. */
 bool hunt_is_empty(const struct hunt *hunt);
 
 void hunt_free(struct hunt *hunt);

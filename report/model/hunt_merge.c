@@ -2,7 +2,8 @@
 
 #include "model/bugs.h"
 
-/* What has been looked up for one capture, by its indices: a million digests have few origins. */
+/* Caches one capture's look-ups by index, since a million digests share a few stacks and kernels.
+ */
 struct hunt_merge {
     const struct merge *merge;
     const struct capture *capture;
@@ -108,7 +109,7 @@ static struct series *series_of(struct digest_log *log, const struct site *site,
     return series;
 }
 
-/* Records that merge into one site count their ordinals apart. */
+/* Two site records that merge into one site may have the same ordinals. */
 static int by_ordinal(const void *left, const void *right)
 {
     const struct digest *a = left, *b = right;
@@ -142,8 +143,8 @@ static void add_log(const struct hunt_merge *from)
     count_add(&from->hunt->over_limit, from->capture->hunt->over_limit);
 }
 
-/* What the library does not count: memory without an address, and blocks that had no free to be
- * hashed at. */
+/* Counts the unchecked blocks that the library does not report: memory without an address, and
+ * blocks that were never freed, and so never hashed. */
 static void add_uncheckable(const struct hunt_merge *from, const struct capture_site *record,
                             const struct site *site)
 {

@@ -40,12 +40,12 @@ static bool is_repeat(files *seen, const char *path)
     return false;
 }
 
-static bool add_capture(struct model *model, const char *path, bool recall)
+static bool add_capture(struct model *model, const char *path, bool use_saved_names)
 {
     struct capture capture;
     char *problem = capture_open(&capture, path);
     bool sound = !problem;
-    if (sound && recall)
+    if (sound && use_saved_names)
         saved_restore(path, &capture, &model->modules);
     else if (sound && !model->ignores_saved_names)
         model->ignores_saved_names = saved_exist(path);
@@ -58,8 +58,8 @@ static bool add_capture(struct model *model, const char *path, bool recall)
     return sound;
 }
 
-bool inputs_load(struct model *model, char **arguments, bool recall, const char *const *outputs,
-                 size_t output_count)
+bool inputs_load(struct model *model, char **arguments, bool use_saved_names,
+                 const char *const *outputs, size_t output_count)
 {
     strings paths = {0};
     files seen = {0};
@@ -67,7 +67,8 @@ bool inputs_load(struct model *model, char **arguments, bool recall, const char 
     for (; sound && *arguments; arguments++)
         sound = expand(*arguments, &paths);
     for (size_t i = 0; sound && i < paths.count; i++)
-        sound = is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i], recall);
+        sound =
+            is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i], use_saved_names);
     size_t captures = seen.count;
     for (size_t i = 0; sound && i < output_count; i++, seen.count = captures) {
         sound = !is_repeat(&seen, outputs[i]);

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-/* A stack's key is a hash already. */
+/* A stack's key is a hash already, so uthash need not compute one. */
 #define FIND_BY_KEY(table, key, found) \
     HASH_FIND_BYHASHVALUE(hh, table, &(key), sizeof(key), (unsigned)(key).calls, found)
 #define ADD_BY_KEY(table, item) \
@@ -43,7 +43,7 @@ static char *command_line(const struct capture_command *command)
     return line;
 }
 
-/* Each hit spared the driver one allocation and one free, which costs about as much. */
+/* Each cache hit saved one allocation in the driver, and one free, which costs about the same. */
 static uint64_t estimate_saving(const struct capture_header *header)
 {
     const struct capture_times *times = &header->times;
@@ -64,7 +64,8 @@ static void add_times(struct times *sum, const struct capture_header *header)
     count_add(&sum->saved_ns, estimate_saving(header));
 }
 
-/* Peaks of different processes do not add up, so only one of them is divided among the sites. */
+/* Peaks of different processes do not add up, so the sites' bytes_at_peak come from the process
+ * with the largest. */
 static void note_peak_process(struct model *model, const struct process *process)
 {
     if (process->peak_live_bytes <= model->totals.peak_live_bytes)
@@ -195,7 +196,7 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
         count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
     }
     add_share(merge->model, site, record);
-    /* A live file's counters may be a step apart. */
+    /* A running process may have updated one counter and not yet the other. */
     if (record->allocations > unfreed.blocks)
         count_add(&merge->model->totals.frees, record->allocations - unfreed.blocks);
     add_usage(merge->model, record);
@@ -319,7 +320,7 @@ void model_add(struct model *model, const struct capture *capture)
         merge.modules[i] = modules_get(&model->modules, i ? capture->modules.items[i - 1] : NULL,
                                        capture->header->start_ns);
 
-    /* A record is written before the call that it is for, which may then fail. */
+    /* The library writes a record before the call, so it is empty if the call failed. */
     for (size_t i = 0; i < capture->sites.count; i++) {
         if (capture->sites.items[i]->allocations || capture->sites.items[i]->live_blocks)
             merge.sites[i] = add_site(&merge, capture->sites.items[i]);

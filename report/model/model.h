@@ -15,9 +15,9 @@ typedef VECTOR(int64_t) number_set; /* ascending */
 
 /* Host time, summed over threads. */
 struct times {
-    uint64_t allocating_ns, freeing_ns; /* neither includes: */
+    uint64_t allocating_ns, freeing_ns; /* without waiting_ns */
     uint64_t waiting_ns;                /* in frees, for the GPU's earlier work */
-    uint64_t unsplit_frees;             /* their waiting counts as freeing */
+    uint64_t unsplit_frees;             /* frees whose wait is in freeing_ns */
     uint64_t saved_ns;                  /* by the pool: an estimate, and 0 without one */
 };
 
@@ -59,7 +59,7 @@ struct process {
     struct out_of_memory *out_of_memory; /* NULL without one */
 };
 
-/* What ranks are compared by, weightiest first. */
+/* What ranks are compared by, most important first. */
 enum rank_measure {
     RANK_UNFINISHED,
     RANK_LEAKED,
@@ -87,7 +87,7 @@ struct stack_key {
 };
 
 struct site {
-    struct stack_key key; /* with the kind and the range */
+    struct stack_key key; /* the kind and range are hashed in */
     char id[17];
     char look[17]; /* the same for sites that a reader could not tell apart */
     enum capture_kind kind;
@@ -98,20 +98,20 @@ struct site {
     struct amount allocated;
     uint64_t peak_live_bytes, peak_live_blocks;
     uint64_t bytes_at_peak;            /* its part of the peak of the model's `peak_process` */
-    struct amount live;                /* in the end, or now, whatever the rules say */
+    struct amount live;                /* at the end, or now; ignores the rules */
     uint64_t lifetimes, lifetime_logs; /* as in the capture */
     uint64_t typical_bytes;            /* the mean */
-    uint64_t typical_lifetime_ns; /* the geometric mean of a sample of the freed; 0 without one */
-    bool churns;                  /* many allocations, and few of them live at once */
-    bool grows;                   /* its own peak kept rising through the run of some process */
-    struct amount leaked;         /* never freed, and hidden by no rule */
-    struct amount unproven;       /* of those, live in a process that had not exited */
-    uint64_t reclaimed_blocks;    /* of those never freed, taken by their context's end */
-    struct amount suppressed;     /* never freed, and hidden by one of: */
-    const char *suppression;      /* the user's pattern */
-    struct owner owner;           /* a built-in rule */
-    struct amount in_baseline;    /* what it has for this place in the source */
-    bool excused;                 /* and that covers the leak */
+    uint64_t typical_lifetime_ns;      /* geometric mean of a sample of freed blocks, or 0 */
+    bool churns;                       /* many allocations, and few of them live at once */
+    bool grows;                /* its own peak kept rising through the run of some process */
+    struct amount leaked;      /* never freed, and hidden by no rule */
+    struct amount unproven;    /* of those, live in a process that had not exited */
+    uint64_t reclaimed_blocks; /* of those never freed, taken by their context's end */
+    struct amount suppressed;  /* never freed, but hidden by a rule */
+    const char *suppression;   /* the user's rule that hid it, or NULL */
+    struct owner owner;        /* the built-in rule that hid it, if any */
+    struct amount in_baseline; /* what the baseline allows here */
+    bool excused;              /* the baseline covers the whole leak */
     UT_hash_handle hh;
 };
 
@@ -123,7 +123,7 @@ struct kernel {
 };
 
 struct bad_free {
-    struct stack_key key; /* with the next three */
+    struct stack_key key; /* the next three are hashed in */
     enum capture_misuse misuse;
     uint32_t code;
     const struct site *site; /* NULL if unknown */
@@ -140,7 +140,7 @@ struct usage {
     struct amount allocated;
 };
 
-/* What one owner or one of the user's patterns hid. */
+/* Memory that was never freed but is no leak, by one built-in rule or one of the user's. */
 struct exemption {
     struct owner owner;
     const char *suppression;
@@ -172,7 +172,7 @@ struct model {
     struct hunt hunt;
     strings incomplete_reasons, notes;
 
-    bool ignores_saved_names; /* some capture has them; see saved.h */
+    bool ignores_saved_names; /* a capture has saved names that were not asked for */
 
     struct module *modules;
     struct site *site_table;

@@ -37,7 +37,8 @@ static uint64_t median_of(const struct model *model, enum rank_measure measure)
     return median;
 }
 
-/* A rank that does too little is as telling as one that does too much; one that leaks less is not.
+/* A peak or an allocation count stands out when it is low too. A leak stands out only when it is
+ * high.
  */
 static double ratio_to(uint64_t median, uint64_t value, enum rank_measure measure)
 {

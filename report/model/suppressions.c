@@ -16,7 +16,8 @@ enum {
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-/* Text pasted from a web page brings no-break spaces, and joined files bring inner marks. */
+/* Text pasted from a web page brings no-break spaces, and concatenated files bring byte-order
+ * marks. */
 static char *trim(char *text)
 {
     static const char *const blanks[] = {" ", "\t", "\xc2\xa0", byte_order_mark};

@@ -13,7 +13,7 @@ struct timeline {
 /* From the first CUDA call to the exit. Without an exit, as far as the capture's slots go. */
 uint64_t timeline_duration(const struct capture *capture);
 
-/* Covers all of that time. The caller frees `points`. */
+/* The points cover timeline_duration. The caller frees `points`. */
 void timeline_read(struct timeline *timeline, const struct capture *capture);
 
 /* The first point with the most live bytes. */

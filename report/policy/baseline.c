@@ -57,8 +57,9 @@ char *baseline_load(tallies *baseline, const char *path)
     return problem;
 }
 
-/* The ways in which a leak may be an old one, surest first. An edit moves a call within its
- * function, so the position only helps to choose among the entries of one route. */
+/* The ways in which a leak can match a baseline's entry, most certain first. An edit moves a call
+ * within its function, so the position only helps to choose among entries with the same functions.
+ */
 enum likeness {
     UNTOUCHED,
     MOVED,   /* the same amount, elsewhere in the same functions */
@@ -80,7 +81,8 @@ static bool alike(enum likeness likeness, const struct tally *old, const struct 
            (same_position || likeness == MOVED || likeness == MOVED_AND_RESIZED);
 }
 
-/* The leak is credited with all that is left of the entry, but uses up only what it needs. */
+/* Adds all that is `left` of an entry to the leak's `known`, but takes from the entry only what the
+ * leak needs. */
 static void draw(struct amount *known, struct amount needed, struct amount *left)
 {
     struct amount lacking = amount_less(needed, amount_least(needed, *known));
@@ -103,7 +105,8 @@ struct amount *baseline_match(const tallies *baseline, const tallies *leaks)
                 if (!left[j].blocks || !alike(likeness, &baseline->items[j], leak))
                     continue;
                 draw(&known[i], leak->leaked, &left[j]);
-                /* A sure pair is closed: what one leak shrank by must not excuse another. */
+                /* A certain match uses up the entry, so that a leak which shrank cannot excuse a
+                 * new one. */
                 if (likeness <= RESIZED)
                     left[j] = (struct amount){0};
                 settled[i] = likeness <= RESIZED || amount_covers(known[i], leak->leaked);

@@ -28,8 +28,8 @@ static bool same_counts(const struct tally *a, const struct tally *b)
            a->peak_live_bytes == b->peak_live_bytes;
 }
 
-/* Sites that allocate the same are likelier to be one call than sites in the same position, which
- * an edit may have handed from one call to the next. */
+/* What must be equal for two sites to pair, most certain first. Equal allocations count for more
+ * than an equal position, since an edit can move one call to where another was. */
 static const struct {
     bool route, position, allocations;
 } likenesses[] = {

@@ -33,7 +33,7 @@ struct finding {
     const struct stack *stack; /* for a budget, of the site that spent most; may be NULL */
     const struct tally *tally; /* NULL for a budget or a bug */
     struct amount known;       /* what the baseline has for the tally */
-    const struct bug *bug;     /* a bug hunt's, which no baseline excuses */
+    const struct bug *bug;     /* from a hunt; no baseline excuses it */
 };
 
 struct gate {
@@ -44,11 +44,11 @@ struct gate {
     size_t failures[FINDING_TYPES];
     struct amount fresh, known; /* leaked beyond the baseline, and within it */
     bool empty, incomplete;     /* whether allowed or not */
-    bool unobserved;            /* one of those, and not allowed */
-    int status;                 /* but for the command's own */
+    bool unobserved;            /* empty or incomplete, and not allowed */
+    int status;                 /* the exit status, if the command succeeded */
 };
 
-/* Also tells the model's sites and bad frees how they stand to the baseline. */
+/* Also sets `excused` and `in_baseline` in the model's sites and bad frees. */
 void gate_judge(struct gate *gate, struct model *model, const struct demands *demands,
                 int command_status);
 void gate_free(struct gate *gate);

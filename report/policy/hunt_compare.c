@@ -7,7 +7,7 @@
 struct mismatch {
     const struct digest *ours, *theirs; /* the pair that was taken first */
     uint64_t count;
-    uint64_t balance; /* our contents less theirs: 0 if they only changed places */
+    uint64_t balance; /* our hashes minus theirs: 0 if only their order differs */
 };
 
 struct comparing {
@@ -16,7 +16,8 @@ struct comparing {
     struct comparison counts;
 };
 
-/* Parallel algorithms leave behind whatever their threads' timing made of it. */
+/* A library's temporary buffers differ between runs, since their contents depend on thread timing.
+ */
 static bool is_scratch(const struct site *site)
 {
     static const char *const temporaries[] = {"^thrust::*temporary_", "^at::cuda::cub::"};
@@ -104,7 +105,7 @@ static void compare_logs(struct comparing *state, const struct digest_log *ours,
         struct bug bug = bug_of(ours, series, &mismatch);
         if (!bug.call && bug.site && is_scratch(bug.site)) {
             state->counts.scratch += mismatch.count;
-        } else if (!mismatch.balance) { /* threads that share a site race for its ordinals */
+        } else if (!mismatch.balance) { /* threads allocated in another order */
             state->counts.reordered += mismatch.count;
         } else if (bug_rule_for(&bug, state->rules)) {
             bugs_add(&state->model->hunt, bug);
@@ -121,7 +122,7 @@ static void compare_logs(struct comparing *state, const struct digest_log *ours,
         bugs_add(&state->model->hunt, first);
 }
 
-/* The ways in which two processes of one rank may be the same one, surest first. */
+/* The ways in which two processes of one rank may be the same one, most certain first. */
 enum likeness {
     SAME_COMMAND_AND_CONTENTS,
     SAME_CONTENTS,
@@ -190,7 +191,7 @@ void hunt_compare(struct model *model, const struct model *other, const struct s
 
     struct comparison *all = &hunt->comparison;
     const struct comparison *counts = &state.counts;
-    /* One run that had nothing in common with the first must not hide behind the others. */
+    /* Keep the lowest count, so that a run with nothing in common with the first is noticed. */
     if (!all->runs || counts->compared < all->compared)
         all->compared = counts->compared;
     all->runs += all->runs ? 1 : 2;

@@ -1,5 +1,5 @@
-/* Holds one run's digests against another's. Processes are paired first, then each one's buffers by
- * their origin and ordinal. What differs for a harmless reason is counted, and raises no alarm. */
+/* Compares two runs' digests. Processes are paired first, then each one's buffers by
+ * their origin and ordinal. What differs for a harmless reason is counted, but is no bug. */
 #pragma once
 
 #include "model/model.h"

@@ -1,4 +1,5 @@
-/* What is left of a run once its addresses no longer matter. */
+/* A run's counts by tally, which need no binaries. Made from a model, a JSON report or a baseline.
+ */
 #pragma once
 
 #include "policy/tally.h"

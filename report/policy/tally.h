@@ -1,5 +1,5 @@
-/* Sites as they are known after an edit, which changes their ids: by the names of the functions
- * that led to them. Baselines and diffs are made of these. */
+/* A tally identifies sites by the names of the functions in their stacks. Unlike a site's id, that
+ * survives an edit to those functions. Baselines and diffs are made of these. */
 #pragma once
 
 #include "model/model.h"
@@ -7,7 +7,7 @@
 /* The sites, or the bad frees, of one place in the source. The copies that a compiler makes of a
  * call are one tally, and so are all the blocks of one call into a library. */
 struct tally {
-    uint64_t route;    /* a hash of the next two */
+    uint64_t route;    /* a hash of `kind` and `functions` */
     char *kind;        /* of memory, or of misuse */
     strings functions; /* from the headline outwards; a module stands in for a nameless one */
     uint64_t position; /* a hash of where in each of them the call lies */
@@ -16,7 +16,7 @@ struct tally {
     struct amount leaked; /* proven leaks, or bad frees as blocks of no size */
     uint64_t peak_live_bytes;
 
-    /* Of a model's tallies only. */
+    /* Set only in tallies made from a model. */
     VECTOR(struct site *) sites;
     VECTOR(struct bad_free *) bad_frees;
     const struct stack *stack;
@@ -37,6 +37,6 @@ tallies tallies_of_leaks(const struct model *model); /* and of bad frees */
 tallies tallies_of_sites(const struct model *model);
 void tallies_free(tallies *list);
 
-/* Whether they start in one function, and one's callers are the other's with some left out. An edit
- * does that when it makes or unmakes a tail call. */
+/* Whether both start in the same function, and one's callers are a subsequence of the other's. That
+ * happens when an edit adds or removes a tail call. */
 bool tallies_related(const struct tally *a, const struct tally *b);

@@ -7,7 +7,7 @@
 enum role {
     ROLE_PROGRAM,
     ROLE_RUNTIME,            /* the CUDA runtime and driver */
-    ROLE_CUDA_LIBRARY,       /* cuBLAS and its kin */
+    ROLE_CUDA_LIBRARY,       /* cuBLAS, cuDNN, NCCL and so on */
     ROLE_SUPPORT,            /* Thrust, CUB, libcu++ and the C++ library */
     ROLE_FRAMEWORK_INTERNAL, /* a framework's allocator and dispatcher */
     ROLE_FRAMEWORK,          /* the rest of a framework */
@@ -22,13 +22,13 @@ struct frame {
     char *file;       /* NULL if unknown, and then line is 0 */
     int line, column;
     int function_line; /* where the function starts */
-    bool inlined;      /* into the next frame */
-    bool is_named;     /* by the process: see named.h */
+    bool inlined;      /* into its caller, the next frame */
+    bool is_named;     /* Python or Julia: see named.h */
     bool is_python;
     const struct module *module;
     uint64_t offset; /* of the return address */
     enum role role;
-    const char *vendor; /* the library or framework, for their roles: "cuBLAS" */
+    const char *vendor; /* "cuBLAS", "PyTorch"; NULL outside libraries and frameworks */
 };
 
 typedef VECTOR(struct frame) frames;

@@ -39,7 +39,7 @@ static bool find_code(Elf *elf, uint64_t address, struct code *code)
     return false;
 }
 
-/* On x86-64 this also takes some operands for calls. That only skips numbers. */
+/* On x86-64 some operand bytes are mistaken for calls. That only leaves gaps in the numbering. */
 static enum call call_at(const struct code *code, uint64_t address)
 {
     if (address < code->start || address >= code->end || code->end - address < X86_DIRECT_SIZE)
@@ -90,7 +90,8 @@ static uint64_t positions_at(struct units *units, Dwarf_Addr address, const char
     return hash;
 }
 
-/* Adds the call's number among those of its function that DWARF does not tell from it. */
+/* Several calls in a function may share a line and column, as in a macro. Hashes in which of them
+ * this one is. */
 static uint64_t hash_ordinal(struct module *module, uint64_t offset, const char *symbol,
                              uint64_t positions)
 {
@@ -118,7 +119,7 @@ uint64_t identity_of(struct module *module, const struct location *location,
                      const struct symbol *symbol)
 {
     const struct frame *outermost = &location->frames.items[location->frames.count - 1];
-    /* An update of libc is an unrelated edit. */
+    /* Updating libc must not change any site's id. */
     if (outermost->role == ROLE_SYSTEM)
         return 0;
 
@@ -133,7 +134,8 @@ uint64_t identity_of(struct module *module, const struct location *location,
     return hash_number(hash, symbol ? symbols_namesakes(module->symbols, symbol) : 0);
 }
 
-/* Returns 0 if the file has no such line. */
+/* Hashes a line's text, and how many lines up to it have that text. Returns 0 if there is no such
+ * line. */
 static uint64_t hash_line(const char *path, int number)
 {
     FILE *file = fopen(path, "re");

@@ -74,7 +74,8 @@ static const char *open_file(struct module *module, const char *path)
     *data = module;
     module->debug_file = elf_has_dwarf(module->elf) ? NULL : search_find(module, true);
     module->symbols = symbols_index(handle);
-    /* libc is in every stack, its lines tell nothing, and unpacking them would triple our time. */
+    /* Skip libc's DWARF: its lines are of no use, and decompressing it would triple the tool's run
+     * time. */
     Dwarf *dwarf =
         role_is_system(module->name) ? NULL : dwfl_module_getdwarf(handle, &module->dwarf_bias);
     if (dwarf)

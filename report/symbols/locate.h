@@ -9,5 +9,6 @@ void modules_allow_debuginfod(void);
 
 const struct location *module_locate(struct module *module, uint64_t offset);
 
-/* Takes over frames that were saved at the run, unless the module can still give them itself. */
+/* Takes over frames that were saved in the capture. Returns false, and leaves them, if the binary
+ * is readable or the address is known. */
 bool module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity);

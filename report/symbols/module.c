@@ -39,7 +39,8 @@ struct module *modules_get(struct module **table, const struct capture_module *r
     for (size_t i = 0; i < id_size; i++)
         sprintf(id + 2 * i, "%02x", record->build_id[i]);
 
-    /* Two runs of a file that has changed since may have been of two builds. */
+    /* Without a build id, a file that was written after two runs may have been a different build in
+     * each, so the runs do not share its module. */
     char *key = suspect ? compose("suspect %" PRIu64 " %s", run_start_ns, file)
                         : compose("%s %s", id, file);
     struct module *module;

@@ -23,7 +23,7 @@ struct module {
     char *key, *file;
     uint8_t build_id[sizeof((struct capture_module *)0)->build_id], build_id_size;
     bool opened;
-    bool unnamed;           /* the problem has left some frame without its names */
+    bool unnamed;           /* some frame has no names, because of `problem` */
     const char *debug_file; /* from the search path, until libdwfl has asked for it */
     Dwfl *dwfl;
     Elf *elf;
@@ -34,7 +34,8 @@ struct module {
     UT_hash_handle hh;
 };
 
-/* Takes over `key`, and finds its module. True if that is new, with only its path and name set. */
+/* Finds or adds the module with that key, and takes over `key`. Returns true for a new one, which
+ * has only its path and name set. */
 bool modules_add(struct module **table, char *key, const char *file, struct module **found);
 
 /* Finds or adds the module of a record, or for NULL the one of generated code. */

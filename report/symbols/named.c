@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* Sets `file` only if it may still be read as the source that ran. */
+/* Sets `file` only if the source has not been written since the run began. */
 static struct module *module_of(struct module **table, const char *file, uint64_t run_start_ns)
 {
     struct stat status;

@@ -1,4 +1,5 @@
-/* Frames of Python and Julia, which the process named itself. A source file is their module. */
+/* "Named" frames are those of Python and Julia: the capture holds their names, not addresses. Their
+ * module is their source file. */
 #pragma once
 
 #include "symbols/module.h"

@@ -26,7 +26,7 @@ struct clue {
     {ROLE_CUDA_LIBRARY, MODULE_NAME, vendor, {"^lib" prefix}}, \
     {ROLE_CUDA_LIBRARY, API, vendor, {prefix}}
 
-/* The first clue that fits decides. */
+/* The first row that matches decides. */
 static const struct clue clues[] = {
     {ROLE_SYSTEM, MODULE_NAME, NULL,
      {"^libc.so", "^libc-2.", "^libpthread.so", "^libpthread-2.", "^libdl.so", "^libdl-2.",

@@ -95,7 +95,7 @@ void saved_write(const char *path, const struct capture *capture, struct module 
     int fd = saved_exist(path) ? -1 : open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return;
-    if (lseek(fd, 0, SEEK_END) <= 0) { /* the mark of a process that found no room */
+    if (lseek(fd, 0, SEEK_END) <= 0) { /* an empty file means that the disk was full */
         close(fd);
         return;
     }

@@ -6,10 +6,10 @@
 #include "capture/reader.h"
 #include "symbols/module.h"
 
-/* For a process that has ended or is exiting. Leaves a file that has them already alone. */
+/* For a process that has ended or is exiting. Does nothing if the file has saved names already. */
 void saved_write(const char *path, const struct capture *capture, struct module **modules);
 
 bool saved_exist(const char *path);
 
-/* Gives them to those of the capture's modules that cannot be read, before it is merged. */
+/* Uses the saved names for the modules whose binaries cannot be read. Call it before model_add. */
 void saved_restore(const char *path, const struct capture *capture, struct module **modules);

@@ -89,14 +89,14 @@ static bool fits(const char *path, const struct module *module, bool with_dwarf)
 
 const char *search_find(const struct module *module, bool with_dwarf)
 {
-    /* Nothing else could prove that a file is the one that ran. */
+    /* Only a build id can prove that a file is the one that ran. */
     if (!module->build_id_size)
         return NULL;
     static size_t listed;
     for (; listed < roots.count; listed++)
         list_files(roots.items[listed]);
 
-    /* Whole binaries first. The key starts with the id. */
+    /* Whole binaries come before debug files. A module's key starts with its build id in hex. */
     const char *name = base_name(module->file), *id = module->key, *found = NULL;
     int rest = 2 * module->build_id_size - 2;
     char *endings[] = {

@@ -7,7 +7,7 @@
 bool search_add(const char *directories);
 
 /* A file in them that has the module's build id, and DWARF if that is asked for; NULL if there is
- * none. It may lie at any depth, under the module's name or filed by its id. */
+ * none. It may lie at any depth, under the module's name or as .build-id/xx/yyyy. */
 const char *search_find(const struct module *module, bool with_dwarf);
 
 bool elf_has_dwarf(Elf *elf);

@@ -25,7 +25,7 @@ static size_t find_end(const struct stack *stack)
         if (!all[i]->is_named && all[i]->short_name && !strcmp(all[i]->short_name, "main"))
             return i + 1;
     }
-    /* A stripped program's _start has no name, but it is what calls libc from the very top. */
+    /* A stripped program's _start has no name. It is the outermost frame, and calls libc. */
     if (!stack->truncated && end > 2 && !all[end - 1]->function &&
         all[end - 2]->role == ROLE_SYSTEM)
         end--;
@@ -34,33 +34,34 @@ static size_t find_end(const struct stack *stack)
     return end;
 }
 
-/* The program's innermost frame. A framework's first telling frame stands in for it, unless the
- * program calls the framework directly and has a line to show. */
+/* The headline is the program's innermost frame. If a framework lies below it and it has no line,
+ * the framework's innermost named frame says more. */
 static size_t find_headline(const struct stack *stack)
 {
-    bool telling = false, named = false;
+    bool in_framework = false, named = false;
     size_t best = 0;
     for (size_t i = 0; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
         enum role role = stack_role(stack, i);
-        if (role == ROLE_PROGRAM && (!telling || frame->file))
+        if (role == ROLE_PROGRAM && (!in_framework || frame->file))
             return i;
         if (role == ROLE_INTERPRETER && named)
             break;
-        if (role == ROLE_FRAMEWORK && (!telling || (!named && frame->function))) {
-            telling = true;
+        if (role == ROLE_FRAMEWORK && (!in_framework || (!named && frame->function))) {
+            in_framework = true;
             named = frame->function;
             best = i;
         }
-        /* Failing both, the outermost entry point is the most that can be said. */
-        if (!telling && frame->function && role != ROLE_INTERPRETER && role != ROLE_SYSTEM)
+        /* With neither, use the outermost library function that has a name. */
+        if (!in_framework && frame->function && role != ROLE_INTERPRETER && role != ROLE_SYSTEM)
             best = i;
     }
     return best;
 }
 
-/* With named frames, the program's innermost line: an extension that was installed is no part of
- * it, and one without lines says less than its caller. Failing that, a package's innermost. */
+/* With Python or Julia frames, the headline is the program's innermost frame that has a line.
+ * Installed extensions do not count as the program. Failing that, it is the innermost Python or
+ * Julia frame. */
 static size_t find_named_headline(const struct stack *stack, size_t first_named)
 {
     for (size_t i = 0; i < stack->end; i++) {
@@ -85,7 +86,8 @@ void stack_build(struct stack *stack, const struct location *const *locations, s
     size_t inner = 0, first_named = SIZE_MAX;
     while (inner < count && !locations[inner]->frames.items->is_named)
         inner++;
-    /* Python calls nothing but through its interpreter. */
+    /* Python always calls through its interpreter. If the native frames do not end there, some are
+     * missing. */
     stack->has_gap = truncated && inner && inner < count &&
                      locations[inner]->frames.items->is_python &&
                      !frame_is_interpreter_glue(locations[inner - 1]->frames.items);

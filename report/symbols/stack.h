@@ -15,18 +15,18 @@ struct stack {
 void stack_build(struct stack *stack, const struct location *const *locations, size_t count,
                  bool truncated);
 
-/* In a stack with named frames, whether this one only shows how the interpreter got there. That
- * changes as code warms up. */
+/* Whether the frame is the interpreter's own, or generated code. Stacks with Python or Julia frames
+ * leave these out, since they change as the interpreter optimises. */
 bool frame_is_interpreter_glue(const struct frame *frame);
 
 /* NULL for an empty stack. */
 const struct frame *stack_headline(const struct stack *stack);
 
-/* A frame's role, seen with its callers: the helpers of a statically linked library have names
- * that tell nothing, so they take the role of the entry point above them. */
+/* A frame's role, given its callers. The internal functions of a statically linked library cannot
+ * be recognised by name, so they take the role of the entry point above them. */
 enum role stack_role(const struct stack *stack, size_t index);
 
-/* Whether a frame above the headline says something about the program. */
+/* Whether a frame is worth showing: it is the program's, or a framework's with a name. */
 bool stack_is_informative(const struct stack *stack, size_t index);
 
 /* The framework's operation that allocated, below the headline; NULL if there is none. One line of

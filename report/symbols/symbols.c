@@ -15,7 +15,7 @@ struct symbols {
     VECTOR(struct local) locals; /* filled at the first need */
 };
 
-/* Of the aliases at one address, the best known name sorts last. */
+/* Of the aliases at one address, a global name sorts last, and is the one found. */
 static int compare_symbols(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
@@ -59,7 +59,7 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint64_t addres
     return count && address - all[count - 1].start < all[count - 1].size ? &all[count - 1] : NULL;
 }
 
-/* A word at a time: a large library has tens of megabytes of names. */
+/* Hashes 8 bytes at a time, because a large library has tens of megabytes of names. */
 static uint64_t name_key(const char *name)
 {
     uint64_t key = 0;

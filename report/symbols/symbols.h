@@ -14,7 +14,8 @@ struct symbol {
 struct symbols *symbols_index(Dwfl_Module *module);
 void symbols_free(struct symbols *symbols);
 
-/* Never the merely nearest symbol: in a stripped library that is another function. */
+/* NULL unless a symbol covers the address. In a stripped library the nearest symbol is usually
+ * another function. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
 
 /* How many static functions of the same name come before this one. */

@@ -91,7 +91,7 @@ static size_t common_frames(const struct stack *a, const struct stack *b)
 }
 
 /* Where a program allocates through one helper, many sites have the same headline. This names the
- * callers at which the stack parts from the others'. */
+ * callers at which the stack differs from the others'. */
 static const char *telling_callers(struct typesetter *ts, const struct stack *stack,
                                    struct site *const *others, size_t count, size_t width)
 {

@@ -162,7 +162,7 @@ const char *typeset_frame(struct typesetter *ts, const struct frame *frame, size
         return "(no stack)";
     if (!frame->function)
         return typeset_place(ts, frame, width);
-    /* Where in a framework the call lies is of no use to its users. */
+    /* A framework's own source line is of no use to its users. */
     if (frame->role == ROLE_FRAMEWORK)
         return typeset_function(ts, frame, width);
     size_t name = printable_width(frame->short_name) + strlen(" at ");

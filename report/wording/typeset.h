@@ -20,8 +20,8 @@ struct view {
     const struct grouping *by; /* NULL for the usual tables */
     bool colour;
     size_t width;            /* of the terminal; 0 without one */
-    const char *captures;    /* printable shell words that name them; NULL if none were kept */
-    const struct gate *gate; /* only text and json can do without */
+    const char *captures;    /* their paths as shell words; NULL if none were kept */
+    const struct gate *gate; /* may be NULL for all but JUnit and SARIF */
     const char *root;        /* see repository.h; needed with the gate */
     bool checking;           /* the gate decides the exit status */
     const char *unwritten;   /* files that could not be written, for the verdict; may be NULL */
@@ -82,5 +82,5 @@ size_t typeset_row(struct typesetter *ts, const char *head, const char *label);
 /* A line that says what was left out. */
 void typeset_omit(struct typesetter *ts, const char *what);
 
-/* Whether any device but the first was used, so that its number is worth saying. */
+/* Whether any device but the first was used, so that labels should name devices. */
 bool typeset_names_devices(const struct typesetter *ts);

@@ -8,7 +8,7 @@ enum {
 
 typedef VECTOR(size_t) indices;
 
-/* The call that the headline made, the headline, and those of its callers that tell something. */
+/* The call that the headline made, the headline, and its informative callers. */
 static indices pick_frames(struct typesetter *ts, const struct stack *stack, size_t most,
                            size_t *cut)
 {

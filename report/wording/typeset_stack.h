@@ -3,6 +3,6 @@
 
 #include "wording/typeset.h"
 
-/* Prints about `most` frames, and returns the number of lines. A stack that would only repeat its
- * headline has none. */
+/* Prints about `most` frames, and returns the number of lines. Prints nothing if the stack would
+ * only repeat its headline. */
 size_t typeset_stack(struct typesetter *ts, const struct stack *stack, size_t most);

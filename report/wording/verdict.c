@@ -39,7 +39,7 @@ static const char *on_exemptions(struct typesetter *ts)
                           : NULL);
 }
 
-/* Only a whole record with allocations in it can earn the words "no leaks". */
+/* Says "no leaks" only if the record is complete and has allocations. */
 static const char *without_leaks(struct typesetter *ts, bool *clean)
 {
     const struct model *model = ts->model;
@@ -74,7 +74,7 @@ static const char *on_leaks(struct typesetter *ts, const char **colour)
         gate ? gate->fresh : amount_less(model->totals.leaked, model->totals.unproven);
     if (fresh.blocks || fresh.bytes) {
         *colour = ts->red;
-        /* An old leak may grow in only one of the two. */
+        /* A leak in the baseline may grow in blocks alone, or in bytes alone. */
         const char *amount = !fresh.blocks  ? typeset_size(ts, fresh.bytes)
                              : !fresh.bytes ? typeset_count(ts, fresh.blocks, "block")
                                             : typeset_amount(ts, fresh);

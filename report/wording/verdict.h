@@ -5,12 +5,12 @@
 
 extern const char *const finding_names[FINDING_TYPES]; /* "leak", "bad-free" */
 
-/* The report's last line, less "gpushim: ". Sets the colour that suits it. */
+/* The report's last line, without "gpushim: ". Sets the colour that suits it. */
 const char *verdict_line(struct typesetter *ts, const char **colour);
 
-/* One sentence, less its capital and full stop. */
+/* One sentence, without its capital and full stop. */
 const char *verdict_on_finding(struct typesetter *ts, const struct finding *finding);
 
-/* NULL if the command succeeded; if the run was seen whole. */
+/* How the command failed, and why the record proves nothing. Each is NULL if all is well. */
 const char *verdict_on_command(struct typesetter *ts);
 const char *verdict_on_record(struct typesetter *ts);

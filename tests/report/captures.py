@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 TOOL = os.path.abspath(os.environ["TOOL"])
 KINDS = ["device", "pinned", "managed", "async", "vmm", "array"]
 COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
-TIMELINE, SHORTAGE, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
+TIMELINE, OUT_OF_MEMORY, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
 HUNT, FINDING, DIGEST = range(13, 16)
 NAMED_MODULE, SLOTS = 0xFFFF, 512
 HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s14Q")
@@ -120,13 +120,13 @@ class Capture:
         body = b"".join(struct.pack("<QQ", *slot) for slot in slots).ljust(16 * SLOTS, b"\0")
         self.record(TIMELINE, struct.pack("<QQ", slot_ns, len(slots)) + body)
 
-    def shortage(self, frames=(), requested=GIB, holders=(), count=1, **more):
+    def out_of_memory(self, frames=(), requested=GIB, holders=(), count=1, **more):
         """`holders` are (site, blocks, bytes, oldest age, youngest age)."""
         kind, device = KINDS.index(more.get("kind", "device")), more.get("device", 0)
         rest = [more.get(key, 0) for key in ("at_ns", "total", "free", "live", "padding", "cached")]
         fields = self.stack(frames), kind, device, count, requested, *rest, len(holders)
         rows = b"".join(struct.pack("<I4x4Q", *holder) for holder in holders)
-        self.record(SHORTAGE, struct.pack("<IHh9Q", *fields) + rows)
+        self.record(OUT_OF_MEMORY, struct.pack("<IHh9Q", *fields) + rows)
 
     def timing(self, name, of=0, calls=1, total=MS, least=MS, most=MS):
         body = struct.pack("<I4x4Q", of, calls, total, least, most)
@@ -144,9 +144,9 @@ class Capture:
     def hunt(self, check="guard", checked=0, over_limit=0):
         self.record(HUNT, struct.pack("<IIQQ", 1 + (check == "digest"), 0, checked, over_limit))
 
-    def finding(self, fault, site=0, stack=0, freed=0, number=1, kernels=(), culprit=0):
+    def finding(self, bug, site=0, stack=0, freed=0, number=1, kernels=(), culprit=0):
         """`number` is its count, size, offset, length and launches."""
-        fields = fault, site, stack, freed, *[number] * 5, *[*kernels, *[0] * 8][:8], culprit
+        fields = bug, site, stack, freed, *[number] * 5, *[*kernels, *[0] * 8][:8], culprit
         self.record(FINDING, struct.pack("<4I5Q9I4x", *fields))
 
     def digest(self, site, ordinal, value, stack=0, source=0):

@@ -1,8 +1,9 @@
 # Debian's own Python is the one that sees the readers of JUnit and SARIF that scripts/setup installs.
 report_python = find_program('/usr/bin/python3', 'python3')
 
-foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text', 'labels',
-                'ids', 'owners', 'ranks', 'search', 'suppressions', 'run', 'answers', 'live']
+foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
+                'labels', 'ids', 'builtin_rules', 'ranks', 'search', 'suppressions', 'run',
+                'answers', 'live']
   # These preload the library into programs built without a sanitizer, which none allows.
   preloads = name in ['check', 'diff', 'live']
   test('report-' + name, report_python,
@@ -12,7 +13,3 @@ foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'captu
     suite: preloads ? ['report', 'process'] : 'report',
     timeout: 300)
 endforeach
-
-test('report-names',
-  executable('report-names', 'names.c', dependencies: report_dependency),
-  suite: 'report')

@@ -15,7 +15,7 @@ int main(void) {
 }
 """
 
-SHORTAGE = """\
+OUT_OF_MEMORY = """\
 gpushim: ./app (pid 100)
 
 Out of memory, 2.5 s into the run
@@ -50,7 +50,7 @@ class AnswerTest(ProgramTest):
         self.build("app.c", SOURCE)
         return dict(self.stacks())
 
-    def shortage_report(self, capture, **more):
+    def out_of_memory_report(self, capture, **more):
         with open(self.directory / self.write("short", capture), "rb") as file:
             return self.tool("shortage-report", stdin=file, **more)
 
@@ -60,7 +60,7 @@ class AnswerTest(ProgramTest):
         return text.split(f"\n  {label:13}")[1].splitlines()[0]
 
 
-class ShortageTest(AnswerTest):
+class OutOfMemoryTest(AnswerTest):
     def test_at_once_and_in_the_end(self):
         stacks, capture = self.compiled_stacks(), Capture()
         table = capture.site(stacks[3], size=GIB)
@@ -71,8 +71,8 @@ class ShortageTest(AnswerTest):
             (again, 1, 4 * GIB, 5 * MS, 5 * MS),
         ]
         memory = {"total": 16 * GIB, "free": 2 * GIB, "live": 13 * GIB, "padding": 256 * MIB}
-        capture.shortage(stacks[1], 4 * GIB, holders, count=7, at_ns=2500 * MS, **memory)
-        self.assertEqual(self.shortage_report(capture).stdout, SHORTAGE)
+        capture.out_of_memory(stacks[1], 4 * GIB, holders, count=7, at_ns=2500 * MS, **memory)
+        self.assertEqual(self.out_of_memory_report(capture).stdout, OUT_OF_MEMORY)
 
         self.assertEqual(
             self.field("Failed", capture),
@@ -95,8 +95,8 @@ class ShortageTest(AnswerTest):
 
     def test_what_is_unknown_is_not_made_up(self):
         capture = Capture(gaps=2)
-        capture.shortage(requested=0, kind="array", device=-1)
-        text = self.shortage_report(capture).stdout
+        capture.out_of_memory(requested=0, kind="array", device=-1)
+        text = self.out_of_memory_report(capture).stdout
         self.assertIn("Request      array memory, by (no stack)\n", text)
         self.assertIn("may hold more than is listed", text)
         self.assertNotIn("free\n", text)
@@ -106,13 +106,13 @@ class ShortageTest(AnswerTest):
 
     def test_the_earliest_of_several_processes_is_named(self):
         late, early = Capture(rank=0, start_ns=SECOND), Capture(rank=1)
-        late.shortage(requested=MIB, at_ns=MS)
-        early.shortage(requested=GIB, at_ns=2 * MS)
+        late.out_of_memory(requested=MIB, at_ns=MS)
+        early.out_of_memory(requested=GIB, at_ns=2 * MS)
         self.assertIn("the first, in rank 1: 1.0 GiB", self.field("Failed", late, early))
 
     def test_a_capture_without_one_is_refused(self):
         self.assertEqual(
-            self.shortage_report(Capture(), status=2).stderr,
+            self.out_of_memory_report(Capture(), status=2).stderr,
             "gpushim: standard input: the capture has no allocation that ran out of memory\n",
         )
 

@@ -14,7 +14,7 @@ from captures import (
     NAMED_FRAME,
     NAMED_MODULE,
     RANGE,
-    SHORTAGE,
+    OUT_OF_MEMORY,
     SITE,
     STACK,
     TIMELINE,
@@ -82,11 +82,11 @@ class CaptureTest(ToolTest):
             (TIMELINE, bytes(16), "a timeline is too short"),
             (TIMELINE, struct.pack("<QQ8192x", 1, 513), "a timeline has impossible slots"),
             (TIMELINE, struct.pack("<QQ8192x", 0, 1), "a timeline has impossible slots"),
-            (SHORTAGE, bytes(8), "a shortage is too short"),
-            (SHORTAGE, struct.pack("<72xQ", 1 << 61), "a shortage is too short"),
-            (SHORTAGE, struct.pack("<IH74x", 0, 6), "a shortage is of an unknown kind"),
-            (SHORTAGE, struct.pack("<I76x", 8), "a shortage refers to no stack"),
-            (SHORTAGE, struct.pack("<72xQ40x", 1), "a shortage refers to no site"),
+            (OUT_OF_MEMORY, bytes(8), "an out-of-memory record is too short"),
+            (OUT_OF_MEMORY, struct.pack("<72xQ", 1 << 61), "an out-of-memory record is too short"),
+            (OUT_OF_MEMORY, struct.pack("<IH74x", 0, 6), "an out-of-memory record is of an unknown kind"),
+            (OUT_OF_MEMORY, struct.pack("<I76x", 8), "an out-of-memory record refers to no stack"),
+            (OUT_OF_MEMORY, struct.pack("<72xQ40x", 1), "an out-of-memory record refers to no site"),
             (NAMED_FRAME, bytes(12) + b"abc\0", "a frame's name has no end"),
             (NAMED_FRAME, b"\x02" + bytes(15), "a frame is in an unknown language"),
             (RANGE, b"12345678", "a range's name has no end"),
@@ -101,7 +101,7 @@ class CaptureTest(ToolTest):
     def test_a_second_of_what_there_is_one_of(self):
         for add, message in [
             (lambda capture: capture.timeline([]), "there are two timelines"),
-            (Capture.shortage, "there are two shortages"),
+            (Capture.out_of_memory, "there are two out-of-memory records"),
             (Capture.timing_status, "the timings have two statuses"),
         ]:
             capture = Capture()

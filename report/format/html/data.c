@@ -11,7 +11,7 @@ struct frame_table {
     json_t *numbers, *frames, *wanted_lines;
 };
 
-/* A "minor" frame is one that the page folds away at first. */
+/* A "minor" frame is one that the HTML report folds away at first. */
 static json_t *frame_index(struct frame_table *table, const struct stack *stack, size_t index,
                            json_t *object)
 {

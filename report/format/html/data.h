@@ -1,8 +1,8 @@
-/* What the HTML page is drawn from: the JSON report, with these changes.
+/* What the HTML report is drawn from: the JSON report, with these changes.
  *
- * - The stacks of sites, bad frees, shortages and findings hold indexes into "frame_table", since
- *   thousands of sites share their callers. They end before the start-up code. Any other stack is
- *   left as it is, and the page reads both kinds.
+ * - The stacks of sites, bad frees, failed allocations and bugs hold indexes into "frame_table",
+ *   since thousands of sites share their callers. They end before the start-up code. Any other
+ *   stack is left as it is, and the scripts read both kinds.
  * - "sources" has the lines around the program's own frames; see excerpts.h.
  * - "verdict" is the text report's last line, and "tone" its colour: good, unsure or bad.
  * - A bad free has a "label" in words, and "in_baseline". A kernel has a "short_name".

@@ -24,7 +24,7 @@ void excerpts_want(json_t *wanted, const struct frame *frame)
     }
 }
 
-/* A capture can name anything, so it must not make us wait on a pipe or open a device. */
+/* A capture can name any path, so open only regular files: a pipe would block. */
 static FILE *open_source(const char *path, struct stat *status)
 {
     if (stat(path, status) || !S_ISREG(status->st_mode) || !status->st_size ||

@@ -1,4 +1,5 @@
-/* The lines of source around a program's calls, for a page that is read far from the files. */
+/* The lines of source around a program's calls, so that the HTML report can show them on a machine
+ * without the files. */
 #pragma once
 
 #include "base/emit.h"

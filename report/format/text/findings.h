@@ -1,4 +1,4 @@
-/* The text report's leaks, bad frees, and memory that was set apart. */
+/* The text report's leaks, bad frees, and memory that is not counted as leaked. */
 #pragma once
 
 #include "wording/typeset.h"

@@ -49,12 +49,11 @@ static void print_unchecked(struct typesetter *ts, const struct unchecked *item)
     const struct stack *stack = item->site   ? &item->site->stack
                                 : item->call ? &item->call->stack
                                              : &(struct stack){0};
-    const char *amount =
-        typeset_count(ts, item->count,
-                      item->site ? TEXT(ts, "%s block", kinds[item->site->kind].name) : "buffer");
-    fprintf(ts->out, "  %s from %s\n%*s(%s)\n", amount,
-            typeset_frame(ts, stack_headline(stack), typeset_room(ts, 8 + strlen(amount))),
-            STACK_INDENT, "", hunt_on_reason(&ts->model->hunt, item->reason));
+    const char *noun = item->site ? TEXT(ts, "%s block", kinds[item->site->kind].name) : "buffer";
+    const char *head = TEXT(ts, "  %s from ", typeset_count(ts, item->count, noun));
+    typeset_row(ts, head, typeset_frame(ts, stack_headline(stack), typeset_room(ts, strlen(head))));
+    fprintf(ts->out, "%*s(%s)\n", STACK_INDENT, "", hunt_on_reason(&ts->model->hunt, item->reason));
+    typeset_stack(ts, stack, USUAL_FRAMES);
 }
 
 void section_unchecked(struct typesetter *ts)

@@ -16,7 +16,8 @@ enum {
 #define HOLDER_ROW "%13s%8s  "
 #define GROUP_ROW "%13s%8s%13s%10s%10s  "
 
-/* Each column shows the most of its time, so no peak is lost. Only nothing gets the lowest mark. */
+/* Each column shows the maximum of its interval, so no peak is lost. The lowest mark means 0 bytes.
+ */
 static void print_strip(struct typesetter *ts, const struct timeline *timeline, uint64_t peak)
 {
     static const char *const blocks[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -75,7 +76,7 @@ void section_peak(struct typesetter *ts)
     size_t count = 0;
     while (count < list.count && list.items[count].bytes_at_peak)
         count++;
-    /* A program's only site needs no table to be told that it held the peak. */
+    /* With only one site, the table would say nothing new. */
     if (count && list.count > 1) {
         /* One more row takes no more room than saying that it was left out. */
         size_t rows = typeset_limit(ts, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));

@@ -23,7 +23,7 @@ static int by_rank(const void *left, const void *right)
     return a->rank != b->rank ? COMPARE((unsigned)a->rank, (unsigned)b->rank) : COMPARE(a, b);
 }
 
-/* Where not all fit, those that somebody may have to look at. */
+/* Decides which rows are shown where not all fit. */
 static int by_interest(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;

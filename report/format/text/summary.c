@@ -61,7 +61,7 @@ static void print_allocations(struct typesetter *ts, bool pool_off)
     }
     const char *text = TEXT(ts, "%s, %s in all", typeset_number(ts, totals->allocated.blocks),
                             typeset_size(ts, totals->allocated.bytes));
-    /* A live file's counters may be a step apart. */
+    /* A running process may have updated one counter and not yet the other. */
     uint64_t count = totals->allocated.blocks;
     uint64_t hits = totals->cache_hits < count ? totals->cache_hits : count;
     if (hits || !pool_off)

@@ -59,7 +59,8 @@ static void print_body(struct typesetter *ts)
     section_churn_growth(ts);
     section_kernels(ts);
     section_timings(ts);
-    /* The gate's processes print nothing, so this is the first word on why one may have died. */
+    /* Under `gpushim check` a process prints no out-of-memory report of its own, so show it if the
+     * command failed. */
     if (ts->view->all || (ts->view->checking && ts->view->gate->command_status))
         section_out_of_memory(ts);
     section_exemptions(ts);

@@ -1,7 +1,7 @@
 // The flame graph's data: stacks merged from the outside in, and laid out as boxes.
 //
-// A node is {key, frame, label, value, children}. A "bundle" stands for siblings that are too narrow
-// to see; zooming into it spreads them out, so that every frame can be reached.
+// A node is {key, frame, label, value, children}. A "bundle" stands for siblings that are too
+// narrow to see; zooming into it spreads them out, so that every frame can be reached.
 
 const NARROWEST_BOX = 6; // pixels
 const BUNDLE_WIDTH = 1 / 16; // of the graph
@@ -23,7 +23,7 @@ function callTree(sites, valueOf, withLibraries) {
     const value = valueOf(site);
     const frames = withLibraries
       ? site.frames.map(frameAt)
-      : [callee(site), ...tellingFrames(site)].filter(Boolean);
+      : [callee(site), ...informativeFrames(site)].filter(Boolean);
     let node = root;
     root.value += value;
     if (!frames.length) childOf(root, "", null, "no stack").value += value;
@@ -91,7 +91,7 @@ function layOut(path, pixels) {
 
 const pathTo = (box) => (box ? [...pathTo(box.parent), box.node] : []);
 
-// As much of a path as another tree has.
+// The longest start of `path` that exists in the tree under `root`.
 function samePath(root, path) {
   const result = [root];
   for (const { key } of path.slice(1).filter((node) => !node.bundle)) {

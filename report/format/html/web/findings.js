@@ -1,9 +1,8 @@
-// What deserves attention, gravest first. A finding is {label, tone, text, detail()}, and each
+// What deserves attention, most serious first. A finding is {label, tone, text, detail()}, and each
 // source below makes a list of them.
 
 const captioned = (caption, content) => html("div", html("h3", caption), content);
 const excuse = (item) => (item.in_baseline ? " (in the baseline)" : "");
-const at = (stack) => frameLabel(headline(stack));
 
 const typeLabel = (type) => capital(type.replaceAll("-", " "));
 
@@ -36,16 +35,17 @@ function suppressedBugs() {
 function unchecked() {
   return (report.hunt?.unchecked ?? []).map((item) => {
     const stack = item.call ?? sitesById.get(item.site);
+    const where = stack && [" in ", stackLabel(stack)];
     return {
       label: "Not checked",
       tone: "unsure",
-      text: [count(item.count, "buffer"), stack && [" in ", at(stack)], `: ${item.message}`],
+      text: [count(item.count, "buffer"), where, `: ${item.message}`],
       detail: stack && (() => html("div.opened", stackView(stack))),
     };
   });
 }
 
-// Every type that has no source of its own, so a new one needs nothing here.
+// The gate's findings of every type that no other function here lists.
 function gateFindings() {
   const shownElsewhere = new Set(["bad-free", ...report.findings.map(({ type }) => type)]);
   const STACKS_SHOWN = 3;
@@ -56,12 +56,20 @@ function gateFindings() {
       ids.length > STACKS_SHOWN &&
         html("p.opened.muted", `And ${count(ids.length - STACKS_SHOWN, "more site")}.`),
     );
-  return (report.gate?.findings ?? [])
+  // Leaks from one helper may have the same message.
+  const all = report.gate?.findings ?? [];
+  const callers = ({ message, sites }) =>
+    sites.length > 0 &&
+    all.filter((other) => other.message === message).length > 1 &&
+    callerLabel(sitesById.get(sites[0]));
+  return all
     .filter(({ type }) => !shownElsewhere.has(type))
     .map((finding) => ({
       label: typeLabel(finding.type),
       tone: finding.in_baseline ? "" : "bad",
-      text: capital(finding.message) + excuse(finding),
+      get text() {
+        return [capital(finding.message), callers(finding), excuse(finding)];
+      },
       detail: finding.sites.length > 0 && (() => detail(finding.sites)),
     }));
 }
@@ -70,7 +78,7 @@ function badFrees() {
   return report.bad_frees.map((bad) => ({
     label: "Bad free",
     tone: bad.in_baseline ? "" : "bad",
-    text: [`${bad.label}, ${count(bad.count, "time")}, in `, at(bad), excuse(bad)],
+    text: [`${bad.label}, ${count(bad.count, "time")}, in `, stackLabel(bad), excuse(bad)],
     detail: () =>
       html(
         "div.opened",
@@ -80,7 +88,7 @@ function badFrees() {
   }));
 }
 
-// The sites with a weight, heaviest first.
+// A finding for each site whose `weightOf` is not 0, largest first.
 function siteFindings(label, tone, weightOf, wordsOf) {
   return report.sites
     .filter(weightOf)

@@ -1,4 +1,4 @@
-// Puts the page together. A section's function returns its content, or null if it has none.
+// Builds the report. A section's function returns its content, or null if it has none.
 
 const SECTIONS = [
   ["summary", "Summary", summarySection],
@@ -11,7 +11,7 @@ const SECTIONS = [
   ["processes", "Processes", processesSection],
 ];
 
-// A section that fails must not pass for one with nothing to say.
+// A section that fails says so, or it would look like one with nothing to report.
 function contentOf(title, make) {
   try {
     return make();

@@ -1,10 +1,10 @@
-// The data, as page_data.h describes it, and what every section needs to know about it.
+// The data, as data.h describes it, and what every section needs to know about it.
 
 const report = JSON.parse(document.getElementById("data").textContent);
 const sitesById = new Map(report.sites.map((site) => [site.id, site]));
 const peakProcess = report.processes[report.peak_process];
 
-// An "owner" is anything with a stack: `frames`, `headline` and `truncated`.
+// A "stack" is any object with `frames`, `headline` and `truncated`, such as a site.
 const frameAt = (entry) => (typeof entry === "number" ? report.frame_table[entry] : entry);
 const headline = (stack) => frameAt(stack.frames[stack.headline]);
 const moduleName = (frame) => (frame.module ? baseName(frame.module) : "generated code");
@@ -17,15 +17,16 @@ function framePlace(frame) {
 }
 
 // The headline, and those of its callers that say something about the program.
-function tells(stack, index) {
+function isInformative(stack, index) {
   return (
     index === stack.headline || (index > stack.headline && !frameAt(stack.frames[index]).minor)
   );
 }
 
-const tellingFrames = (stack) => stack.frames.filter((_, i) => tells(stack, i)).map(frameAt);
+const informativeFrames = (stack) =>
+  stack.frames.filter((_, i) => isInformative(stack, i)).map(frameAt);
 
-// The framework's function that asked. It tells apart the sites of one line of Python.
+// The framework's operation that allocated. It tells apart the sites of one line of Python.
 const callee = (stack) =>
   stack.frames
     .slice(0, stack.headline)
@@ -48,5 +49,5 @@ function processName(process) {
   return `${process.rank === null ? "" : `rank ${process.rank}, `}pid ${process.pid}`;
 }
 
-// What a process that never exited still had is not known to be a leak.
+// If a process never exited, its live blocks are not known to be leaks.
 const LEAKED = report.totals.unproven_blocks ? "Not freed" : "Leaked";

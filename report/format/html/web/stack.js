@@ -10,10 +10,10 @@ function frameLabel(frame) {
 }
 
 // Programs often allocate everything through one helper, so a label names the first caller, and any
-// further one at which sites part. Sites that never part get their ids.
+// further one at which sites differ. Sites that do not differ get their ids.
 function tellApart(sites, depth = 0) {
   const keyOf = (site) => {
-    const frame = (site.telling ??= tellingFrames(site))[depth];
+    const frame = (site.informative ??= informativeFrames(site))[depth];
     if (!frame) return "";
     const names = [frame, callee(site)].map((each) => each && frameName(each));
     return [names, framePlace(frame), site.kind, site.range].join();
@@ -27,28 +27,26 @@ function tellApart(sites, depth = 0) {
   for (const [key, group] of groups) {
     for (const site of group) {
       if (!key) site.needsId = group.length > 1;
-      else if (depth > 1 && groups.size > 1) (site.callers ??= []).push(site.telling[depth]);
+      else if (depth > 1 && groups.size > 1) (site.callers ??= []).push(site.informative[depth]);
     }
     if (key && group.length > 1) tellApart(group, depth + 1);
   }
 }
 tellApart(report.sites);
 
-function stackLabel(stack) {
-  const [own, first] = tellingFrames(stack);
+function callerLabel(stack) {
   const from = (frame) => ` from ${frame.file && frame.own ? framePlace(frame) : frameName(frame)}`;
   const via = callee(stack);
   return html(
-    "span.label",
-    frameLabel(own),
-    html(
-      "span.place",
-      via && ` via ${frameName(via)}`,
-      [first, ...(stack.callers ?? [])].filter(Boolean).map(from),
-      stack.needsId ? ` (site ${stack.id.slice(0, 6)})` : null,
-    ),
+    "span.place",
+    via && ` via ${frameName(via)}`,
+    [informativeFrames(stack)[1], ...(stack.callers ?? [])].filter(Boolean).map(from),
+    stack.needsId ? ` (site ${stack.id.slice(0, 6)})` : null,
   );
 }
+
+const stackLabel = (stack) =>
+  html("span.label", frameLabel(informativeFrames(stack)[0]), callerLabel(stack));
 
 // Null where the file could not be read.
 function excerpt(frame) {
@@ -101,7 +99,7 @@ function stackView(stack) {
     folded = [];
   }
   stack.frames.map(frameAt).forEach((frame, i) => {
-    if (!tells(stack, i)) return void folded.push(frame);
+    if (!isInformative(stack, i)) return void folded.push(frame);
     flush();
     rows.push(html("li", frameInFull(frame, frame.file && told++ < EXCERPTS)));
   });

@@ -27,7 +27,7 @@ function whoRan() {
 const figure = (label, value, remark, tone = "") =>
   html(`div.${tone}`, html("dt", label), html("dd", value), html("dd", remark));
 
-// Only the verdict may call a run clean, so a zero that it does not vouch for is not shown.
+// Shows "None" only where the verdict is clean. An incomplete record proves nothing.
 function leakFigure({
   leaked_bytes,
   leaked_blocks,

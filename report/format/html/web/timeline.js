@@ -47,7 +47,7 @@ class Plot {
   x = (index) => PLOT.left + ((this.width - PLOT.left - PLOT.right) * index) / this.live.length;
   y = (bytes) => PLOT.top + (PLOT.height - PLOT.top - PLOT.bottom) * (1 - bytes / this.most);
 
-  // In steps, since a point is the most of its time and not a sample.
+  // Drawn in steps, since a point is the maximum over an interval and not a sample.
   series(kind, points) {
     const line = points
       .map((bytes, i) => `${i ? "V" : `M${this.x(0)},`}${this.y(bytes)}H${this.x(i + 1)}`)
@@ -86,7 +86,7 @@ class Plot {
     ];
   }
 
-  // `at` counts steps, with their fractions.
+  // `at` is a time in steps, and may be fractional.
   mark(kind, at, words, textY) {
     const index = this.within(Math.floor(at)),
       x = this.x(Math.min(at, this.live.length)),

@@ -1,6 +1,5 @@
-/* Shortened names and suppression patterns, case by case. */
+/* Demangled and shortened names, case by case. */
 #include "symbols/names.h"
-#include "base/pattern.h"
 #include "base/printable.h"
 #include "base/util.h"
 
@@ -48,18 +47,6 @@ static const char *const demangled[][2] = {
     {"_Znot mangled\033", "_Znot mangled\\x1b"},
 };
 
-static const struct {
-    const char *pattern, *text;
-    bool matches;
-} patterns[] = {
-    {"oo", "food", true},     {"^oo", "food", false},     {"^fo", "food", true},
-    {"oo$", "food", false},   {"od$", "food", true},      {"^food$", "food", true},
-    {"^foo$", "food", false}, {"f*d", "food", true},      {"d*f", "food", false},
-    {"^f*o$", "foo", true},   {"ab$", "abab", true},      {"ab*b$", "ab", false},
-    {"*", "food", true},      {"*", "", false},           {"^foods", "food", false},
-    {"f?od", "food", false},  {"[]", "operator[]", true},
-};
-
 static int failures;
 
 static void expect(const char *input, char *got, const char *wanted)
@@ -97,10 +84,6 @@ int main(void)
         expect(shortened[i][0], name_shorten(shortened[i][0]), shortened[i][1]);
     for (size_t i = 0; i < LENGTH(demangled); i++)
         expect(demangled[i][0], name_demangle(demangled[i][0]), demangled[i][1]);
-    for (size_t i = 0; i < LENGTH(patterns); i++)
-        expect(patterns[i].pattern,
-               copy(pattern_matches(patterns[i].pattern, patterns[i].text) ? "match" : "none"),
-               patterns[i].matches ? "match" : "none");
     long_names_are_demangled();
     exploding_names_stay_mangled();
     return failures != 0;

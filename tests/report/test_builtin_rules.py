@@ -45,7 +45,7 @@ int main() { at::native::layer_norm(1); at::native::layer_norm(2); at::native::g
 """
 
 
-class OwnersTest(ProgramTest):
+class BuiltinRulesTest(ProgramTest):
     def outcome(self, capture):
         return {
             size: (site["owner"], site["leaked_bytes"], headline(site)["function"])
@@ -67,11 +67,17 @@ class OwnersTest(ProgramTest):
                 },
             )
             self.assertEqual(self.verdict(capture, "--no-builtin-rules"), "leaked 7 B in 3 blocks")
+            rules = self.write("rules", "leak:^main$\n")
+            self.assertEqual(
+                self.verdict(capture, "--suppressions", rules),
+                "no leaks (cuBLAS keeps 2 B until exit, which is normal; "
+                "your suppressions hide 5 B in 2 blocks)",
+            )
             text = self.text(capture)
             self.assertIn("2 B in 1 block  kept by cuBLAS: process-wide state\n", text)
             self.assertIn("1 B in 1 block  main at app.c:5\n      cublasCreate_v2  ", text)
 
-    def test_without_the_library_nothing_is_set_apart(self):
+    def test_without_the_library_nothing_counts_as_its_own(self):
         self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
         self.build("app.c", CUBLAS_USER, link="-lcublas")
         capture = self.record()

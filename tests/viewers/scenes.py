@@ -1,4 +1,4 @@
-"""Captures for the pictures' tests. Named frames give them any text without a compiler."""
+"""Captures for the tests of the HTML report and the profiles. Named frames give them any text without a compiler."""
 
 import struct
 
@@ -51,7 +51,7 @@ def training(leaks=True, **header):
 
 
 def troubled(names=("keep", "ask", "release", "kernel", "range", "--flag"), file="train.py"):
-    """Has every optional part: a shortage, a bad free, a range and kernel times."""
+    """Has every optional part: a failed allocation, a bad free, a range and kernel times."""
     keep, ask, release, kernel, label, flag = names
     totals = {"peak_live_bytes": 76 * GIB, "live_bytes": 76 * GIB, "held_bytes": 76 * GIB}
     totals["peak_held_bytes"] = 76 * GIB
@@ -62,7 +62,7 @@ def troubled(names=("keep", "ask", "release", "kernel", "range", "--flag"), file
     capture.timeline([(4 * GIB, 4 * GIB), (40 * GIB, 40 * GIB), (76 * GIB, 76 * GIB)])
     division = {"total": 80 * GIB, "free": 3 * GIB, "live": 76 * GIB, "at_ns": 2 * MS}
     holders = [(site, 19, 76 * GIB, 2 * MS, 5 * US)]
-    capture.shortage(stack(capture, (ask, 9), file=file), 4 * GIB, holders, count=3, **division)
+    capture.out_of_memory(stack(capture, (ask, 9), file=file), 4 * GIB, holders, count=3, **division)
     capture.bad_free(stack(capture, (release, 12), file=file), site)
     capture.kernel(kernel, 4)
     capture.timing(kernel, calls=4, total=8 * MS, least=MS, most=3 * MS)

@@ -12,7 +12,7 @@ from scenes import MARKUP, SOURCE, START, crowd, hunted, stack, training, troubl
 from chromium import PROGRAM, Chromium
 
 
-class PageTest(ToolTest):
+class HtmlTest(ToolTest):
     @classmethod
     def setUpClass(cls):
         cls.browser = Chromium()
@@ -125,6 +125,19 @@ class PageTest(ToolTest):
         self.click("#kernels th button", "Kernel")
         self.assertEqual(self.each("#kernels td code"), ["gemm", "relu"])
 
+    def test_rows_differ_and_labels_are_not_cut(self):
+        capture = Capture()
+        long = "a_helper_with_a_long_name_" * 6
+        for size, line in enumerate([8, 9], 1):
+            capture.site(stack(capture, ("main", line), ("layer", 5), (long, 1)), size=size)
+        capture.kernel("_Z5scaleIfEvPT_i", 2)
+        capture.kernel("_Z5scaleIdEvPT_i", 1)
+        self.show(capture)
+        expected = [f"{long} train.py:1 from train.py:5 from train.py:{line}" for line in (9, 8)]
+        self.assertEqual(self.each("#sites .label"), expected)
+        self.assertEqual(self.each("#sites .label", "e.scrollWidth - e.clientWidth"), [0, 0])
+        self.assertEqual(self.each("#kernels td code"), ["scale [float]", "scale [double]"])
+
     def test_the_keyboard_alone_will_do(self):
         self.show(training())
         self.tab_to(".plot")
@@ -177,7 +190,7 @@ class PageTest(ToolTest):
         self.each(".opener", "e.click()")
         self.assertEqual((len(self.each(".stack")), self.each(".excerpt")), (3, []))
 
-    def test_a_shortage_a_bad_free_and_kernel_times(self):
+    def test_out_of_memory_a_bad_free_and_kernel_times(self):
         self.show(troubled(), training(pid=101), "--max-peak=1G")
         self.assertEqual(
             self.one("#out-of-memory .notice"),
