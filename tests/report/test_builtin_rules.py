@@ -117,6 +117,9 @@ class BuiltinRulesTest(ProgramTest):
 
         (self.directory / "python3").rename(self.directory / "app")
         self.assertEqual(self.outcome(self.record())[2], (None, 2, "main"))
+        text = self.text(self.record())
+        for operation in "gemm", "layer_norm":  # both are called from one line
+            self.assertIn(f"  main at app.cpp:3 via at::native::{operation}\n", text)
 
 
 if __name__ == "__main__":
