@@ -252,7 +252,7 @@ size_t typeset_row(struct typesetter *ts, const char *head, const char *label)
         size_t room = count_less(line_width, indent);
         size_t length = ts->view->all ? strlen(label) : phrases_length(label, room);
         if (!ts->view->all && length > room) {
-            if (length > line_width - STACK_INDENT)
+            if (length > line_width - STACK_INDENT && length > LEAST_COLUMN)
                 length = split_length(label, typeset_room(ts, indent));
             else /* rather than be split, it moves to the left on a line of its own */
                 indent = line_width - length;

@@ -66,7 +66,9 @@ class SuppressionsTest(ProgramTest):
         )
         self.write("rules", "leak:main")
         text = self.exit_report(self.capture, env=env)
-        self.assertEqual(text.splitlines()[-1], "gpushim: no leaks (your suppressions hide 7 B in 3 blocks)")
+        self.assertEqual(
+            text.splitlines()[-1], "gpushim: no leaks (your suppressions hide 7 B in 3 blocks)"
+        )
 
     def test_a_rule_may_name_one_call(self):
         offset = self.stacks()[2][1][0][1]

@@ -62,7 +62,9 @@ def troubled(names=("keep", "ask", "release", "kernel", "range", "--flag"), file
     capture.timeline([(4 * GIB, 4 * GIB), (40 * GIB, 40 * GIB), (76 * GIB, 76 * GIB)])
     division = {"total": 80 * GIB, "free": 3 * GIB, "live": 76 * GIB, "at_ns": 2 * MS}
     holders = [(site, 19, 76 * GIB, 2 * MS, 5 * US)]
-    capture.out_of_memory(stack(capture, (ask, 9), file=file), 4 * GIB, holders, count=3, **division)
+    capture.out_of_memory(
+        stack(capture, (ask, 9), file=file), 4 * GIB, holders, count=3, **division
+    )
     capture.bad_free(stack(capture, (release, 12), file=file), site)
     capture.kernel(kernel, 4)
     capture.timing(kernel, calls=4, total=8 * MS, least=MS, most=3 * MS)

@@ -197,7 +197,9 @@ class HtmlTest(ToolTest):
             "A request for 4.0 GiB of device memory on GPU 0 failed after 2 ms."
             " 2 later requests failed too.",
         )
-        self.assertIn("Context and other processes 1.0 GiB", self.each("#out-of-memory .legend > *"))
+        self.assertIn(
+            "Context and other processes 1.0 GiB", self.each("#out-of-memory .legend > *")
+        )
         self.assertEqual(self.each("#out-of-memory td.number"), ["76.0 GiB", "19", "2 ms", "5 µs"])
         self.assertIn("Out of memory", self.each(".mark"))
         self.assertEqual(self.each("#findings .bad"), ["Bad free", "Leak", "Leak", "Max peak"])
