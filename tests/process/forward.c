@@ -12,7 +12,7 @@ static int forward(const char *name, const w *v)
     return back(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10], v[11]);
 }
 
-#define ROW(identifier, name, handler, flags)                            \
+#define ROW(identifier, name, ...)                                       \
     int identifier(PARAMETERS) __asm__(name);                            \
     int identifier(PARAMETERS)                                           \
     {                                                                    \
@@ -24,6 +24,6 @@ ROW(allocate, "cuMemAlloc_v2", NULL, 0)
 ROW(release, "cuMemFree_v2", NULL, 0)
 #else
 #include "../sim/queries.def"
-#include "harmless.def"
-#include "hooks.def"
+#include "driver/hooks.def"
+#include "driver/passthrough.def"
 #endif

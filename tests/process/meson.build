@@ -49,7 +49,7 @@ process_parts += shared_module('redirect', 'forward.c', 'redirect.c', dependenci
 process_parts += [
   shared_library('neighbour', 'neighbour.c', kwargs: process_settings,
     dependencies: without_driver),
-  shared_library('patcher', 'patcher.c', '../../shim/image.c', kwargs: process_settings,
+  shared_library('patcher', 'patcher.c', '../../shim/base/elf_image.c', kwargs: process_settings,
     dependencies: with_driver),
   shared_library('pretend', 'pretend.c'),
   shared_library('throws', 'throws.cpp', dependencies: with_driver),

@@ -2,7 +2,7 @@
  * either overwrites its first instructions or rewrites the program's GOT. */
 #include "patcher.h"
 
-#include "image.h"
+#include "base/elf_image.h"
 #include "scenario.h"
 
 #include <stdint.h>
@@ -32,7 +32,7 @@ static void *find_original(void)
 static int redirect_program(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size, (void)data;
-    EXPECT(image_redirect(module, "cuMemFree_v2", on_free));
+    EXPECT(elf_redirect(module, "cuMemFree_v2", on_free));
     return 1;
 }
 

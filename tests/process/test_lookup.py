@@ -13,7 +13,7 @@ BUILDS = SHIM, library("gpushim-O0")
 FORWARDERS = ["forward", "forward-some"]
 FRONT, BACK = library("front"), library("back")
 RUNTIME = LOOKUP, "runtime", "cuGetProcAddress_v2", 12000, 0
-TABLE = (Path(__file__).parents[2] / "shim/hooks.def").read_text()
+TABLE = (Path(__file__).parents[2] / "shim/driver/hooks.def").read_text()
 WORK = {"allocations": 10, "frees": 9, "launches": 10, "leaked_blocks": 1, "leaked_bytes": 1000}
 
 
@@ -29,7 +29,7 @@ def hooked():
 def words_of(name):
     """As the table has it. The unit tests hold that against the headers."""
     row = re.search(rf"\({re.sub('_pt(sz|ds)$', '', name)},.*", TABLE)[0]
-    return 14 if "TAKES_64_BYTES" in row else [*re.findall(r"WORDS\((\d+)", row), 6][0]
+    return 14 if "WITH_64_BYTES" in row else [*re.findall(r"words = (\d+)", row), 6][0]
 
 
 class Scopes(ProcessTest):

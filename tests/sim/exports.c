@@ -38,14 +38,14 @@ static int stand_in(const char *name, const w words[SIM_WORDS])
     return result;
 }
 
-#define ROW(identifier, name, handler, flags)                                   \
+#define ROW(identifier, name, ...)                                              \
     __attribute__((weak)) int identifier(PARAMETERS) __asm__(name);             \
     int identifier(PARAMETERS)                                                  \
     {                                                                           \
         return stand_in(name, (w[]){a, b, c, d, e, f, g, h, i, j, k, l, m, n}); \
     }
-#include "harmless.def"
-#include "hooks.def"
+#include "driver/hooks.def"
+#include "driver/passthrough.def"
 #include "queries.def"
 #undef ROW
 
@@ -53,10 +53,10 @@ static const struct {
     const char *name;
     int (*function)(PARAMETERS);
 } exports[] = {
-#define ROW(identifier, name, handler, flags) {(name), (identifier)},
-#include "hooks.def"
+#define ROW(identifier, name, ...) {(name), (identifier)},
+#include "driver/hooks.def"
 
-#include "harmless.def"
+#include "driver/passthrough.def"
 #include "queries.def"
 #undef ROW
 };

@@ -1,6 +1,6 @@
 /* No PTX runs here: every module holds C twins of the kernels in tests/kit/kernels.c,
- * examples/driver.c and shim/clear.ptx. */
-#include "clear.h"
+ * examples/driver.c and shim/cache/clear.ptx. */
+#include "cache/clear.h"
 #include "model.h"
 
 #include <stdio.h>

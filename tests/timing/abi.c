@@ -1,6 +1,6 @@
-/* Compiles only if shim/cupti_abi.h agrees with the CUPTI headers on the include path. abi.py
+/* Compiles only if shim/cupti/abi.h agrees with the CUPTI headers on the include path. abi.py
  * names their newest records: KERNEL, MEMCPY, MEMCPYPTOP and MEMSET. */
-#include "cupti_abi.h"
+#include "cupti/abi.h"
 
 #include <cupti.h>
 

@@ -5,7 +5,7 @@
  *   MOCK_TAKEN         1 if another client has subscribed
  *   MOCK_ENABLE_ERROR  what cuptiActivityEnable returns (0)
  *   MOCK_ROOM          how many records it holds before it drops them (1024) */
-#include "cupti_abi.h"
+#include "cupti/abi.h"
 #include "tap.h"
 
 #include <pthread.h>

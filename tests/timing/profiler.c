@@ -1,5 +1,5 @@
 /* A program's own profiler, which links CUPTI as PyTorch does. */
-#include "cupti_abi.h"
+#include "cupti/abi.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* steps WORD...: takes one step for each word, so that a test can spell out its program. */
-#include "cupti_abi.h"
+#include "cupti/abi.h"
 #include "kit.h"
 
 #include <dlfcn.h>

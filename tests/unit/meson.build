@@ -15,13 +15,18 @@ checked_settings += {
 libgpushim_checked = shared_library('gpushim-checked', order_sources['order'], order_sources['cache'],
   kwargs: checked_settings)
 
-model_heap = declare_dependency(sources: [files('heap.c'), pool_source],
-  include_directories: [shim_include, kit_include, include_directories('.')])
+model_heap = declare_dependency(sources: [files('shim/pool/heap.c'), pool_source],
+  include_directories: [shim_include, kit_include, include_directories('shim/pool')])
 
-test('pool', executable('pool', 'pool.c', 'pool_check.c', dependencies: model_heap,
-  override_options: ['b_ndebug=false']), suite: 'unit')
-test('index', executable('index', 'index.c', index_source,
-  include_directories: [shim_include, kit_include]), suite: 'unit')
-test('options', executable('options', 'options.c', options_source,
-  include_directories: [shim_include, kit_include]), suite: 'unit')
-test('hook-table', find_program('hook_table.py'), args: [cuda_include, libgpushim], suite: 'unit')
+# The folders are those of the code that they test.
+foreach name, sources : {
+  'hashmap': ['shim/base/hashmap.c', hashmap_source],
+  'lock': ['shim/base/lock.c', '../../shim/base/lock.c'],
+  'options': ['shim/shared/options.c', options_source],
+  'pool': ['shim/pool/pool.c', 'shim/pool/pool_check.c', 'shim/pool/heap.c', pool_source],
+}
+  test(name, executable(name, sources, include_directories: [shim_include, kit_include],
+    dependencies: threads, override_options: ['b_ndebug=false']), suite: 'unit')
+endforeach
+test('hook-table', find_program('shim/driver/hook_table.py'), args: [cuda_include, libgpushim],
+  suite: 'unit')

@@ -1,0 +1,16 @@
+/* Which memory is known to be there. A program may run on stacks of its own making, with holes
+ * between them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Finds this thread's own stack. That may read a file, so no lock is held. */
+void readable_find_stack(void);
+
+/* How many bytes from `address` on are in that stack. */
+size_t readable_in_stack(const void *address);
+
+/* Asks the kernel about the aligned word at `address`. */
+bool readable_word(uintptr_t address);

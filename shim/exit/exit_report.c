@@ -1,0 +1,155 @@
+#include "exit/exit_report.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "exit/fallback_report.h"
+#include "exit/spawn_tool.h"
+#include "record/capture_writer.h"
+#include "record/timeline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static bool reports_to(const char *word)
+{
+    return !strcmp(settings.options.report, word);
+}
+
+static void report_path(char path[PATH_MAX])
+{
+    size_t length = 0;
+    for (const char *c = settings.options.report; *c && length < PATH_MAX - 16; c++) {
+        if (c[0] == '%' && c[1] == 'p')
+            length += (size_t)snprintf(path + length, 16, "%d", getpid()), c++;
+        else
+            path[length++] = *c;
+    }
+    path[length] = '\0';
+}
+
+static bool is_open_as(int fd, const struct stat *file)
+{
+    struct stat open;
+    return fstat(fd, &open) == 0 && open.st_dev == file->st_dev && open.st_ino == file->st_ino;
+}
+
+void exit_report_prepare(void)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    if (reports_to("stderr") || reports_to("none"))
+        return;
+    report_path(path);
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && !is_open_as(STDOUT_FILENO, &file) &&
+        !is_open_as(STDERR_FILENO, &file) && truncate(path, 0) != 0)
+        log_message("cannot empty %s: %s", path, strerror(errno));
+}
+
+/* Returns -1 if no file is wanted, or none can be had. */
+static int open_report_file(void)
+{
+    if (reports_to("none") || reports_to("stderr"))
+        return -1;
+    char path[PATH_MAX];
+    report_path(path);
+    /* A named pipe without a reader must not hold up the exit. */
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    if (fd < 0)
+        log_message("cannot write the report to %s: %s", path, strerror(errno));
+    else
+        fcntl(fd, F_SETFL, O_APPEND);
+    return fd;
+}
+
+/* Other threads may go on allocating, so the tool gets a copy. Returns its descriptor, or -1. */
+static int copy_capture(bool may_lock)
+{
+    int fd = memfd_create("gpushim-capture", MFD_CLOEXEC);
+    for (bool whole = false; fd >= 0 && !whole;) {
+        size_t room = __atomic_load_n(&capture->used, __ATOMIC_RELAXED), used;
+        room += room / 8;
+        void *copy = posix_fallocate(fd, 0, (off_t)room)
+                         ? MAP_FAILED
+                         : mmap(NULL, room, PROT_WRITE, MAP_SHARED, fd, 0);
+        if (copy == MAP_FAILED) {
+            close(fd);
+            return -1;
+        }
+        if (may_lock)
+            global_lock();
+        whole = (used = capture->used) <= room;
+        memcpy(copy, capture, whole ? used : 0);
+        if (may_lock)
+            global_unlock();
+        munmap(copy, room);
+    }
+    return fd;
+}
+
+/* So that the report follows the program's output. A thread blocked in stdio may hold the lock. */
+static void flush(FILE *stream)
+{
+    if (ftrylockfile(stream) == 0) {
+        fflush(stream);
+        funlockfile(stream);
+    }
+}
+
+/* Returns the tool's status, and whether the process leaked if `leaked` is given. */
+static int run_tool(const char *command, bool may_lock, bool *leaked)
+{
+    struct file_calls saved;
+    file_calls_begin(&saved);
+    int copy = copy_capture(may_lock), file = open_report_file();
+    int destination = file < 0 && !reports_to("none") && log_has_stderr() ? STDERR_FILENO : file;
+    int verdict = copy < 0 ? TOOL_FAILED : spawn_tool(command, copy, destination);
+    if (leaked && (verdict == CAPTURE_EXIT_CLEAN || verdict == CAPTURE_EXIT_LEAKS))
+        *leaked = verdict == CAPTURE_EXIT_LEAKS;
+    else if (leaked)
+        *leaked =
+            fallback_report(destination, verdict == TOOL_MISSING ? "was not found" : "failed");
+    if (file >= 0)
+        close(file);
+    if (copy >= 0)
+        close(copy);
+    file_calls_end(&saved);
+    return verdict;
+}
+
+bool exit_report(int status, bool interrupted)
+{
+    bool wanted = !reports_to("none") || settings.options.leak_exitcode;
+    if (!interrupted)
+        global_lock();
+    capture->exit_status = status & 0xff;
+    if (!interrupted)
+        timeline_advance(clock_now());
+    capture->end_ns = clock_read(CLOCK_REALTIME);
+    capture->gaps |= interrupted ? CAPTURE_GAP_INTERRUPTED : 0;
+    capture->state = CAPTURE_EXITED;
+    if (!interrupted)
+        global_unlock();
+    if (!wanted)
+        return false;
+
+    flush(stdout);
+    flush(stderr);
+    bool leaked;
+    run_tool(CAPTURE_EXIT_COMMAND, !interrupted, &leaked);
+    return leaked;
+}
+
+void exit_report_out_of_memory(uint64_t requested)
+{
+    if (!reports_to("none") && run_tool(CAPTURE_SHORTAGE_COMMAND, true, NULL) != 0)
+        log_message("out of memory, with %" PRIu64
+                    " bytes asked for; the gpushim command would say more",
+                    requested);
+}

@@ -1,0 +1,157 @@
+/* Reads the capture as any reader of a live one would, with no lock and no malloc. */
+#include "exit/fallback_report.h"
+
+#include "base/hints.h"
+#include "base/log.h"
+#include "record/capture_writer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_SITES = 20,
+    MAX_FRAMES = 8,
+};
+
+/* The next record of that type after `previous`, or the first for NULL. */
+static const void *next(const void *previous, enum capture_type type)
+{
+    const char *start = (const char *)capture;
+    const char *end = start + __atomic_load_n(&capture->used, __ATOMIC_ACQUIRE);
+    const char *at = previous
+                         ? (const char *)previous + ((const struct capture_record *)previous)->size
+                         : start + capture->header_size;
+    while (at < end && ((const struct capture_record *)at)->type != type)
+        at += ((const struct capture_record *)at)->size;
+    return at < end ? at : NULL;
+}
+
+#define FOR_EACH(name, tag, type) \
+    for (const struct tag *(name) = next(NULL, type); name; (name) = next(name, type))
+
+static const char *module_path(uint32_t number)
+{
+    FOR_EACH (module, capture_module, CAPTURE_MODULE) {
+        if (!--number)
+            return module->path;
+    }
+    return "(generated code)";
+}
+
+UNSANITIZED static uint64_t leaked_blocks(const struct capture_site *site)
+{
+    return site->live_blocks + site->reclaimed_blocks;
+}
+
+UNSANITIZED static uint64_t leaked_bytes(const struct capture_site *site)
+{
+    return site->live_bytes + site->reclaimed_bytes;
+}
+
+#define BYTES_IN_BLOCKS "%" PRIu64 " bytes in %" PRIu64 " block%s"
+#define AMOUNT(bytes, blocks) (bytes), (blocks), (blocks) == 1 ? "" : "s"
+
+static const void *record_at(uint64_t reference)
+{
+    return (const char *)capture + reference;
+}
+
+static void write_frame(int fd, uint64_t frame)
+{
+    if (CAPTURE_FRAME_MODULE(frame) != CAPTURE_NAMED_MODULE) {
+        log_line(fd, "      %s+0x%" PRIx64, module_path(CAPTURE_FRAME_MODULE(frame)),
+                 CAPTURE_FRAME_OFFSET(frame));
+        return;
+    }
+    const struct capture_named_frame *named = record_at(CAPTURE_FRAME_OFFSET(frame));
+    log_line(fd, "      %s at %s:%" PRIu32, named->text, strchr(named->text, '\0') + 1,
+             named->line);
+}
+
+/* The first frames, and the first named ones however deep they lie. */
+static void write_site(int fd, const struct capture_site *site)
+{
+    log_line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
+    const struct capture_stack *stack = record_at(site->stack);
+    for (uint32_t i = 0, named = 0; site->stack && i < stack->depth && named < MAX_FRAMES; i++) {
+        bool is_named = CAPTURE_FRAME_MODULE(stack->frames[i]) == CAPTURE_NAMED_MODULE;
+        named += is_named;
+        if (is_named || i < MAX_FRAMES)
+            write_frame(fd, stack->frames[i]);
+    }
+}
+
+static const char *first_gap(void)
+{
+    if (capture->gaps & CAPTURE_GAP_HOST_MEMORY)
+        return "gpushim ran out of host memory";
+    if (capture->gaps & CAPTURE_GAP_DISK)
+        return "the capture could not grow";
+    if (capture->gaps & CAPTURE_GAP_SITE_LIMIT)
+        return "the capture reached its size limit";
+    if (capture->gaps & CAPTURE_GAP_INTERRUPTED)
+        return "a signal handler called exit in the middle of a CUDA call";
+    return "not all of the program's CUDA use was seen";
+}
+
+/* Keeps the largest leaks in `top`, largest first. */
+static void rank(const struct capture_site *top[MAX_SITES], const struct capture_site *site)
+{
+    for (int i = 0; site && i < MAX_SITES; i++) {
+        if (!top[i] || leaked_bytes(site) > leaked_bytes(top[i])) {
+            const struct capture_site *displaced = top[i];
+            top[i] = site;
+            site = displaced;
+        }
+    }
+}
+
+UNSANITIZED bool fallback_report(int fd, const char *reason)
+{
+    const struct capture_site *top[MAX_SITES] = {0};
+    uint64_t allocations = 0, bytes = 0, blocks_left = 0, bytes_left = 0, launches = 0, sites = 0;
+    FOR_EACH (site, capture_site, CAPTURE_SITE) {
+        allocations += site->allocations;
+        bytes += site->bytes;
+        blocks_left += leaked_blocks(site);
+        bytes_left += leaked_bytes(site);
+        sites += leaked_blocks(site) != 0;
+        rank(top, leaked_blocks(site) ? site : NULL);
+    }
+    FOR_EACH (kernel, capture_kernel, CAPTURE_KERNEL)
+        launches += kernel->launches;
+
+    log_line(fd, "gpushim: process %" PRIu32 ", plain summary: the gpushim command %s",
+             capture->pid, reason);
+    log_line(fd,
+             "  %" PRIu64 " allocations, %" PRIu64 " bytes, %" PRIu64 " cache hits, peak %" PRIu64
+             " bytes live, %" PRIu64 " launches",
+             allocations, bytes, capture->totals.cache_hits, capture->totals.peak_live_bytes,
+             launches);
+    if (*capture->pool_reason)
+        log_line(fd, "  the pool is off because %s", capture->pool_reason);
+    else if (*capture->wait_reason)
+        log_line(fd, "  frees wait because %s", capture->wait_reason);
+    for (int i = 0; i < MAX_SITES && top[i]; i++)
+        write_site(fd, top[i]);
+    if (sites > MAX_SITES)
+        log_line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
+
+    uint64_t faults = 0;
+    FOR_EACH (finding, capture_finding, CAPTURE_FINDING)
+        faults += finding->fault < CAPTURE_UNCHECKED_KIND ? finding->count : 0;
+    if (faults)
+        log_line(fd,
+                 "gpushim: stray writes and refused copies: %" PRIu64 "; the command says where",
+                 faults);
+    if (capture->notes & CAPTURE_NOTE_FAULT)
+        log_line(fd, "gpushim: a kernel faulted, with CUDA error %" PRIu32, capture->fault_code);
+    if (capture->gaps)
+        log_line(fd, "gpushim: the record is incomplete: %s", first_gap());
+    if (blocks_left)
+        log_line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
+                 AMOUNT(bytes_left, blocks_left));
+    else if (!capture->gaps)
+        log_line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
+    return blocks_left != 0;
+}

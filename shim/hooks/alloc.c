@@ -1,0 +1,223 @@
+/* Allocations that have an address. A cache hit makes no driver call, since the free has waited. */
+#include "hooks/alloc.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/state.h"
+#include "cache/cache.h"
+#include "cache/current.h"
+#include "cache/evict.h"
+#include "cache/idle_trim.h"
+#include "cache/trim.h"
+#include "exit/teardown.h"
+#include "hooks/handlers.h"
+#include "record/ledger.h"
+#include "record/stopwatch.h"
+#include "stack/sites.h"
+
+#include <string.h>
+
+static atomic_bool has_pinned;
+
+bool alloc_has_pinned(void)
+{
+    return has_pinned;
+}
+
+static int ordinal_of(const struct context *context)
+{
+    return context ? context->device->ordinal : -1;
+}
+
+/* Without a context, the block outlives every one. `id` is the context's when the call began. */
+static void record(const struct call *call, struct ledger_entry entry, enum capture_kind kind,
+                   int ordinal, uint64_t id)
+{
+    teardown_watch();
+    struct stack *stack = stacks_find_and_lock(call->frame);
+    entry.site = sites_find(stack, kind, ordinal);
+    if (entry.context && entry.context->id != id)
+        entry.context = NULL;
+    if (!entry.context || entry.size > POOL_MAX_SIZE)
+        entry.pool = NULL;
+    ledger_add(&entry);
+    global_unlock();
+}
+
+void alloc_record(const struct call *call, enum capture_kind kind, uint64_t address, size_t size)
+{
+    struct context *context = current_context();
+    struct ledger_entry entry = {
+        .space = kind == CAPTURE_ARRAY ? LEDGER_ARRAYS : LEDGER_ADDRESSES,
+        .address = address,
+        .size = size,
+        .context = context,
+        /* It is never cached, but it shares pages and the device with those that are. */
+        .pool = context && kind == CAPTURE_DEVICE ? &context->pools[DEVICE_POOL] : NULL,
+    };
+    if (address)
+        record(call, entry, kind, ordinal_of(context), context ? context->id : 0);
+}
+
+/* Asks the driver for `*capacity` bytes, or for less if that is all it has. */
+static CUresult fetch(const struct call *call, size_t size, size_t *capacity,
+                      const struct device *device)
+{
+    call->frame->registers[1] = *capacity;
+    CUresult result = call_forward(call);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && *capacity > pool_footprint(size)) {
+        call->frame->registers[1] = *capacity = pool_footprint(size);
+        result = call_forward(call);
+    }
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || (device && !evict_could_supply(device, size)))
+        return result;
+    return call_retry(call, device ? device->ordinal : ANY_DEVICE);
+}
+
+static inline bool take_cached(const struct call *call, enum capture_kind kind,
+                               struct context *context, struct pool *pool)
+{
+    struct stack *stack = stacks_find_and_lock(call->frame);
+    struct pool_block *memory =
+        cache_serves(context) ? pool_take(pool, call_argument(call, 1)) : NULL;
+    uint64_t address = memory ? memory->address : 0;
+    if (memory)
+        ledger_reissue(block_of(memory), sites_find(stack, kind, context->device->ordinal));
+    global_unlock();
+    if (address)
+        *(uint64_t *)call_pointer(call, 0) = address;
+    return address;
+}
+
+/* Pinned pools of different flags share pages, which the cache keeps mapped with old bytes. */
+static void clear_new_pinned(uint64_t address, size_t size)
+{
+    if (size < POOL_PAGE && settings.options.pool && settings.options.fill == FILL_AUTO)
+        memset((void *)address, 0, size);
+}
+
+SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
+                                   struct context *context, struct pool *pool)
+{
+    struct ledger_entry entry = {.size = call_argument(call, 1), .context = context, .pool = pool};
+    struct device *device = context->device;
+    stopwatch_start();
+    global_lock();
+    uint64_t id = context->id;
+    bool cacheable = cache_serves(context);
+    size_t extent = cacheable ? pool_capacity_for(pool, entry.size) : entry.size;
+    const struct pool_budget *budget = pool->budget;
+    size_t held = budget->held + pool_footprint(extent);
+    bool lacks_room = held > budget->held_limit;
+    bool needs_cache = lacks_room && held - budget->held_limit > budget->total / POOL_RESERVE_SHARE;
+    global_unlock();
+    /* Only an allocation that needs the cache's memory waits for its clearing. */
+    if (cacheable && cache_finish_clearing(context, pool, needs_cache) &&
+        take_cached(call, kind, context, pool))
+        return CUDA_SUCCESS;
+
+    uint64_t start = clock_now();
+    CUresult result = fetch(call, entry.size, &extent, kind == CAPTURE_DEVICE ? device : NULL);
+    call->frame->registers[1] = entry.size;
+    if (result)
+        return result;
+    stopwatch_note_miss(clock_now() - start);
+    entry.address = *(uint64_t *)call_pointer(call, 0);
+    entry.capacity = cacheable ? extent : 0;
+    record(call, entry, kind, device->ordinal, id);
+    if (kind == CAPTURE_PINNED) {
+        has_pinned = true;
+        clear_new_pinned(entry.address, extent);
+    } else if (cacheable && !state_exiting() && (entry.size > POOL_PAGE / 2 || lacks_room)) {
+        /* Asking the driver what is free costs more than a small block does. */
+        evict_measure(device);
+        trim_pool(context, pool, false);
+    }
+    global_lock();
+    bool wants_more = budget->wants_more;
+    global_unlock();
+    if (wants_more && cacheable)
+        idle_trim_start();
+    return CUDA_SUCCESS;
+}
+
+SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kind kind,
+                                       bool may_fit)
+{
+    stopwatch_start();
+    CUresult result = may_fit ? call_forward_retrying(call) : call_forward(call);
+    uint64_t address = !result && call_pointer(call, 0) ? *(uint64_t *)call_pointer(call, 0) : 0;
+    if (address)
+        alloc_record(call, kind, address, call_argument(call, 1));
+    if (address && kind == CAPTURE_PINNED)
+        clear_new_pinned(address, call_argument(call, 1));
+    return result;
+}
+
+static inline CUresult allocate(const struct call *call, enum capture_kind kind, int pool_index)
+{
+    size_t size = call_argument(call, 1);
+    struct context *context =
+        call_pointer(call, 0) && size && size <= POOL_MAX_SIZE ? current_context() : NULL;
+    if (!context)
+        return allocate_unpooled(call, kind, size <= POOL_MAX_SIZE);
+    if (kind == CAPTURE_DEVICE && size > context->device->budget.total)
+        return allocate_unpooled(call, kind, false);
+    struct pool *pool = &context->pools[pool_index];
+    return take_cached(call, kind, context, pool) ? CUDA_SUCCESS
+                                                  : allocate_anew(call, kind, context, pool);
+}
+
+CUresult on_alloc(const struct call *call)
+{
+    return allocate(call, CAPTURE_DEVICE, DEVICE_POOL);
+}
+
+CUresult on_alloc_pinned(const struct call *call)
+{
+    unsigned flags = call->hook->arg ? (unsigned)call_argument(call, call->hook->arg) : 0;
+    if (flags & ~PINNED_FLAGS)
+        return allocate_unpooled(call, CAPTURE_PINNED, true);
+    return allocate(call, CAPTURE_PINNED, FIRST_PINNED_POOL + (int)flags);
+}
+
+CUresult on_alloc_pitched(const struct call *call)
+{
+    CUresult result = call_forward_retrying(call);
+    if (!result)
+        alloc_record(call, CAPTURE_DEVICE, *(uint64_t *)call_pointer(call, 0),
+                     *(size_t *)call_pointer(call, 1) * call_argument(call, 3));
+    return result;
+}
+
+CUresult on_alloc_managed(const struct call *call)
+{
+    return allocate_unpooled(call, CAPTURE_MANAGED, true);
+}
+
+void alloc_record_in_graph(uint64_t address, size_t size)
+{
+    ledger_note_imports();
+    global_lock();
+    ledger_add(&(struct ledger_entry){.address = address, .size = size});
+    global_unlock();
+}
+
+CUresult on_alloc_async(const struct call *call)
+{
+    CUresult result = call_forward_retrying(call);
+    struct ledger_entry entry = {.size = call_argument(call, 1)};
+    if (result || !(entry.address = *(uint64_t *)call_pointer(call, 0)))
+        return result;
+    if (call_only_builds_graph(call, call_pointer(call, call->hook->arg))) {
+        alloc_record_in_graph(entry.address, entry.size);
+        return result;
+    }
+    int ordinal = ordinal_of(current_context());
+    bool names_a_pool = call->hook->arg == 3;
+    if (names_a_pool || contexts_count() != 1)
+        driver_pointer_attribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, entry.address);
+    record(call, entry, CAPTURE_ASYNC, ordinal < 0 ? -1 : ordinal, 0);
+    return result;
+}

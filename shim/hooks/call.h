@@ -1,0 +1,101 @@
+/* One call of a hooked entry point, on its way through the library. */
+#pragma once
+
+#include "base/frame.h"
+#include "cache/stream_capture.h"
+#include "cache/thread.h"
+
+struct call;
+
+/* A handler makes the call itself. */
+typedef CUresult call_handler(const struct call *call);
+
+/* A row of driver/hooks.def. */
+struct hook {
+    unsigned flags;         /* enum row_flags */
+    call_handler *handler;  /* NULL if the call is only forwarded */
+    enum capture_kind kind; /* of what it allocates or frees */
+    uint8_t words;          /* that its arguments fill, if over 6: no more stack may be read */
+    uint8_t arg;            /* the argument that the handler reads, where its rows differ in that */
+    uint8_t shape;          /* how a copy or a memset names its memory: see transfer.h */
+    uint8_t unit;           /* the size of a memset's elements */
+    bool per_thread;        /* stream 0 is the per-thread stream */
+};
+
+/* An IPC handle or an EGL frame by value: 8 words on the stack, or a pointer. */
+#ifdef __x86_64__
+#define WORDS_WITH_64_BYTES (6 + 8)
+#else
+#define WORDS_WITH_64_BYTES 0
+#endif
+
+struct call {
+    struct frame *frame;
+    void *function; /* where it goes on to */
+    struct thread *thread;
+    const struct hook *hook;
+    enum row row;
+};
+
+/* Only a 64-bit argument fills its word: cast the narrower ones. */
+UNSANITIZED static inline uintptr_t call_argument(const struct call *call, unsigned index)
+{
+    return index < FRAME_REGISTERS ? call->frame->registers[index]
+                                   : call->frame->stack[index - FRAME_REGISTERS];
+}
+
+static inline void *call_pointer(const struct call *call, unsigned index)
+{
+    return (void *)call_argument(call, index);
+}
+
+/* A stream as the call means it, spelled so that the library's own calls mean the same. */
+static inline CUstream call_stream(const struct call *call, CUstream stream)
+{
+    return !stream && call->hook->per_thread ? CU_STREAM_PER_THREAD : stream;
+}
+
+/* Whether a stream capture has put the call into a graph, so that it has not run. */
+static inline bool call_only_builds_graph(const struct call *call, CUstream stream)
+{
+    return stream_captures_open() && stream_is_capturing(call_stream(call, stream), false);
+}
+
+static inline CUresult call_invoke(void *function, const struct call *call)
+{
+    typedef uintptr_t w;
+    const w *r = call->frame->registers;
+    w s[FRAME_STACK_WORDS] = {0};
+    for (unsigned i = FRAME_REGISTERS; i < call->hook->words; i++)
+        s[i - FRAME_REGISTERS] = call_argument(call, i);
+#ifdef __x86_64__
+    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
+        r[0], r[1], r[2], r[3], r[4], r[5], s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]);
+#else
+    return ((CUresult(*)(w, w, w, w, w, w, w, w, w, w, w, w, w, w, w, w))function)(
+        r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], s[0], s[1], s[2], s[3], s[4], s[5], s[6],
+        s[7]);
+#endif
+}
+
+/* Makes the call, with the arguments that are now in the frame. */
+static inline CUresult call_forward(const struct call *call)
+{
+    CUresult result = call_invoke(call->function, call);
+    return result && call->thread ? context_note_result(result) : result;
+}
+
+/* For a call that has failed for lack of memory: empties the cache and makes it again. */
+CUresult call_retry(const struct call *call, int ordinal);
+
+/* call_forward, then call_retry if need be. */
+CUresult call_forward_retrying(const struct call *call);
+
+/* Makes the call as its row says. */
+static inline CUresult call_handle(const struct call *call, const struct hook *hook)
+{
+    return hook->handler ? hook->handler(call) : call_forward_retrying(call);
+}
+
+/* Whether a free counts as made. The driver may have refused it, but the program did its part. */
+bool call_did_free(CUresult result);

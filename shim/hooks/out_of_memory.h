@@ -1,0 +1,7 @@
+/* Says at once why an allocation found no memory: the program may not live to its exit report. */
+#pragma once
+
+#include "hooks/call.h"
+
+/* The allocation has failed for good. No lock is held. */
+void out_of_memory_note(const struct call *call);

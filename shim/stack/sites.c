@@ -1,0 +1,96 @@
+#include "stack/sites.h"
+
+#include "base/hints.h"
+#include "base/lock.h"
+#include "record/capture_writer.h"
+#include "stack/lang/ranges.h"
+
+#include <assert.h>
+
+/* Finds a further site of a stack, or a bad free. */
+struct link_key {
+    const struct stack *stack;
+    uint32_t type, detail[3];
+};
+
+static struct bytemap *links;
+
+static bool add_link(const struct link_key *key, void *record)
+{
+    bool added = bytemap_add(&links, key, sizeof *key, record);
+    if (!added)
+        capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
+    return added;
+}
+
+static struct capture_site *first_site(const struct stack *stack, enum capture_kind kind,
+                                       int device)
+{
+    struct capture_site *site = stack->site;
+    return site && site->kind == kind && site->device == device ? site : NULL;
+}
+
+static struct capture_site *find_site(struct stack *stack, enum capture_kind kind, int device,
+                                      uint32_t range)
+{
+    struct capture_site *site = range ? NULL : first_site(stack, kind, device);
+    if (site)
+        return site;
+    struct link_key key = {stack, CAPTURE_SITE, {kind, (uint32_t)device, range}};
+    site = bytemap_find(links, &key, sizeof key);
+    if (site)
+        return site;
+
+    site = capture_reserve(CAPTURE_SITE, sizeof *site, stack == stacks_none() && !range);
+    bool is_first = !stack->site && !range;
+    if (!site || (!is_first && !add_link(&key, site)))
+        return NULL;
+    site->stack = stacks_reference(stack);
+    site->kind = kind;
+    site->device = (int16_t)device;
+    site->range = range;
+    capture_commit(site);
+    if (is_first)
+        stack->site = site;
+    return site;
+}
+
+SLOW static struct capture_site *other_site(struct stack *stack, enum capture_kind kind, int device)
+{
+    static struct capture_site unrecorded[CAPTURE_KINDS];
+    struct capture_site *site = find_site(stack, kind, device, ranges_innermost());
+    if (!site)
+        site = find_site(stacks_none(), kind, device, 0);
+    if (site)
+        return site;
+    unrecorded[kind].kind = kind;
+    return &unrecorded[kind];
+}
+
+struct capture_site *sites_find(struct stack *stack, enum capture_kind kind, int device)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    struct capture_site *site = first_site(stack, kind, device);
+    return site && !SELDOM(ranges_any_open()) ? site : other_site(stack, kind, device);
+}
+
+void sites_bad_free(struct stack *stack, enum capture_misuse misuse,
+                    const struct capture_site *site, uint32_t code)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    struct link_key key = {stack, CAPTURE_BAD_FREE, {misuse, capture_reference(site)}};
+    struct capture_bad_free *record = bytemap_find(links, &key, sizeof key);
+    if (record) {
+        record->count++;
+        return;
+    }
+    record = capture_reserve(CAPTURE_BAD_FREE, sizeof *record, false);
+    if (!record || !add_link(&key, record))
+        return;
+    record->stack = stacks_reference(stack);
+    record->site = capture_reference(site);
+    record->misuse = misuse;
+    record->code = code;
+    record->count = 1;
+    capture_commit(record);
+}

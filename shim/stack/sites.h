@@ -1,0 +1,10 @@
+/* The records that belong to a stack: sites and bad frees. All of this needs the global lock. */
+#pragma once
+
+#include "stack/stacks.h"
+
+/* Never NULL: if the capture has no room, a site without a stack takes the counts. */
+struct capture_site *sites_find(struct stack *stack, enum capture_kind kind, int device);
+
+void sites_bad_free(struct stack *stack, enum capture_misuse misuse,
+                    const struct capture_site *site, uint32_t code);

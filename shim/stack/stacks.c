@@ -1,0 +1,189 @@
+#include "stack/stacks.h"
+
+#include "base/hints.h"
+#include "base/loader.h"
+#include "base/lock.h"
+#include "base/settings.h"
+#include "record/capture_writer.h"
+#include "record/stopwatch.h"
+#include "stack/lang/julia.h"
+#include "stack/lang/python.h"
+#include "stack/modules.h"
+#include "stack/stack_cache.h"
+#include "stack/unwind.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum {
+    /* A frame that grows at run time makes one stack look like many, hence a limit. */
+    CACHE_BASE_BYTES = 1 << 20,
+    CACHE_BYTES_PER_STACK = 2 << 10,
+    MAX_PYTHON_FRAMES = CAPTURE_MAX_FRAMES / 2,
+};
+
+/* Under the global lock. */
+static struct {
+    struct stack *native, *under_python, none;
+    unsigned unloading;              /* dlclose calls under way */
+    unsigned long long unloads_seen; /* the loader's count when the stack cache was last cleared */
+} stacks;
+
+static struct stack *intern(const struct chain *chain, bool under_python)
+{
+    struct stack **table = under_python ? &stacks.under_python : &stacks.native, *stack;
+    size_t size = chain->depth * sizeof *chain->frames;
+    size_t slots_size = under_python ? chain->depth * sizeof *chain->slots : 0;
+    HASH_FIND(hh, *table, chain->frames, size, stack);
+    if (stack)
+        return stack;
+    struct capture_stack *record = capture_reserve(CAPTURE_STACK, sizeof *record + size, false);
+    if (!record)
+        return &stacks.none;
+    record->depth = chain->depth;
+    record->truncated = chain->truncated;
+    memcpy(record->frames, chain->frames, size);
+
+    stack = calloc(1, sizeof *stack + slots_size);
+    if (stack)
+        HASH_ADD_KEYPTR(hh, *table, record->frames, size, stack);
+    if (!stack || !HASH_ADDED(stack)) {
+        capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
+        free(stack);
+        return &stacks.none;
+    }
+    capture_commit(record);
+    stack->record = record;
+    stack->under_python = under_python;
+    memcpy(stack->slots, chain->slots, slots_size);
+    return stack;
+}
+
+/* With Python loaded, a trace runs on past the depth that is recorded, as far as the interpreter:
+ * the stack cache must tell a thread that Python called from one that it did not. */
+static struct trace *take_trace(const struct frame *frame, unsigned depth, bool *under_python)
+{
+    if (!python_find())
+        return unwind(frame, depth);
+    struct trace *trace = unwind(frame, CAPTURE_MAX_FRAMES);
+    if (!trace)
+        return NULL;
+    global_lock();
+    unsigned needed = python_first_step(trace) + 1;
+    global_unlock();
+    *under_python = needed <= trace->depth;
+    if (needed < depth)
+        needed = depth;
+    if (needed < trace->depth) {
+        trace->depth = needed;
+        trace->truncated = true;
+    }
+    return trace;
+}
+
+SLOW static struct stack *unwind_and_lock(const struct frame *frame)
+{
+    stopwatch_start();
+    julia_lookup *julia = julia_find();
+    bool under_python = false;
+    struct trace *trace = take_trace(frame, settings.options.stack_depth, &under_python);
+    struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
+    bool resolved = chain && modules_resolve(trace, settings.options.stack_depth, julia, chain);
+    global_lock();
+
+    struct stack *stack = resolved ? intern(chain, under_python) : &stacks.none;
+    size_t known = (size_t)HASH_COUNT(stacks.native) + HASH_COUNT(stacks.under_python);
+    if (!chain)
+        capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
+    else if (!stacks.unloading)
+        stack_cache_add(frame, trace, stack, CACHE_BASE_BYTES + known * CACHE_BYTES_PER_STACK);
+    free(chain);
+    free(trace);
+    return stack;
+}
+
+/* Each Python frame goes just before the eval loop that runs it, or last if that was cut off. */
+SLOW static struct stack *interleave(const struct stack *native, const struct frame *frame,
+                                     const struct python_frames *python)
+{
+    static struct chain chain;
+    unsigned depth = native->record->depth, next = 0;
+    if (depth > CAPTURE_MAX_FRAMES - python->count)
+        depth = CAPTURE_MAX_FRAMES - python->count;
+    chain.depth = 0;
+    chain.truncated =
+        python->truncated || native->record->truncated || depth < native->record->depth;
+    for (unsigned i = 0; i < python->count; i++) {
+        uintptr_t anchor = python->anchors[i] - (uintptr_t)frame;
+        for (; next < depth && (next + 1 == depth || native->slots[next + 1] <= anchor); next++)
+            chain_add(&chain, native->record->frames[next], 0);
+        chain_add(&chain, CAPTURE_FRAME(CAPTURE_NAMED_MODULE, python->references[i]), 0);
+    }
+    for (; next < depth; next++)
+        chain_add(&chain, native->record->frames[next], 0);
+    return intern(&chain, false);
+}
+
+__attribute__((noinline)) static struct stack *add_python(struct stack *native,
+                                                          const struct frame *frame)
+{
+    unsigned most = settings.options.stack_depth;
+    const struct python_frames *python =
+        python_frames(most < MAX_PYTHON_FRAMES ? most : MAX_PYTHON_FRAMES);
+    if (!python->count)
+        return native;
+    size_t size = python->count * sizeof *python->references;
+    struct stack *stack = bytemap_find(native->with_python, python->references, size);
+    if (!stack && (stack = interleave(native, frame, python)) != &stacks.none)
+        bytemap_add(&native->with_python, python->references, size, stack);
+    return stack;
+}
+
+struct stack *stacks_find_and_lock(const struct frame *frame)
+{
+    lock_check_order(LOCK_LOADER);
+    global_lock();
+    if (!settings.options.stack_depth)
+        return &stacks.none;
+    struct stack *stack = stacks.unloading ? NULL : stack_cache_find(frame);
+    if (!stack) {
+        global_unlock();
+        stack = unwind_and_lock(frame);
+    }
+    return SELDOM(stack->under_python) ? add_python(stack, frame) : stack;
+}
+
+struct stack *stacks_find(const struct frame *frame)
+{
+    struct stack *stack = stacks_find_and_lock(frame);
+    global_unlock();
+    return stack;
+}
+
+struct stack *stacks_none(void)
+{
+    return &stacks.none;
+}
+
+uint32_t stacks_reference(const struct stack *stack)
+{
+    return capture_reference(stack->record);
+}
+
+void stacks_unload_begin(void)
+{
+    global_lock();
+    stacks.unloading++;
+    global_unlock();
+}
+
+void stacks_unload_end(void)
+{
+    unsigned long long unloads = loader_counts().unloads;
+    global_lock();
+    if (unloads != stacks.unloads_seen)
+        stack_cache_clear();
+    stacks.unloads_seen = unloads;
+    stacks.unloading--;
+    global_unlock();
+}

@@ -1,0 +1,33 @@
+/* The call stacks seen so far. Each is kept once, for the life of the process. */
+#pragma once
+
+#include "base/bytemap.h"
+#include "base/frame.h"
+#include "shared/capture_format.h"
+
+#include <stdbool.h>
+
+struct stack {
+    struct capture_site *site; /* sites.c's: the first outside any range, and mostly the only one */
+    bool under_python;
+    const struct capture_stack *record;
+    UT_hash_handle hh;
+    /* These two only under Python. */
+    struct bytemap *with_python; /* from a list of Python frames to this stack with those added */
+    uint32_t slots[];
+};
+
+/* The stack above `frame`; never NULL. No lock is held on entry, since it may unwind. The second
+ * returns with the global lock, so that a cache hit takes that only once. */
+struct stack *stacks_find(const struct frame *frame);
+struct stack *stacks_find_and_lock(const struct frame *frame);
+
+/* Stands for every stack that is not recorded. */
+struct stack *stacks_none(void);
+
+/* The record of a stack, for another record to refer to. Needs the global lock. */
+uint32_t stacks_reference(const struct stack *stack);
+
+/* Around a dlclose, after which an address may belong to other code. No lock is held. */
+void stacks_unload_begin(void);
+void stacks_unload_end(void);

@@ -1,0 +1,39 @@
+/* Raw stacks. Call none of this with a lock held: unwinding takes the loader's. */
+#pragma once
+
+#include "base/frame.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct trace_step {
+    uintptr_t address; /* a return address */
+    /* Where on the stack, in bytes from the entry frame, it was found, and where the frame or stack
+     * pointer that led there was saved (0 if none did). Valid in a repeatable trace. */
+    uint32_t slot, guard;
+};
+
+struct trace {
+    unsigned depth;
+    bool truncated;
+    bool repeatable; /* the same slots will tell this stack again */
+    struct trace_step steps[];
+};
+
+/* Loads the private libunwind. False if stacks have to come from glibc instead. */
+bool unwind_load(void);
+
+/* Lets stacks pass through the generated code that another libunwind has been told of. `list` is
+ * what its _U_dyn_info_list_addr returns. */
+void unwind_share_generated(uintptr_t list);
+
+/* The stack above `frame`, to be freed by the caller, or NULL without memory. */
+struct trace *unwind(const struct frame *frame, unsigned max_depth);
+
+enum {
+    UNWIND_MOST_WORDS = 80,
+};
+
+/* What the few functions above `frame` have put in callee-saved registers, innermost first. It
+ * stops at the C library, which runs the exit handlers. Needs libunwind. */
+size_t unwind_kept_words(const struct frame *frame, uintptr_t words[UNWIND_MOST_WORDS]);
