@@ -22,5 +22,5 @@ subdir('viewers')
 subdir('hunt')
 subdir('bench')
 
-test('layers', find_program('layers.py'), args: ['report', '--build', meson.project_build_root()],
+test('layers', find_program('layers.py'), args: ['--build', meson.project_build_root()],
   depends: [gpushim, libgpushim, libgpushim_checked], suite: 'layers')

@@ -1,5 +1,7 @@
 #include "cache/clear.h"
 
+#include "pool/pool.h"
+
 enum {
     STORE_SIZE = 16,
     THREADS = 256,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/driver.h"
-#include "pool/pool.h"
+#include "pool/block.h"
 
 #include <stddef.h>
 

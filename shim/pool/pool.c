@@ -13,7 +13,7 @@
 #include "pool/pool.h"
 
 #include "base/bytemap.h"
-#include "pool/internal.h"
+#include "pool/bins.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/hashmap.h"
 #include "base/lock.h"
-#include "cache/context.h"
 #include "record/capture_writer.h"
 #include "record/timeline.h"
 

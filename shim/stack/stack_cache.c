@@ -14,7 +14,6 @@
 #include "base/hashmap.h"
 #include "base/lock.h"
 #include "base/readable.h"
-#include "stack/stacks.h"
 
 #include <assert.h>
 #include <stdlib.h>

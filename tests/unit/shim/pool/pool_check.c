@@ -1,7 +1,7 @@
 /* Recounts what shim/pool/pool.c keeps count of. */
 #include "pool_check.h"
 
-#include "pool/internal.h"
+#include "pool/bins.h"
 
 #define REQUIRE(condition)     \
     do {                       \

@@ -1,8 +1,8 @@
-/* What pool.c shares with its checker. */
+/* Where the pool files a block: its page, its size class and its bin. */
 #pragma once
 
 #include "base/bytemap.h"
-#include "pool/pool.h"
+#include "pool/block.h"
 
 struct pool_page {
     uint64_t number;
