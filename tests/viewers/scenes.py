@@ -1,4 +1,4 @@
-"""Captures for the tests of the HTML report and the profiles. Named frames give them any text without a compiler."""
+"""Captures for the viewers' tests. Named frames give them any text without a compiler."""
 
 import struct
 

@@ -16,14 +16,13 @@ function siteName(site) {
 }
 
 function siteLabel(site) {
-  return [
-    stackLabel(site),
+  return stackLabel(site, [
     site.kind !== "device" && badge(site.kind),
-    site.range && html("span.badge.label.range", { title: site.range }, site.range),
+    site.range && badge(site.range, "range"),
     site.suppressed_blocks > 0 && badge(site.owner ? `kept by ${site.owner}` : "suppressed"),
     site.churns && badge("churns"),
     site.grows && badge("grows", "unsure"),
-  ];
+  ]);
 }
 
 function siteDetail(site) {

@@ -45,8 +45,8 @@ function callerLabel(stack) {
   );
 }
 
-const stackLabel = (stack) =>
-  html("span.label", frameLabel(informativeFrames(stack)[0]), callerLabel(stack));
+const stackLabel = (stack, badges) =>
+  html("span.label", frameLabel(informativeFrames(stack)[0]), callerLabel(stack), badges);
 
 // Null where the file could not be read.
 function excerpt(frame) {
