@@ -92,7 +92,8 @@ CUresult call_retry(const struct call *call, int ordinal);
 CUresult call_forward_retrying(const struct call *call);
 
 /* Makes the call as its row says. */
-static inline CUresult call_handle(const struct call *call, const struct hook *hook)
+__attribute__((always_inline)) static inline CUresult call_handle(const struct call *call,
+                                                                  const struct hook *hook)
 {
     return hook->handler ? hook->handler(call) : call_forward_retrying(call);
 }

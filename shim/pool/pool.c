@@ -102,7 +102,7 @@ static void leave_live(struct pool_block *block)
     budget->live -= footprint;
 }
 
-static void enter_limbo(struct pool_block *block, struct pool_block *batch)
+static void make_claimed(struct pool_block *block, struct pool_block *batch)
 {
     block->state = POOL_CLAIMED;
     block->next = batch;
@@ -261,7 +261,7 @@ void pool_claim(struct pool_block *block)
     if (pool->clears && block->dirty < used)
         block->dirty = used;
     leave_live(block);
-    enter_limbo(block, NULL);
+    make_claimed(block, NULL);
 }
 
 void pool_revive(struct pool_block *block)
@@ -337,7 +337,7 @@ bool pool_clearing_is_overdue(const struct pool *pool, uint16_t now)
 static struct pool_block *collect(struct pool_block *block, struct pool_block *batch)
 {
     leave_cache(block, pool_bin_of(block));
-    enter_limbo(block, batch);
+    make_claimed(block, batch);
     return block;
 }
 
