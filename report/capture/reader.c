@@ -171,7 +171,8 @@ static const char *take_timeline(struct capture *capture, const struct capture_t
     return NULL;
 }
 
-static const char *take_out_of_memory(struct capture *capture, const struct capture_shortage *oom)
+static const char *take_out_of_memory(struct capture *capture,
+                                      const struct capture_out_of_memory *oom)
 {
     size_t size = oom->record.size;
     if (size < sizeof *oom || oom->holder_count > (size - sizeof *oom) / sizeof *oom->holders)
@@ -249,7 +250,7 @@ static const char *take_finding(struct capture *capture, const struct capture_fi
         return "a finding is too short";
     if (!capture->hunt)
         return "a finding belongs to no bug hunt";
-    if (finding->fault > CAPTURE_UNCHECKED_BUSY)
+    if (finding->bug > CAPTURE_UNCHECKED_BUSY)
         return "a finding is of an unknown kind";
     if (!is_site(capture, finding->site))
         return "a finding refers to no site";
@@ -299,7 +300,7 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_bad_free(capture, bytes);
     case CAPTURE_TIMELINE:
         return take_timeline(capture, bytes);
-    case CAPTURE_SHORTAGE:
+    case CAPTURE_OUT_OF_MEMORY:
         return take_out_of_memory(capture, bytes);
     case CAPTURE_NAMED_FRAME:
         return take_named_frame(capture, bytes);

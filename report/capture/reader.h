@@ -20,7 +20,7 @@ struct capture {
     VECTOR(const struct capture_digest *) digests;
     const struct capture_timeline *timeline; /* these four may be NULL */
     const struct capture_hunt *hunt;
-    const struct capture_shortage *out_of_memory;
+    const struct capture_out_of_memory *out_of_memory;
     const struct capture_timing_status *timing_status;
     void *buffer; /* what the above point into, if the capture owns it */
 };

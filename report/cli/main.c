@@ -37,7 +37,7 @@ static const struct command commands[] = {
 
     /* The library, the doctor and the build run these. */
     {CAPTURE_EXIT_COMMAND, .run = command_exit_report},
-    {CAPTURE_SHORTAGE_COMMAND, .run = command_out_of_memory},
+    {CAPTURE_OUT_OF_MEMORY_COMMAND, .run = command_out_of_memory},
     {PROBE_COMMAND, .run = command_doctor_probe},
     {"options-table", .run = command_options_table},
     {"describe-commands", .run = command_describe},

@@ -72,14 +72,14 @@ static void add_finding(const struct hunt_merge *from, const struct capture_find
 {
     const struct site *site = site_at(from, record->site);
     const struct call *call = record->stack ? call_at(from, record->stack) : NULL;
-    if (record->fault >= CAPTURE_UNCHECKED_KIND) {
-        enum unchecked_reason reason = record->fault - CAPTURE_UNCHECKED_KIND;
+    if (record->bug >= CAPTURE_UNCHECKED_KIND) {
+        enum unchecked_reason reason = record->bug - CAPTURE_UNCHECKED_KIND;
         add_unchecked(from->hunt, (struct unchecked){.reason = reason, .site = site, .call = call},
                       record->count);
         return;
     }
     struct bug bug = {
-        .type = record->fault,
+        .type = record->bug,
         .site = site,
         .call = call,
         .freed = record->freed_stack ? call_at(from, record->freed_stack) : NULL,

@@ -250,7 +250,7 @@ static int by_site(const void *left, const void *right)
 
 static void add_holders(const struct merge *merge, struct out_of_memory *oom)
 {
-    const struct capture_shortage *record = merge->capture->out_of_memory;
+    const struct capture_out_of_memory *record = merge->capture->out_of_memory;
     for (size_t i = 0; i < record->holder_count; i++) {
         const struct capture_holder *from = &record->holders[i];
         struct holder holder = {.site =
@@ -280,7 +280,7 @@ static void add_holders(const struct merge *merge, struct out_of_memory *oom)
     oom->holders.count = kept;
 }
 
-static void add_out_of_memory(const struct merge *merge, const struct capture_shortage *record)
+static void add_out_of_memory(const struct merge *merge, const struct capture_out_of_memory *record)
 {
     struct out_of_memory *oom = allocate(1, sizeof *oom);
     oom->kind = record->kind;

@@ -112,6 +112,6 @@ void digest_copy(const struct call *call, const struct transfer *transfer)
         record(digest, hashes);
     else
         findings_add(
-            (struct capture_finding){.fault = CAPTURE_UNCHECKED_BUSY, .stack = digest.stack});
+            (struct capture_finding){.bug = CAPTURE_UNCHECKED_BUSY, .stack = digest.stack});
     global_unlock();
 }

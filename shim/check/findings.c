@@ -82,7 +82,7 @@ void findings_list_kernels(uint64_t since, uint32_t *kernels, size_t room)
 void findings_add(struct capture_finding finding)
 {
     assert(lock_held(LOCK_GLOBAL));
-    const uint32_t key[] = {finding.fault, finding.site, finding.stack, finding.freed_stack,
+    const uint32_t key[] = {finding.bug, finding.site, finding.stack, finding.freed_stack,
                             finding.culprit ? finding.kernels[0] : 0};
     struct capture_finding *record = bytemap_find(findings, key, sizeof key);
     if (record) {
@@ -99,7 +99,7 @@ void findings_add(struct capture_finding finding)
     bytemap_add(&findings, key, sizeof key, record);
 }
 
-void findings_unchecked(enum capture_fault why, const struct capture_site *site)
+void findings_unchecked(enum capture_bug why, const struct capture_site *site)
 {
-    findings_add((struct capture_finding){.fault = why, .site = capture_reference(site)});
+    findings_add((struct capture_finding){.bug = why, .site = capture_reference(site)});
 }

@@ -9,7 +9,7 @@
 struct capture_hunt *findings_status(void);
 
 void findings_add(struct capture_finding finding);
-void findings_unchecked(enum capture_fault why, const struct capture_site *site);
+void findings_unchecked(enum capture_bug why, const struct capture_site *site);
 
 /* Counts from 0, among the blocks of a site or the copies of a stack. */
 uint64_t findings_next_ordinal(uint32_t record);

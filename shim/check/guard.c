@@ -33,7 +33,7 @@ static void judge(const struct watch *watch, const struct sweep *sweep, const ui
     if (sweep->first_wrong == NONE_WRONG)
         return;
     watch_report(
-        (struct capture_finding){.fault = watch->freed ? CAPTURE_WRITE_AFTER_FREE : CAPTURE_OVERRUN,
+        (struct capture_finding){.bug = watch->freed ? CAPTURE_WRITE_AFTER_FREE : CAPTURE_OVERRUN,
                                  .stack = launch ? *launch : 0,
                                  .offset = sweep->first_wrong,
                                  .culprit = launch != NULL},
@@ -182,13 +182,13 @@ static bool report_if_out_of_bounds(const struct stack *stack, const struct regi
     uint64_t base = driver_allocation_base(region->address);
     global_lock();
     const struct block *block = base ? ledger_find(LEDGER_ADDRESSES, base) : NULL;
-    struct capture_finding finding = {.fault = CAPTURE_COPY_OF_FREED, .length = span};
+    struct capture_finding finding = {.bug = CAPTURE_COPY_OF_FREED, .length = span};
     const struct capture_site *site = NULL;
     if (block && block->site) {
         finding.offset = region->address - base;
         finding.size = block->memory.size;
         if (block->issued)
-            finding.fault = CAPTURE_COPY_PAST_END;
+            finding.bug = CAPTURE_COPY_PAST_END;
         if (!block->issued || finding.offset >= finding.size ||
             span > finding.size - finding.offset)
             site = block->site;

@@ -148,7 +148,7 @@ bool exit_report(int status, bool interrupted)
 
 void exit_report_out_of_memory(uint64_t requested)
 {
-    if (!reports_to("none") && run_tool(CAPTURE_SHORTAGE_COMMAND, true, NULL) != 0)
+    if (!reports_to("none") && run_tool(CAPTURE_OUT_OF_MEMORY_COMMAND, true, NULL) != 0)
         log_message("out of memory, with %" PRIu64
                     " bytes asked for; the gpushim command would say more",
                     requested);

@@ -137,13 +137,13 @@ UNSANITIZED bool fallback_report(int fd, const char *reason)
     if (sites > MAX_SITES)
         log_line(fd, "  and %" PRIu64 " smaller sites", sites - MAX_SITES);
 
-    uint64_t faults = 0;
+    uint64_t bugs = 0;
     FOR_EACH (finding, capture_finding, CAPTURE_FINDING)
-        faults += finding->fault < CAPTURE_UNCHECKED_KIND ? finding->count : 0;
-    if (faults)
+        bugs += finding->bug < CAPTURE_UNCHECKED_KIND ? finding->count : 0;
+    if (bugs)
         log_line(fd,
                  "gpushim: stray writes and refused copies: %" PRIu64 "; the command says where",
-                 faults);
+                 bugs);
     if (capture->notes & CAPTURE_NOTE_FAULT)
         log_line(fd, "gpushim: a kernel faulted, with CUDA error %" PRIu32, capture->fault_code);
     if (capture->gaps)

@@ -13,14 +13,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static struct capture_shortage *first;
+static struct capture_out_of_memory *first;
 
 struct census {
     struct hashmap holders; /* by site */
-    struct capture_shortage failure;
+    struct capture_out_of_memory failure;
 };
 
-static void describe_request(struct capture_shortage *failure, const struct call *call)
+static void describe_request(struct capture_out_of_memory *failure, const struct call *call)
 {
     failure->kind = call->hook->kind;
     if (!(call->hook->flags & PITCHED))
@@ -30,7 +30,7 @@ static void describe_request(struct capture_shortage *failure, const struct call
         failure->requested = UINT64_MAX;
 }
 
-static void describe_device(struct capture_shortage *failure, const struct call *call)
+static void describe_device(struct capture_out_of_memory *failure, const struct call *call)
 {
     size_t free, total;
     thread_toggle_own_calls(call->thread);
@@ -46,7 +46,7 @@ static void describe_device(struct capture_shortage *failure, const struct call 
 static void count_block(const struct block *block, void *data)
 {
     struct census *census = data;
-    struct capture_shortage *failure = &census->failure;
+    struct capture_out_of_memory *failure = &census->failure;
     const struct capture_site *site = block->site;
     bool on_host = kind_is_host_memory(failure->kind);
     if (!site || kind_is_host_memory(site->kind) != on_host ||
@@ -76,14 +76,15 @@ static void count_block(const struct block *block, void *data)
     holder->youngest_ns = age < holder->youngest_ns ? age : holder->youngest_ns;
 }
 
-static struct capture_shortage *write_record(struct census *census)
+static struct capture_out_of_memory *write_record(struct census *census)
 {
     timeline_advance(clock_now());
     census->failure.at_ns = timeline_now();
     ledger_walk(count_block, census);
 
-    struct capture_shortage *record = capture_reserve(
-        CAPTURE_SHORTAGE, sizeof *record + census->holders.count * sizeof *record->holders, false);
+    struct capture_out_of_memory *record =
+        capture_reserve(CAPTURE_OUT_OF_MEMORY,
+                        sizeof *record + census->holders.count * sizeof *record->holders, false);
     if (record) {
         census->failure.record = record->record;
         *record = census->failure;

@@ -25,7 +25,8 @@ enum {
 /* The library runs `gpushim exit-report` with the capture on stdin and the report's destination
  * on stdout. Any status but these two makes it print its own plain summary. */
 #define CAPTURE_EXIT_COMMAND "exit-report"
-#define CAPTURE_SHORTAGE_COMMAND "shortage-report" /* the same, at the first CAPTURE_SHORTAGE */
+#define CAPTURE_OUT_OF_MEMORY_COMMAND \
+    "out-of-memory-report" /* the same, at the first CAPTURE_OUT_OF_MEMORY */
 enum {
     CAPTURE_EXIT_CLEAN = 0,
     CAPTURE_EXIT_LEAKS = 23,
@@ -112,7 +113,7 @@ enum capture_type {
     CAPTURE_KERNEL,
     CAPTURE_BAD_FREE,
     CAPTURE_TIMELINE,
-    CAPTURE_SHORTAGE,
+    CAPTURE_OUT_OF_MEMORY,
     CAPTURE_NAMED_FRAME,
     CAPTURE_RANGE,
     CAPTURE_TIMING,
@@ -226,7 +227,7 @@ struct capture_timeline {
 
 /* At most one: the first allocation that failed for lack of memory, with the cache emptied or of no
  * help, and what was outstanding then. */
-struct capture_shortage {
+struct capture_out_of_memory {
     struct capture_record record;
     uint32_t stack;
     uint16_t kind; /* enum capture_kind */
@@ -308,15 +309,15 @@ struct capture_hunt {
     uint64_t over_limit; /* digests left out after CAPTURE_MAX_DIGESTS */
 };
 
-enum capture_fault {
+enum capture_bug {
     CAPTURE_OVERRUN,          /* a write past a block's end */
     CAPTURE_WRITE_AFTER_FREE, /* to a block in quarantine */
     CAPTURE_COPY_PAST_END,    /* a copy or memset, which was refused */
     CAPTURE_COPY_OF_FREED,    /* likewise */
-    /* These are no faults, but say which blocks or copies went unchecked, and why. */
+    /* These are no bugs, but say which blocks or copies went unchecked, and why. */
     CAPTURE_UNCHECKED_KIND,    /* not from cuMemAlloc, or freed in stream order */
-    CAPTURE_UNCHECKED_NO_ROOM, /* allocated during a capture, with the pool off or memory short */
-    CAPTURE_UNCHECKED_BUSY,    /* at its end a capture was open, or the GPU busy or faulted */
+    CAPTURE_UNCHECKED_NO_ROOM, /* allocated with the cache suspended, or memory short */
+    CAPTURE_UNCHECKED_BUSY,    /* at its end the GPU was busy, faulted or in a stream capture */
 };
 
 enum {
@@ -325,10 +326,10 @@ enum {
     CAPTURE_MAX_DIGESTS = 1000000,
 };
 
-/* One per fault, site, stack and culprit. The details are those of the first time. */
+/* One per bug, site, stack and culprit. The details are those of the first time. */
 struct capture_finding {
     struct capture_record record;
-    uint32_t fault;       /* enum capture_fault */
+    uint32_t bug;         /* enum capture_bug */
     uint32_t site;        /* of the block; 0 for an unchecked copy */
     uint32_t stack;       /* of the refused copy, or of the launch that did it; otherwise 0 */
     uint32_t freed_stack; /* of the block's free, if it had been freed */

@@ -127,7 +127,7 @@ TEST(an_allocation_gets_the_memory_of_a_free_that_is_waiting, .alone = true,
     pthread_join(freer, NULL);
 }
 
-TEST(a_shortage_does_not_wait_for_a_free_on_another_device, .simulated = true)
+TEST(running_out_of_memory_does_not_wait_for_a_free_on_another_device, .simulated = true)
 {
     CUcontext other;
     warm(SMALL);

@@ -52,7 +52,7 @@ class AnswerTest(ProgramTest):
 
     def out_of_memory_report(self, capture, **more):
         with open(self.directory / self.write("short", capture), "rb") as file:
-            return self.tool("shortage-report", stdin=file, **more)
+            return self.tool("out-of-memory-report", stdin=file, **more)
 
     def field(self, label, *arguments):
         """A field of the text, with its lines joined."""
