@@ -1,4 +1,4 @@
-/* The library's locks. Each has a rank, and a thread waits only for a lock that ranks below all
+/* The library's locks. A thread waits only for a lock that comes later in the list below than all
  * that it holds. A build with assertions checks that, and knows which locks this thread holds. */
 #pragma once
 
@@ -16,7 +16,7 @@ enum lock_rank {
     LOCK_SUBMIT,         /* cache/submit_lock.c */
     LOCK_FENCE,          /* cache/order.c */
     LOCK_CAPTURE_GROWTH, /* record/capture_writer.c */
-    LOCK_PRIVATE,        /* any that guards one file's own table, and calls nothing of ours */
+    LOCK_PRIVATE,        /* guards one file's own data; its holder takes no other lock */
     LOCK_GLOBAL,
     LOCK_RANKS,
 };

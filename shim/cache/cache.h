@@ -22,7 +22,7 @@ void cache_tick(void);
 void cache_put_freed(struct pool_block *block, bool safe);
 uint16_t cache_ticks_since_free(void);
 
-/* The same for a batch that was taken out of the cache. */
+/* Returns a batch that was taken out of the cache. `safe` is as for cache_put_freed. */
 void cache_put_back(struct pool_block *batch, bool safe);
 
 /* Counts +1 and -1 around driver calls on cached blocks, which an allocation may wait for. */

@@ -23,7 +23,7 @@ struct device {
     unsigned in_transit;     /* cache.c: clearings and evictions under way */
     unsigned frees;          /* keep.c: frees on their way into the cache */
     atomic_int retains;      /* hooks/contexts.c: of its primary context, as far as we have seen */
-    struct pool_budget budget;
+    struct pool_budget budget; /* shared, under the global lock */
 };
 
 /* The library's own stream and events in a context. */

@@ -21,5 +21,6 @@ struct keeping {
 bool keep_is_allowed(const struct block *block, enum capture_kind kind);
 struct keeping keep_begin(struct block *block, enum capture_kind kind);
 
-/* False if the driver has to free the block after all. It is then still claimed. */
+/* After the unlock. False if the driver has to free the block after all. It is then still claimed.
+ */
 bool keep_finish(struct keeping keeping);

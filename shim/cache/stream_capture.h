@@ -7,8 +7,8 @@
 
 bool stream_captures_open(void);
 
-/* Counting one too many only costs speed, so each counts from before its begin until its end is
- * certain. `context` is NULL if it is not known. */
+/* A stream capture counts as open from before its begin until its end is certain. Counting one too
+ * many only costs speed. `context` is NULL if it is not known. */
 void stream_capture_opens(struct context *context);
 void stream_capture_closed(void);
 

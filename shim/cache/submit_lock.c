@@ -1,6 +1,6 @@
-/* Each side sets its own flag and then reads the other's, which needs a memory barrier in between.
- * Next to a launch a barrier takes 40 ns, because it drains the driver's writes to the device. So
- * the exclusive side has the kernel run it on every thread, with membarrier. */
+/* A submitting thread sets its flag and then reads `exclusive`. The library does the reverse. Both
+ * need a memory barrier in between, which costs 40 ns next to a launch. So the library has Linux
+ * run one on every thread, with membarrier. */
 #include "cache/submit_lock.h"
 
 #include "base/clock.h"

@@ -16,5 +16,5 @@ void suspend_by_option(void);
 
 bool suspend_is_for_good(void);
 
-/* Whether the first of the two was called: the program then does things that the hooks miss. */
+/* Whether suspend_for_good was called. The program may then open stream captures unseen. */
 bool suspend_is_for_safety(void);

@@ -18,7 +18,7 @@ struct thread {
 
 struct thread *thread_first(void);
 
-/* This thread's record. The first is NULL until the second has made one, which needs memory. */
+/* This thread's record. It is NULL until thread_register has made one, which needs memory. */
 struct thread *thread_self(void);
 struct thread *thread_register(void);
 

@@ -1,5 +1,5 @@
-/* All of the address space would be too wide a guess: any two
- * 32-bit integers would pass for a pointer if the second were in the tens of thousands. */
+/* Only addresses near known memory count as pointers. Otherwise any two 32-bit integers would pass
+ * for one, if the second were in the tens of thousands. */
 #include "check/pointers.h"
 
 #include <sys/auxv.h>

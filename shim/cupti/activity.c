@@ -154,7 +154,7 @@ static void count_dropped(void)
 static void lend(uint8_t **buffer, size_t *size, size_t *most_records)
 {
     bool was_inside = state_set_inside(true);
-    *buffer = calloc(1, BUFFER_SIZE);
+    *buffer = state_phase() == PHASE_RUNNING ? calloc(1, BUFFER_SIZE) : NULL;
     if (*buffer && !insert(&lent_buffers, (uintptr_t)*buffer)) {
         free(*buffer);
         *buffer = NULL;

@@ -11,8 +11,8 @@ typedef void *deep_bind_hooks(const char *name);
 /* Before such a dlopen. */
 void deep_bind_expect(deep_bind_hooks *hooks);
 
-/* Some time after it. If a module escaped, the pool stops: it could open a stream capture unseen.
- */
+/* At this thread's next dlsym or dlopen. If a module could not be redirected, the pool stops, since
+ * it could open a stream capture unseen. */
 void deep_bind_check(void);
 
 /* Whether a module that is loaded now has a way of its own to the driver. */

@@ -3,5 +3,5 @@
 
 #include "base/frame.h"
 
-/* Called from the assembly. */
+/* `used`, because the assembly calls it too. */
 __attribute__((used)) int dispatch_call(unsigned row, struct frame *frame);

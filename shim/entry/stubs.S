@@ -1,4 +1,4 @@
-/* A stub for each row of hooks.def, and the trampolines for entry points that have no row. */
+/* A stub for each row of hooks.def, except the four that are written in C, and the trampolines for entry points that have no row. */
 #include "entry/stubs.h"
 #ifdef __x86_64__
 #include "entry/x86_64.inc"
@@ -49,6 +49,7 @@ stubs_table:
 
     .balign TRAMPOLINE_SIZE
     internal stubs_trampolines
+    .type stubs_trampolines, %function
 stubs_trampolines:
     .cfi_startproc
     .set slot, 0

@@ -93,7 +93,8 @@ static int get_proc_address(LOOKUP_WORDS, enum row row, const void *caller)
     return result;
 }
 
-/* These two have no stub, since dispatch.c would then depend on the stubs that depend on it. */
+/* These two are C functions, so that they can replace the address after the call without dispatch.c
+ * needing this file. */
 #define GET_PROC_ADDRESS(function, row, exported)                                   \
     static int function(LOOKUP_WORDS)                                               \
     {                                                                               \

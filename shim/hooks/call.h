@@ -61,7 +61,9 @@ static inline bool call_only_builds_graph(const struct call *call, CUstream stre
     return stream_captures_open() && stream_is_capturing(call_stream(call, stream), false);
 }
 
-static inline CUresult call_invoke(void *function, const struct call *call)
+/* Always inlined: a shared copy counts as cold, and GCC then takes its callers for cold too. */
+__attribute__((always_inline)) static inline CUresult call_invoke(void *function,
+                                                                  const struct call *call)
 {
     typedef uintptr_t w;
     const w *r = call->frame->registers;

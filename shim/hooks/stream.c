@@ -15,7 +15,8 @@ CUresult on_stream_capture_begin(const struct call *call)
     return result;
 }
 
-/* It is forgotten first, because afterwards another thread may be given the same handle. */
+/* The stream capture leaves the list before the call, because afterwards another thread may be
+ * given the same stream handle. */
 static CUresult forward_end(const struct call *call, bool ends_only_on_success)
 {
     CUstream stream = call_stream(call, call_pointer(call, 0));

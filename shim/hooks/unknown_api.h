@@ -1,5 +1,5 @@
 /* Entry points that have no row and are no query: those of a driver newer than the library. Using
- * one may stop the pool or leave a gap in the record. No lock is held on entry. */
+ * one may stop the pool or leave a gap in the capture. No lock is held on entry. */
 #pragma once
 
 enum {

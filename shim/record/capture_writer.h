@@ -22,7 +22,7 @@ void capture_commit(const void *record);
 /* The offset by which other records refer to `record`; 0 for one that is not in the capture. */
 uint32_t capture_reference(const void *record);
 
-/* Marks the record as incomplete. The first takes the global lock itself. */
+/* Marks the capture as incomplete. The first takes the global lock itself. */
 void capture_note_gap(enum capture_gap gap);
 void capture_note_gap_locked(enum capture_gap gap);
 

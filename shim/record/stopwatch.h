@@ -11,8 +11,10 @@ void stopwatch_sample(void);
 /* The call under way is slow. */
 void stopwatch_start(void);
 
-/* At the end of an allocation or a free, and of any other call. No lock is held. */
+/* At the end of an allocation or a free: adds its time. No lock is held. */
 void stopwatch_stop(bool frees);
+
+/* Last of all in every call. */
 void stopwatch_discard(void);
 
 /* That much of the call under way was spent waiting for the GPU. */
