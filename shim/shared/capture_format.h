@@ -15,7 +15,7 @@
 #define CAPTURE_SUFFIX ".gpushim"
 
 enum {
-    CAPTURE_VERSION = 1,
+    CAPTURE_VERSION = 2, /* 1 had no kinds after CAPTURE_ARRAY, so it says nothing of objects */
     CAPTURE_MAX_BYTES = 256 << 20,
     CAPTURE_MAX_FRAMES = 256,
     CAPTURE_MAX_MODULES = 0xfffe,
@@ -61,6 +61,7 @@ enum capture_wait {
     CAPTURE_WAIT_HOST,
 };
 
+/* Of the kinds that are memory, here and in the timeline. */
 struct capture_totals {
     uint64_t live_bytes, peak_live_bytes; /* as requested */
     uint64_t held_bytes, peak_held_bytes; /* live, padding and cache */
@@ -121,6 +122,7 @@ enum capture_type {
     CAPTURE_HUNT,
     CAPTURE_FINDING,
     CAPTURE_DIGEST,
+    CAPTURE_FOOTPRINT,
 };
 
 struct capture_record {
@@ -185,11 +187,35 @@ enum capture_kind {
     CAPTURE_ASYNC,
     CAPTURE_VMM,
     CAPTURE_ARRAY,
+    CAPTURE_STREAM,
+    CAPTURE_EVENT,
+    CAPTURE_GRAPH,
+    CAPTURE_CODE, /* a module or a library */
+    CAPTURE_TEXTURE,
+    CAPTURE_CONTEXT,
+    CAPTURE_MEMPOOL,
+    CAPTURE_REGISTERED,
+    CAPTURE_IPC,
+    CAPTURE_EXTERNAL,
+    CAPTURE_RESERVATION,
+    CAPTURE_DRIVER,
     CAPTURE_KINDS,
 };
 
+/* What the driver took memory for, at a site of kind CAPTURE_DRIVER. */
+enum capture_cause {
+    CAPTURE_FOR_OTHER,
+    CAPTURE_FOR_CONTEXT, /* a primary one, which the program need not release */
+    CAPTURE_FOR_CODE,    /* loaded lazily, or by the runtime for itself */
+    CAPTURE_FOR_LAUNCH,  /* a kernel's stack, or its code at its first launch */
+    CAPTURE_FOR_LIMIT,   /* cuCtxSetLimit: stacks, the malloc heap or the printf buffer */
+    CAPTURE_FOR_GRAPH,   /* at its upload or launch */
+    CAPTURE_CAUSES,
+};
+
 /* One per stack, range, kind and device. Its leaks are the live blocks plus the reclaimed ones, and
- * its frees are the allocations less both. The counters may be torn in a file that is RUNNING. */
+ * its frees are the allocations less both. The counters may be torn in a file that is RUNNING.
+ * An object counts as a block. A site of kind CAPTURE_DRIVER has only `allocations` and `bytes`. */
 struct capture_site {
     struct capture_record record;
     uint32_t stack; /* 0 with stacks off, and for the sites that did not fit */
@@ -207,7 +233,27 @@ struct capture_site {
     /* Of a sample of its freed blocks: how many, and the sum of 16 log2(nanoseconds lived). */
     uint64_t lifetimes, lifetime_logs;
     uint32_t range; /* the innermost NVTX range */
-    uint32_t unused;
+    uint32_t cause; /* enum capture_cause */
+};
+
+enum capture_source {
+    CAPTURE_FROM_NOWHERE,  /* NVML does not know the process, and the device is shared */
+    CAPTURE_FROM_NVML,     /* this process's own figure, as nvidia-smi shows it */
+    CAPTURE_FROM_ESTIMATE, /* the whole device's use, where no other process was seen to change it
+                            */
+};
+
+/* One per device: all the memory that the process had on it. The bytes of its objects and of its
+ * CAPTURE_DRIVER sites come from the same source. */
+struct capture_footprint {
+    struct capture_record record;
+    int32_t device;
+    uint32_t source; /* enum capture_source */
+    /* The highest reading and the latest, each with the part that was the program's blocks of
+     * memory, their padding and the cache. Readings are rationed, so a short peak can be missed. */
+    struct capture_reading {
+        uint64_t bytes, held_bytes;
+    } peak, last;
 };
 
 enum {

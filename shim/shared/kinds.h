@@ -6,6 +6,12 @@
 
 #include <stdbool.h>
 
+enum kind_class {
+    KIND_BLOCK,  /* memory that the program allocated. Only this counts in the totals */
+    KIND_OBJECT, /* anything else that it has to release */
+    KIND_DRIVER, /* memory that the driver took by itself, which is never a leak */
+};
+
 enum kind_memory {
     KIND_DEVICE_MEMORY,
     KIND_HOST_MEMORY,
@@ -13,8 +19,10 @@ enum kind_memory {
 
 struct kind {
     const char *name;  /* in JSON, baselines and site ids, so it never changes */
-    const char *words; /* completes "4 MiB of ..." */
+    const char *words; /* completes "4 MiB of ...", or for an object "1 ..." */
     enum kind_memory memory;
+    enum kind_class class;
+    bool is_measured;    /* its bytes are what the driver took while making it, and may be 0 */
     bool has_address;    /* otherwise it is a handle, which guard and digest cannot check */
     bool hashed_at_free; /* by digest, which therefore misses a block that is never freed */
 };
@@ -29,6 +37,20 @@ static const struct kind kinds[CAPTURE_KINDS] = {
     [CAPTURE_ASYNC] = {"async", "async memory", KIND_DEVICE_MEMORY, .has_address = true},
     [CAPTURE_VMM] = {"vmm", "VMM memory", KIND_DEVICE_MEMORY, .has_address = false},
     [CAPTURE_ARRAY] = {"array", "array memory", KIND_DEVICE_MEMORY, .has_address = false},
+    [CAPTURE_STREAM] = {"stream", "stream", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_EVENT] = {"event", "event", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_GRAPH] = {"graph", "graph", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_CODE] = {"module", "module", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_TEXTURE] = {"texture", "texture or surface", .class = KIND_OBJECT,
+                         .is_measured = true},
+    [CAPTURE_CONTEXT] = {"context", "context", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_MEMPOOL] = {"mempool", "memory pool", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_REGISTERED] = {"registered", "host registration", KIND_HOST_MEMORY,
+                            .class = KIND_OBJECT},
+    [CAPTURE_IPC] = {"ipc", "IPC mapping", .class = KIND_OBJECT},
+    [CAPTURE_EXTERNAL] = {"external", "external or graphics resource", .class = KIND_OBJECT},
+    [CAPTURE_RESERVATION] = {"reservation", "address reservation", .class = KIND_OBJECT},
+    [CAPTURE_DRIVER] = {"driver", "the driver's own memory", .class = KIND_DRIVER},
 };
 
 static inline bool kind_is_host_memory(enum capture_kind kind)

@@ -52,8 +52,8 @@ class CaptureTest(ToolTest):
         self.refuses(b"", "the file is empty")
         self.refuses(b'{"version": 1}' * 100, "not a gpushim capture")
         self.refuses(
-            bytes(Capture(version=2))[:12],
-            "the capture has version 2 and this gpushim reads version 1: use a newer gpushim",
+            bytes(Capture(version=3))[:12],
+            "the capture has version 3 and this gpushim reads version 2: use a newer gpushim",
         )
         self.refuses(
             bytes(Capture())[:100],
