@@ -1,7 +1,7 @@
 /* A free either gives its block to the cache, after a wait or behind a barrier, or to the driver.
  * Either way the block is claimed first, so that a second free fails, and stays in the ledger until
  * the end. */
-#include "hooks/handlers.h"
+#include "hooks/free.h"
 
 #include "base/lock.h"
 #include "base/settings.h"
@@ -11,6 +11,7 @@
 #include "cache/keep.h"
 #include "cache/suspend.h"
 #include "cache/wait_timer.h"
+#include "hooks/handlers.h"
 #include "hooks/unknown_api.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
@@ -28,6 +29,12 @@ static void note_bad_free(const struct call *call, enum capture_misuse misuse,
     struct stack *stack = stacks_find_and_lock(call->frame);
     sites_bad_free(stack, misuse, site, result);
     global_unlock();
+}
+
+void free_note_refusal(const struct call *call, const struct capture_site *site, CUresult result)
+{
+    if (is_refusal(result))
+        note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
 }
 
 static CUresult forward_timed(const struct call *call, const struct block *block)
@@ -79,8 +86,8 @@ SLOW static CUresult give_to_driver(const struct call *call, enum capture_kind k
         ledger_revive(block);
     }
     global_unlock();
-    if (is_refusal(result) && !call_did_free(result))
-        note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
+    if (!call_did_free(result))
+        free_note_refusal(call, site, result);
     return result;
 }
 
