@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/hashmap.h"
 #include "base/lock.h"
+#include "driver/driver.h"
 #include "record/capture_writer.h"
 #include "record/timeline.h"
+#include "shared/kinds.h"
 
 #include <assert.h>
 #include <stdatomic.h>
@@ -20,6 +22,7 @@ enum {
 static struct {
     struct hashmap blocks[LEDGER_SPACES];
     uint64_t graph_blocks;
+    uint64_t held_on[MAX_DEVICES];
     struct departure {
         uint64_t address;
         const struct capture_site *site;
@@ -65,9 +68,46 @@ SLOW static void note_lifetime(const struct block *block)
     block->site->lifetime_logs += 16 * exponent + (time >> (exponent - 4) & 15) + 1;
 }
 
-static size_t held_bytes(const struct block *block)
+static void count_held(const struct block *block, bool adds)
 {
-    return block->site ? block_extent(block) : 0;
+    const struct capture_site *site = block->site;
+    if (!site || block->is_object)
+        return;
+    size_t bytes = block_extent(block);
+    if (adds)
+        add_to(&capture->totals.held_bytes, &timeline_slot()->held_bytes,
+               &capture->totals.peak_held_bytes, bytes);
+    else
+        capture->totals.held_bytes -= bytes;
+    if (site->device >= 0 && site->device < MAX_DEVICES && !kind_is_host_memory(site->kind) &&
+        site->kind != CAPTURE_MANAGED)
+        ledger.held_on[site->device] += adds ? bytes : -bytes;
+}
+
+uint64_t ledger_held_on(int ordinal)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    return ledger.held_on[ordinal];
+}
+
+static inline void add_bytes(struct capture_site *site, size_t size)
+{
+    site->bytes += size;
+    site->live_bytes += size;
+    if (SELDOM(site->live_bytes > site->peak_live_bytes)) {
+        site->peak_live_bytes = site->live_bytes;
+        site->rises |= timeline_rise();
+    }
+}
+
+/* Most objects have no bytes, so their growth is in their number. */
+SLOW static void note_most_blocks(struct capture_site *site, bool is_object)
+{
+    site->peak_live_blocks = site->live_blocks;
+    if (is_object) {
+        read_clock();
+        site->rises |= timeline_rise();
+    }
 }
 
 static void count_graph_blocks(int change)
@@ -94,16 +134,19 @@ static inline void issue(struct block *block, struct capture_site *site)
     block->born = timeline_now();
 
     save_share_of_peak(site);
-    site->bytes += size;
-    site->live_bytes += size;
     if (SELDOM(++site->live_blocks > site->peak_live_blocks))
-        site->peak_live_blocks = site->live_blocks;
-    if (SELDOM(site->live_bytes > site->peak_live_bytes)) {
-        site->peak_live_bytes = site->live_bytes;
-        site->rises |= timeline_rise();
-    }
-    add_to(&capture->totals.live_bytes, &timeline_slot()->live_bytes,
-           &capture->totals.peak_live_bytes, size);
+        note_most_blocks(site, block->is_object);
+    add_bytes(site, size);
+    if (!SELDOM(block->is_object))
+        add_to(&capture->totals.live_bytes, &timeline_slot()->live_bytes,
+               &capture->totals.peak_live_bytes, size);
+}
+
+void ledger_set_size(struct block *object, size_t size)
+{
+    assert(lock_held(LOCK_GLOBAL) && object->is_object && object->issued && !object->memory.size);
+    object->memory.size = size;
+    add_bytes(object->site, size);
 }
 
 void ledger_note_free(struct block *block)
@@ -119,13 +162,22 @@ void ledger_note_free(struct block *block)
     save_share_of_peak(block->site);
     block->site->live_blocks--;
     block->site->live_bytes -= block->memory.size;
-    capture->totals.live_bytes -= block->memory.size;
+    if (!SELDOM(block->is_object))
+        capture->totals.live_bytes -= block->memory.size;
 }
 
 struct block *ledger_find(enum ledger_space space, uint64_t address)
 {
     assert(lock_held(LOCK_GLOBAL));
     return hashmap_find(&ledger.blocks[space], address);
+}
+
+struct block *ledger_find_any(uint64_t value)
+{
+    struct block *block = NULL;
+    for (enum ledger_space space = 0; !block && space < LEDGER_SPACES; space++)
+        block = space == LEDGER_PHYSICAL ? NULL : ledger_find(space, value);
+    return block;
 }
 
 /* Takes it out of the table and its pool, and leaves the struct to whoever holds it. */
@@ -142,14 +194,15 @@ static void unlist(struct block *block)
 static void depart(struct block *block, bool reclaimed)
 {
     assert(lock_held(LOCK_GLOBAL) && !block->issued);
-    ledger.departures[ledger.departure_count++ % DEPARTURES] =
-        (struct departure){block->memory.address, block->site, reclaimed};
-    capture->totals.held_bytes -= held_bytes(block);
+    if (!block->is_object)
+        ledger.departures[ledger.departure_count++ % DEPARTURES] =
+            (struct departure){block->memory.address, block->site, reclaimed};
+    count_held(block, false);
     unlist(block);
     free(block);
 }
 
-SLOW void ledger_drop(struct block *block)
+void ledger_drop(struct block *block)
 {
     depart(block, false);
 }
@@ -187,7 +240,9 @@ struct block *ledger_add(const struct ledger_entry *entry)
         free(block);
         return NULL;
     }
-    read_clock();
+    block->is_object = entry->site && kinds[entry->site->kind].class == KIND_OBJECT;
+    if (!block->is_object)
+        read_clock();
     block->memory.address = entry->address;
     block->listed = true;
     block->space = entry->space;
@@ -200,8 +255,7 @@ struct block *ledger_add(const struct ledger_entry *entry)
     if (entry->pool)
         pool_add(entry->pool, &block->memory);
     issue(block, entry->site);
-    add_to(&capture->totals.held_bytes, &timeline_slot()->held_bytes,
-           &capture->totals.peak_held_bytes, held_bytes(block));
+    count_held(block, true);
     return block;
 }
 

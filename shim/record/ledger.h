@@ -1,5 +1,6 @@
 /* Every block that the program or the cache holds, and what each adds to its site and to the
- * totals. Everything here needs the global lock. */
+ * totals. A driver object is kept as a block too, but adds only to its site. Everything here needs
+ * the global lock. */
 #pragma once
 
 #include "pool/pool.h"
@@ -10,6 +11,7 @@ enum ledger_space {
     LEDGER_ADDRESSES,
     LEDGER_ARRAYS,
     LEDGER_PHYSICAL,
+    LEDGER_OBJECTS,
     LEDGER_SPACES,
 };
 
@@ -22,8 +24,9 @@ struct block {
     struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
     struct context *context;   /* whose end takes it; NULL if none does */
     uint64_t born;             /* on the timeline, when it was last issued */
-    uint64_t serial : 54;      /* of the cache hit that last issued it; 0 before the first */
+    uint64_t serial : 53;      /* of the cache hit that last issued it; 0 before the first */
     uint64_t space : 2;        /* enum ledger_space */
+    uint64_t is_object : 1;    /* then `serial` counts the program's references beyond the first */
     uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
     uint64_t issued : 1;       /* counted as live */
     uint64_t timed : 1;        /* `born` is exact, and its lifetime a sample */
@@ -45,6 +48,9 @@ static inline size_t block_extent(const struct block *block)
 
 struct block *ledger_find(enum ledger_space space, uint64_t address);
 
+/* The block, array or object with that address or handle. */
+struct block *ledger_find_any(uint64_t value);
+
 /* What the driver has just given. `capacity` is 0 if it was asked for exactly `size`. */
 struct ledger_entry {
     enum ledger_space space;
@@ -61,6 +67,9 @@ struct block *ledger_add(const struct ledger_entry *entry);
 /* A block from pool_take goes to the program. */
 void ledger_reissue(struct block *block, struct capture_site *site);
 
+/* For an object whose size was not known when it was added. */
+void ledger_set_size(struct block *object, size_t size);
+
 /* LIVE to CLAIMED and back. */
 void ledger_claim(struct block *block);
 void ledger_revive(struct block *block);
@@ -74,6 +83,9 @@ void ledger_drop(struct block *block);
 /* A context has ended, and its memory with it. If the process is `exiting`, live blocks stay in
  * the ledger, because a later destructor may still mean to free them. */
 void ledger_end_context(const struct context *context, bool exiting);
+
+/* The bytes held on a device, without managed memory, which nvidia-smi does not count either. */
+uint64_t ledger_held_on(int ordinal);
 
 void ledger_walk(void (*visit)(const struct block *block, void *data), void *data);
 
