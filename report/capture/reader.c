@@ -128,6 +128,8 @@ static const char *take_site(struct capture *capture, const struct capture_site 
         return "a site is too short";
     if (site->kind >= CAPTURE_KINDS)
         return "a site is of an unknown kind";
+    if (site->kind == CAPTURE_DRIVER && site->cause >= CAPTURE_CAUSES)
+        return "a site has an unknown cause";
     if (!is_stack(capture, site->stack))
         return "a site refers to no stack";
     if (site->range && capture_range_index(capture, site->range) < 0)
@@ -280,6 +282,17 @@ static const char *take_digest(struct capture *capture, const struct capture_dig
     return NULL;
 }
 
+static const char *take_footprint(struct capture *capture,
+                                  const struct capture_footprint *footprint)
+{
+    if (footprint->record.size < sizeof *footprint)
+        return "a footprint is too short";
+    if (footprint->device < 0 || footprint->source > CAPTURE_FROM_ESTIMATE)
+        return "a footprint has an unknown device or source";
+    PUSH(capture->footprints, footprint);
+    return NULL;
+}
+
 static const char *take_record(struct capture *capture, const void *bytes, size_t room)
 {
     const struct capture_record *record = bytes;
@@ -316,6 +329,8 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_finding(capture, bytes);
     case CAPTURE_DIGEST:
         return take_digest(capture, bytes);
+    case CAPTURE_FOOTPRINT:
+        return take_footprint(capture, bytes);
     default:
         return NULL;
     }
@@ -435,6 +450,7 @@ void capture_free(struct capture *capture)
     free(capture->timings.items);
     free(capture->findings.items);
     free(capture->digests.items);
+    free(capture->footprints.items);
     free(capture->buffer);
 }
 

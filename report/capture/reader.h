@@ -18,6 +18,7 @@ struct capture {
     VECTOR(const struct capture_timing *) timings;
     VECTOR(const struct capture_finding *) findings;
     VECTOR(const struct capture_digest *) digests;
+    VECTOR(const struct capture_footprint *) footprints;
     const struct capture_timeline *timeline; /* these four may be NULL */
     const struct capture_hunt *hunt;
     const struct capture_out_of_memory *out_of_memory;

@@ -77,8 +77,7 @@ int command_check(const struct arguments *arguments)
     struct reporter reporter;
     struct recording run = {0};
     int status = STATUS_REFUSED;
-    if (reporter_open(&reporter, arguments, options.suppressions) &&
-        record(&run, &reporter, options.output)) {
+    if (reporter_open(&reporter, arguments, &options) && record(&run, &reporter, options.output)) {
         reporter.view.checking = true;
         reporter_write_run(&reporter, &run);
         print_report(&reporter, &run.model, options.report);

@@ -27,6 +27,7 @@ static int report(const struct capture *capture, const struct options *options)
     struct suppressions rules;
     struct model model = {0};
     suppressions_load(&rules, options->suppressions);
+    rules.uncounted_kinds = options->uncounted_kinds;
     model_add(&model, capture);
     model_finish(&model, &rules);
 
@@ -42,7 +43,8 @@ static int report(const struct capture *capture, const struct options *options)
     }
     if (kept)
         save_names(capture, options->output, &model);
-    int status = model.totals.leaked.blocks ? CAPTURE_EXIT_LEAKS : CAPTURE_EXIT_CLEAN;
+    struct stock counted = stock_only(&model.totals.leaked, ~model.uncounted_kinds);
+    int status = stock_any(&counted) ? CAPTURE_EXIT_LEAKS : CAPTURE_EXIT_CLEAN;
     free(kept);
     model_free(&model);
     suppressions_free(&rules);

@@ -18,7 +18,7 @@ int command_report(const struct arguments *arguments)
     struct reporter reporter;
     struct model model = {0};
     char *captures = inputs[1] ? copy("CAPTURE...") : printable_word(*inputs);
-    bool loaded = reporter_open(&reporter, arguments, options.suppressions) &&
+    bool loaded = reporter_open(&reporter, arguments, &options) &&
                   inputs_load(&model, inputs, arguments->saved_names, arguments->outputs.items,
                               arguments->outputs.count);
     if (loaded) {

@@ -19,6 +19,7 @@ static void write_report(struct model *model, const struct options *options)
 {
     struct suppressions rules;
     suppressions_load(&rules, options->suppressions);
+    rules.uncounted_kinds = options->uncounted_kinds;
     model_finish(model, &rules);
     char *kept = run_dir_kept_name(options->output);
     int fd = destination_of_report(options->report, model->processes.items[0].pid, O_APPEND);
@@ -101,7 +102,7 @@ static int run_to_files(const struct arguments *arguments, const struct options 
     struct reporter reporter;
     struct run_dir dir;
     struct recording run = {.status = W_EXITCODE(STATUS_REFUSED, 0)};
-    if (reporter_open(&reporter, arguments, options->suppressions) &&
+    if (reporter_open(&reporter, arguments, options) &&
         run_dir_open_private(&dir, options->output)) {
         orphans_adopt();
         if (recording_make(&run, arguments->operands, &dir) && !report_crashes(&dir, options))

@@ -12,7 +12,7 @@
 bool environment_read(struct options *options)
 {
     bool valid = true;
-    char problem[256];
+    char problem[384];
     options_init(options);
     for (char **entry = environ; *entry; entry++) {
         if (!options_apply(options, *entry, problem, sizeof problem)) {

@@ -141,7 +141,7 @@ static const struct flag table[] = {
     {"allow-incomplete", 0, CHECK | REPORT, FIELD(demands.allow_incomplete), SWITCH,
      .help = "Pass even if a process was not recorded to its end, as after a crash"},
     {"allow-empty", 0, CHECK | REPORT, FIELD(demands.allow_empty), SWITCH,
-     .help = "Pass even if no allocation and no kernel launch was seen"},
+     .help = "Pass even if no allocation, object or kernel launch was seen"},
     {"repeat", 0, CHECK, FIELD(repeat), COUNT(2, " above 1"),
      .help = "Run up to N times with --check digest, and fail if a buffer differs between runs"},
 
@@ -167,6 +167,8 @@ static unsigned commands_taking(const struct option_row *option)
 {
     if (!strcmp(option->flag, "leak-exitcode"))
         return RUN; /* check has exit statuses of its own */
+    if (!strcmp(option->flag, "leak-kinds"))
+        return RUN | CHECK | REPORT;
     return strcmp(option->flag, "suppressions") ? RUN | CHECK : RUN | CHECK | REPORT | DIFF;
 }
 

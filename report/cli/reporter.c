@@ -38,8 +38,9 @@ static bool try_paths(const struct arguments *arguments, const char *suppression
 }
 
 bool reporter_open(struct reporter *reporter, const struct arguments *arguments,
-                   const char *suppressions)
+                   const struct options *options)
 {
+    const char *suppressions = options->suppressions;
     *reporter = (struct reporter){
         .arguments = arguments, .demands = arguments->demands, .view = arguments->view};
     if (!suppressions_require(&reporter->rules, suppressions) ||
@@ -48,6 +49,7 @@ bool reporter_open(struct reporter *reporter, const struct arguments *arguments,
         return false;
     if (arguments->debuginfod)
         modules_allow_debuginfod();
+    reporter->rules.uncounted_kinds = options->uncounted_kinds;
     reporter->rules.no_builtin = arguments->no_builtin_rules;
     reporter->demands.accept_all = arguments->new_baseline && !arguments->baseline;
     reporter->source_root = repository_root(arguments->source_root);

@@ -19,7 +19,7 @@ struct reporter {
 /* Reads the rules and the baseline and tries the files' paths, so that a mistake is refused before
  * a long run, not after it. Complains if it cannot. Either way it needs reporter_close. */
 bool reporter_open(struct reporter *reporter, const struct arguments *arguments,
-                   const char *suppressions);
+                   const struct options *options);
 void reporter_close(struct reporter *reporter);
 
 /* Judges a model that was finished with `rules`, and writes every file. Complains of each that it

@@ -17,7 +17,7 @@ static void check_options(struct checklist *checklist)
     struct options options;
     options_init(&options);
     for (char **entry = environ; *entry; entry++) {
-        char problem[256];
+        char problem[384];
         if (!options_apply(&options, *entry, problem, sizeof problem))
             checklist_add(checklist, GRADE_PROBLEM, "Options", "%s", problem);
     }

@@ -108,9 +108,11 @@ static struct test test_of(struct typesetter *ts, const struct finding *finding,
                     (uint32_t)finding->bug->key);
     if (finding->excused)
         message = TEXT(ts, "in the baseline: %s", message);
+    if (finding->uncounted)
+        message = TEXT(ts, "not counted (--leak-kinds): %s", message);
     return (struct test){finding_names[finding->type],
                          name,
-                         finding->excused ? SKIPPED : FAILED,
+                         finding->excused || finding->uncounted ? SKIPPED : FAILED,
                          message,
                          finding->stack,
                          finding->bug};

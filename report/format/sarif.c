@@ -13,7 +13,7 @@
 static const struct {
     const char *summary, *help;
 } rules[FINDING_TYPES] = {
-    [FINDING_LEAK] = {"GPU memory is never freed",
+    [FINDING_LEAK] = {"GPU memory or an object is never released",
                       "Free the block or destroy the handle that this call makes. To keep it on "
                       "purpose, add a leak:PATTERN rule to the suppression file."},
     [FINDING_BAD_FREE] = {"The driver refuses a free",
@@ -141,7 +141,7 @@ static json_t *result_json(struct typesetter *ts, const struct finding *finding)
     json_t *result = json_object();
     put_text(result, "ruleId", finding_names[finding->type]);
     put_number(result, "ruleIndex", finding->type);
-    put_text(result, "level", finding->excused ? "note" : "error");
+    put_text(result, "level", finding->excused || finding->uncounted ? "note" : "error");
     put(result, "message", message_json(verdict_on_finding(ts, finding)));
     const struct frame *frame = repository_frame(ts->view->root, finding->stack);
     if (frame) {

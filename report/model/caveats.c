@@ -4,9 +4,10 @@
 
 #include <inttypes.h>
 
-/* Gaps that the tool infers. They lie above the capture's 32 bits of flags. */
+/* Gaps and notes that the tool infers. They lie above the capture's 32 bits of flags. */
 #define GAP_RUNNING (UINT64_C(1) << 32)
 #define GAP_UNKNOWN (UINT64_C(1) << 33)
+#define NOTE_NO_OBJECTS (UINT64_C(1) << 32)
 
 enum {
     MAX_MODULE_NOTES = 3
@@ -38,6 +39,8 @@ static const struct caveat notes[] = {
      "libunwind could not be loaded, so stacks came from glibc's much slower backtrace"},
     {CAPTURE_NOTE_FAULT, "a kernel faulted, and later CUDA calls, frees included, failed"},
     {CAPTURE_NOTE_INIT_FAILED, "cuInit failed, so the program could not use a GPU"},
+    {NOTE_NO_OBJECTS, "an older gpushim made this capture, and did not track streams, events, "
+                      "graphs or other objects"},
 };
 
 static uint64_t gaps_of(const struct process *process)
@@ -50,7 +53,7 @@ static uint64_t gaps_of(const struct process *process)
 
 static uint64_t notes_of(const struct process *process)
 {
-    return process->notes;
+    return process->notes | (process->tracks_objects ? 0 : NOTE_NO_OBJECTS);
 }
 
 static uint32_t error_code(const struct process *process, const struct caveat *caveat)

@@ -5,19 +5,24 @@
 enum {
     SLOTS_PER_RISE = CAPTURE_SLOTS / 64,
     LEAST_RISES = 8,
+    MANY_OBJECTS = 100, /* with so many live at once, half as many rises will do */
     LEAST_CHURN = 100,  /* allocations for each process */
     CHURN_PER_LIVE = 20 /* allocations for each block live at the site's peak */
 };
 
 /* The slots from the first live byte to the last. CUDA's start-up and exit can be most of a short
- * run. */
-static uint64_t slots_in_use(const struct capture_timeline *timeline)
+ * run. Objects can grow while no memory is live, and then their own first rise is the start. */
+static uint64_t slots_in_use(const struct capture_timeline *timeline,
+                             const struct capture_site *record)
 {
     uint64_t first = 0, end = timeline->slots_used;
     while (first < end && !timeline->slots[first].live_bytes)
         first++;
     while (first < end && !timeline->slots[end - 1].live_bytes)
         end--;
+    uint64_t rise = (uint64_t)__builtin_ctzll(record->rises) * SLOTS_PER_RISE;
+    if (kind_is_object(record->kind) && (first == end || end <= rise))
+        return count_less(timeline->slots_used, rise);
     return end - first;
 }
 
@@ -26,7 +31,8 @@ static uint64_t slots_in_use(const struct capture_timeline *timeline)
 bool growth_is_steady(const struct capture *capture, const struct capture_site *record)
 {
     uint64_t rises = record->rises;
-    if (!capture->timeline || __builtin_popcountll(rises) < LEAST_RISES)
+    bool many = kind_is_object(record->kind) && record->peak_live_blocks >= MANY_OBJECTS;
+    if (!capture->timeline || __builtin_popcountll(rises) < (many ? LEAST_RISES / 2 : LEAST_RISES))
         return false;
     rises >>= __builtin_ctzll(rises);
     unsigned span = 64 - __builtin_clzll(rises), longest_pause = 0;
@@ -35,7 +41,7 @@ bool growth_is_steady(const struct capture *capture, const struct capture_site *
         if (pause > longest_pause)
             longest_pause = pause;
     }
-    return 2 * (uint64_t)span * SLOTS_PER_RISE >= slots_in_use(capture->timeline) &&
+    return 2 * (uint64_t)span * SLOTS_PER_RISE >= slots_in_use(capture->timeline, record) &&
            4 * longest_pause <= span;
 }
 
@@ -52,6 +58,6 @@ void site_set_typical(struct site *site)
 void churn_judge(struct site *site)
 {
     uint64_t each = site->allocated.blocks / site->pids.count;
-    site->churns = site->peak_live_blocks && each >= LEAST_CHURN &&
+    site->churns = kind_is_block(site->kind) && site->peak_live_blocks && each >= LEAST_CHURN &&
                    each / CHURN_PER_LIVE >= site->peak_live_blocks;
 }

@@ -51,11 +51,13 @@ static void add_exemption(struct model *model, const struct site *site)
         if (group->suppression == site->suppression &&
             same_text(group->owner.name, site->owner.name) &&
             same_text(group->owner.purpose, site->owner.purpose)) {
-            amount_add(&group->amount, site->suppressed);
+            stock_add(&group->stock, site->kind, site->suppressed);
             return;
         }
     }
-    PUSH(model->exemptions, (struct exemption){site->owner, site->suppression, site->suppressed});
+    struct exemption group = {.owner = site->owner, .suppression = site->suppression};
+    stock_add(&group.stock, site->kind, site->suppressed);
+    PUSH(model->exemptions, group);
 }
 
 static void add_pool(struct model *model, const char *name)
@@ -72,7 +74,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     /* A pool hides leaks even if it gives all its memory back in the end. A pinned pool holds
      * staging buffers, not arrays, and cannot be turned off. */
     struct owner owner = builtin_rules_owner(&site->stack);
-    if (owner.is_pool && !kind_is_host_memory(site->kind))
+    if (owner.is_pool && kind_is_block(site->kind) && !kind_is_host_memory(site->kind))
         add_pool(model, owner.name);
     if (!site->leaked.blocks) {
         site->leaked = site->unproven = (struct amount){0};
@@ -104,6 +106,8 @@ static int by_bytes(const void *left, const void *right)
 {
     const struct site *a = *(struct site *const *)left, *b = *(struct site *const *)right;
     int order = COMPARE(b->allocated.bytes, a->allocated.bytes);
+    if (!order && !a->allocated.bytes)
+        order = COMPARE(b->allocated.blocks, a->allocated.blocks);
     return order ? order : strcmp(a->id, b->id);
 }
 
@@ -132,7 +136,8 @@ static int by_kind(const void *left, const void *right)
 static int by_amount(const void *left, const void *right)
 {
     const struct exemption *a = left, *b = right;
-    return COMPARE(b->amount.bytes, a->amount.bytes);
+    int order = COMPARE(b->stock.memory.bytes, a->stock.memory.bytes);
+    return order ? order : COMPARE(b->stock.objects.blocks, a->stock.objects.blocks);
 }
 
 static int by_holding(const void *left, const void *right)
@@ -142,8 +147,25 @@ static int by_holding(const void *left, const void *right)
     return order ? order : strcmp(a->site->id, b->site->id);
 }
 
+static void add_to_totals(struct model *model, const struct site *site)
+{
+    stock_add(&model->totals.allocated, site->kind, site->allocated);
+    stock_add(&model->totals.leaked, site->kind, site->leaked);
+    stock_add(&model->totals.unproven, site->kind, site->unproven);
+    stock_add(&model->totals.suppressed, site->kind, site->suppressed);
+    for (size_t i = 0; site->leaked.blocks && i < site->shares.count; i++) {
+        const struct share *share = &site->shares.items[i];
+        struct process *process = &model->processes.items[share->process];
+        if (kind_is_block(site->kind))
+            amount_add(&process->leaked, share->amount);
+        else
+            count_add(&process->leaked_objects, share->amount.blocks);
+    }
+}
+
 void model_finish(struct model *model, const struct suppressions *rules)
 {
+    model->uncounted_kinds = rules->uncounted_kinds;
     assign_ids(model);
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
@@ -151,14 +173,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
         apply_rules(model, site, rules);
         site_set_typical(site);
         churn_judge(site);
-        amount_add(&model->totals.allocated, site->allocated);
-        amount_add(&model->totals.leaked, site->leaked);
-        amount_add(&model->totals.unproven, site->unproven);
-        amount_add(&model->totals.suppressed, site->suppressed);
-        for (size_t j = 0; site->leaked.blocks && j < site->shares.count; j++) {
-            const struct share *share = &site->shares.items[j];
-            amount_add(&model->processes.items[share->process].leaked, share->amount);
-        }
+        add_to_totals(model, site);
     }
     for (size_t i = 0; i < model->processes.count; i++) {
         if (model->processes.items[i].out_of_memory)

@@ -68,12 +68,22 @@ static int by_share(const void *left, const void *right)
     int order = COMPARE(b->bytes_at_peak, a->bytes_at_peak);
     if (!order)
         order = COMPARE(b->allocated.bytes, a->allocated.bytes);
+    if (!order)
+        order = COMPARE(b->leaked_objects, a->leaked_objects);
     return order ? order : groups_compare_names(a, b);
 }
 
 static void join(struct group *group, struct site *site)
 {
     PUSH(group->sites, site);
+    if (kind_is_object(site->kind)) {
+        amount_add(&group->live_objects, site->live);
+        count_add(&group->objects, site->allocated.blocks);
+        count_add(&group->leaked_objects, site->leaked.blocks);
+        count_add(&group->unproven_objects, site->unproven.blocks);
+    }
+    if (!kind_is_block(site->kind))
+        return;
     amount_add(&group->allocated, site->allocated);
     amount_add(&group->live, site->live);
     amount_add(&group->leaked, site->leaked);

@@ -6,7 +6,9 @@
 struct group {
     const char *name; /* the model's text; NULL for the sites that have none */
     VECTOR(struct site *) sites;
-    struct amount allocated, live, leaked, unproven;
+    struct amount allocated, live, leaked, unproven; /* of memory */
+    struct amount live_objects;
+    uint64_t objects, leaked_objects, unproven_objects;
     uint64_t bytes_at_peak;
 };
 typedef VECTOR(struct group) group_list;

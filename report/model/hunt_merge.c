@@ -150,7 +150,7 @@ static void add_uncheckable(const struct hunt_merge *from, const struct capture_
 {
     struct unchecked item = {.reason = UNCHECKED_KIND, .site = site};
     uint64_t count = 0;
-    if (!kinds[record->kind].has_address) {
+    if (kind_is_block(record->kind) && !kinds[record->kind].has_address) {
         count = record->allocations;
     } else if (from->capture->hunt->check == CAPTURE_DIGESTS &&
                kinds[record->kind].hashed_at_free) {

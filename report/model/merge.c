@@ -87,6 +87,7 @@ static void add_process(struct model *model, const struct capture *capture)
         .pool_reason = printable(header->pool_reason),
         .exited = header->state == CAPTURE_EXITED,
         .waits = header->wait == CAPTURE_WAIT_HOST,
+        .tracks_objects = header->version > 1,
         .exit_status = header->exit_status,
         .gaps = header->gaps,
         .notes = header->notes,
@@ -150,6 +151,7 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     site = allocate(1, sizeof *site);
     site->key = trace.key;
     site->kind = record->kind;
+    site->cause = record->kind == CAPTURE_DRIVER ? record->cause : CAPTURE_FOR_OTHER;
     site->range = range ? printable(range) : NULL;
     stack_build(&site->stack, trace.locations, trace.depth, trace.truncated);
     ADD_BY_KEY(merge->model->site_table, site);
@@ -157,16 +159,39 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     return site;
 }
 
+static struct amount reclaimed_leaks(const struct capture_site *record)
+{
+    return site_leaks_reclaimed(record)
+               ? (struct amount){record->reclaimed_blocks, record->reclaimed_bytes}
+               : (struct amount){0};
+}
+
 static void add_share(struct model *model, struct site *site, const struct capture_site *record)
 {
     struct share share = {.process = model->processes.count - 1};
     struct process *process = &model->processes.items[share.process];
-    amount_add(&process->allocated, (struct amount){record->allocations, record->bytes});
-    amount_add(&share.amount, (struct amount){record->reclaimed_blocks, record->reclaimed_bytes});
+    amount_add(&share.amount, reclaimed_leaks(record));
     if (process->exited)
         amount_add(&share.amount, (struct amount){record->live_blocks, record->live_bytes});
     if (share.amount.blocks)
         PUSH(site->shares, share);
+}
+
+/* What only memory counts towards: the totals, and the share of the peak. */
+static void add_memory(const struct merge *merge, struct site *site,
+                       const struct capture_site *record, uint64_t unfreed_blocks)
+{
+    struct model *model = merge->model;
+    size_t process = model->processes.count - 1;
+    amount_add(&model->processes.items[process].allocated,
+               (struct amount){record->allocations, record->bytes});
+    if (model->peak_process == process) {
+        bool saved = record->saved_for_peak == merge->capture->header->totals.peak_live_bytes;
+        count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
+    }
+    /* A running process may have updated one counter and not yet the other. */
+    count_add(&model->totals.frees, count_less(record->allocations, unfreed_blocks));
+    add_usage(model, record);
 }
 
 static struct site *add_site(const struct merge *merge, const struct capture_site *record)
@@ -176,30 +201,27 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
     set_add(&site->pids, header->pid);
     if (record->device >= 0)
         set_add(&site->devices, record->device);
+    merge->model->uses_other_devices |= record->device > 0;
+    amount_add(&site->allocated, (struct amount){record->allocations, record->bytes});
+    if (kinds[record->kind].class == KIND_DRIVER)
+        return site;
 
     struct amount live = {record->live_blocks, record->live_bytes}, unfreed = {0};
     amount_add(&unfreed, live);
-    amount_add(&unfreed, (struct amount){record->reclaimed_blocks, record->reclaimed_bytes});
-    amount_add(&site->allocated, (struct amount){record->allocations, record->bytes});
+    amount_add(&unfreed, reclaimed_leaks(record));
     amount_add(&site->leaked, unfreed);
     if (header->state != CAPTURE_EXITED)
         amount_add(&site->unproven, live);
-    count_add(&site->reclaimed_blocks, record->reclaimed_blocks);
+    count_add(&site->reclaimed_blocks, reclaimed_leaks(record).blocks);
     keep_largest(&site->peak_live_bytes, record->peak_live_bytes);
     keep_largest(&site->peak_live_blocks, record->peak_live_blocks);
     amount_add(&site->live, live);
     count_add(&site->lifetimes, record->lifetimes);
     count_add(&site->lifetime_logs, record->lifetime_logs);
     site->grows |= growth_is_steady(merge->capture, record);
-    if (merge->model->peak_process == merge->model->processes.count - 1) {
-        bool saved = record->saved_for_peak == header->totals.peak_live_bytes;
-        count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
-    }
     add_share(merge->model, site, record);
-    /* A running process may have updated one counter and not yet the other. */
-    if (record->allocations > unfreed.blocks)
-        count_add(&merge->model->totals.frees, record->allocations - unfreed.blocks);
-    add_usage(merge->model, record);
+    if (kind_is_block(record->kind))
+        add_memory(merge, site, record, unfreed.blocks);
     return site;
 }
 
@@ -258,7 +280,7 @@ static void add_holders(const struct merge *merge, struct out_of_memory *oom)
         amount_add(&holder.amount, (struct amount){from->blocks, from->bytes});
         count_add(&holder.oldest_ns, from->oldest_ns);
         count_add(&holder.youngest_ns, from->youngest_ns);
-        if (holder.site && holder.amount.blocks)
+        if (holder.site && kind_is_block(holder.site->kind) && holder.amount.blocks)
             PUSH(oom->holders, holder);
     }
 
@@ -300,6 +322,8 @@ static void add_out_of_memory(const struct merge *merge, const struct capture_ou
 
     merge_stack(merge, record->stack, &oom->stack);
     add_holders(merge, oom);
+    if (!kind_is_host_memory(oom->kind))
+        oom->takers = takers_at_failure(merge->capture, merge->sites);
 
     struct model *model = merge->model;
     model->processes.items[model->processes.count - 1].out_of_memory = oom;
@@ -337,6 +361,7 @@ void model_add(struct model *model, const struct capture *capture)
                 capture->timing_status, capture->header->state == CAPTURE_EXITED);
     if (capture->out_of_memory)
         add_out_of_memory(&merge, capture->out_of_memory);
+    account_read(&model->processes.items[model->processes.count - 1].account, capture, merge.sites);
     hunt_add(&merge);
     free(merge.modules);
     free(merge.named);

@@ -6,6 +6,12 @@ const char *const misuse_names[] = {
     [CAPTURE_FREED_UNKNOWN] = "unknown_address",
 };
 
+const char *const cause_names[CAPTURE_CAUSES] = {
+    [CAPTURE_FOR_OTHER] = "other", [CAPTURE_FOR_CONTEXT] = "context",
+    [CAPTURE_FOR_CODE] = "code",   [CAPTURE_FOR_LAUNCH] = "launch",
+    [CAPTURE_FOR_LIMIT] = "limit", [CAPTURE_FOR_GRAPH] = "graph",
+};
+
 void model_free(struct model *model)
 {
     HASH_CLEAR(hh, model->site_table);
@@ -18,7 +24,9 @@ void model_free(struct model *model)
         free(process->wait_reason);
         free(process->pool_reason);
         free(process->timeline.points);
+        account_free(&process->account);
         if (process->out_of_memory) {
+            free(process->out_of_memory->takers.items);
             free(process->out_of_memory->stack.frames.items);
             free(process->out_of_memory->holders.items);
             free(process->out_of_memory);
@@ -64,4 +72,9 @@ const struct process *model_faulted_process(const struct model *model)
             return &model->processes.items[i];
     }
     return NULL;
+}
+
+bool model_counts_leaks_of(const struct model *model, enum capture_kind kind)
+{
+    return !(model->uncounted_kinds & KIND_BIT(kind));
 }

@@ -5,11 +5,12 @@
 #include "base/amount.h"
 #include "capture/reader.h"
 #include "model/builtin_rules.h"
+#include "model/footprint.h"
 #include "model/hunt.h"
+#include "model/stock.h"
 #include "model/suppressions.h"
 #include "model/timeline.h"
 #include "model/timings.h"
-#include "shared/kinds.h"
 
 typedef VECTOR(int64_t) number_set; /* ascending */
 
@@ -39,23 +40,26 @@ struct out_of_memory {
     uint64_t total_bytes; /* the device's, and the sum of the next five; 0 if unknown */
     uint64_t live_bytes, padding_bytes, cached_bytes, other_bytes, free_bytes;
     VECTOR(struct holder) holders; /* most bytes first */
+    takers takers;                 /* they explain part of `other_bytes` */
 };
 
 struct process {
     uint32_t pid;
     int rank; /* -1 without one */
     char *command, *host, *wait_reason, *pool_reason;
-    bool exited, waits;
+    bool exited, waits, tracks_objects;
     int exit_status;
     uint32_t gaps, notes, driver_version, fault_code, init_code;
     uint64_t barrier_frees, waited_frees, cache_flushes;
     uint64_t peak_live_bytes;
-    struct amount allocated, leaked; /* the proven leaks only */
+    struct amount allocated, leaked; /* of memory; the proven leaks only */
+    uint64_t leaked_objects;
     uint64_t start_ns;               /* CLOCK_REALTIME at its first CUDA call */
     uint64_t duration_ns;            /* from then to its exit, or else to the end of its timeline */
     uint64_t live_bytes, held_bytes; /* in the end, or now */
     struct times times;
     struct timeline timeline;
+    struct account account;
     struct out_of_memory *out_of_memory; /* NULL without one */
 };
 
@@ -63,6 +67,7 @@ struct process {
 enum rank_measure {
     RANK_UNFINISHED,
     RANK_LEAKED,
+    RANK_LEAKED_OBJECTS,
     RANK_PEAK,
     RANK_ALLOCATIONS,
     RANK_MEASURES,
@@ -86,11 +91,13 @@ struct stack_key {
     uint64_t modules; /* the names of their modules: two programs may have a main.cu each */
 };
 
+/* An object counts as a block. A site of kind CAPTURE_DRIVER has only `allocated`. */
 struct site {
     struct stack_key key; /* the kind and range are hashed in */
     char id[17];
     char look[17]; /* the same for sites that a reader could not tell apart */
     enum capture_kind kind;
+    enum capture_cause cause; /* for CAPTURE_DRIVER */
     struct stack stack;
     char *range; /* the innermost NVTX range; NULL outside any */
     number_set devices, pids;
@@ -133,22 +140,22 @@ struct bad_free {
     UT_hash_handle hh;
 };
 
-/* The allocations of one kind on one device. */
+/* The allocations of one kind of memory on one device. */
 struct usage {
     enum capture_kind kind;
     int device; /* -1 without one */
     struct amount allocated;
 };
 
-/* Memory that was never freed but is no leak, by one built-in rule or one of the user's. */
+/* What was never freed but is no leak, by one built-in rule or one of the user's. */
 struct exemption {
     struct owner owner;
     const char *suppression;
-    struct amount amount;
+    struct stock stock;
 };
 
 struct totals {
-    struct amount allocated, leaked, unproven, suppressed;
+    struct stock allocated, leaked, unproven, suppressed;
     uint64_t frees, cache_hits, launches, bad_frees;
     uint64_t peak_live_bytes, peak_held_bytes;
     uint64_t barrier_frees, waited_frees, cache_flushes;
@@ -172,6 +179,8 @@ struct model {
     struct hunt hunt;
     strings incomplete_reasons, notes;
 
+    kind_set uncounted_kinds; /* their leaks are shown, but fail nothing */
+    bool uses_other_devices;  /* than the first */
     bool ignores_saved_names; /* a capture has saved names that were not asked for */
 
     struct module *modules;
@@ -181,8 +190,11 @@ struct model {
 };
 
 extern const char *const misuse_names[];
+extern const char *const cause_names[];
 
 void model_free(struct model *model);
 
 /* The first in which a kernel faulted, or NULL. */
 const struct process *model_faulted_process(const struct model *model);
+
+bool model_counts_leaks_of(const struct model *model, enum capture_kind kind);

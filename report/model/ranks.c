@@ -6,9 +6,8 @@
 static const double NOTABLE_RATIO = 1.25;
 
 const char *const measure_names[RANK_MEASURES] = {
-    [RANK_UNFINISHED] = "unfinished",
-    [RANK_LEAKED] = "leaked_bytes",
-    [RANK_PEAK] = "peak_live_bytes",
+    [RANK_UNFINISHED] = "unfinished",         [RANK_LEAKED] = "leaked_bytes",
+    [RANK_LEAKED_OBJECTS] = "leaked_objects", [RANK_PEAK] = "peak_live_bytes",
     [RANK_ALLOCATIONS] = "allocations",
 };
 
@@ -17,6 +16,7 @@ static uint64_t measure_of(const struct process *process, enum rank_measure meas
     uint64_t values[] = {
         [RANK_UNFINISHED] = !process->exited,
         [RANK_LEAKED] = process->leaked.bytes,
+        [RANK_LEAKED_OBJECTS] = process->leaked_objects,
         [RANK_PEAK] = process->peak_live_bytes,
         [RANK_ALLOCATIONS] = process->allocated.blocks,
     };

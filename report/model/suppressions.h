@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/bug_types.h"
+#include "shared/kinds.h"
 #include "symbols/stack.h"
 
 struct bug_rule {
@@ -13,8 +14,9 @@ struct bug_rule {
 struct suppressions {
     strings patterns; /* printable, like the names that they are matched with */
     VECTOR(struct bug_rule) for_bugs;
-    strings problems; /* one line each; the valid rules still apply */
-    bool no_builtin;  /* the built-in rules hide nothing */
+    strings problems;         /* one line each; the valid rules still apply */
+    kind_set uncounted_kinds; /* as in the options */
+    bool no_builtin;          /* the built-in rules hide nothing */
 };
 
 /* `name` is the file name for messages. */

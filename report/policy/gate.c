@@ -8,21 +8,37 @@ static int by_weight(const void *left, const void *right)
     const struct finding *a = left, *b = right;
     if (a->type != b->type)
         return COMPARE(a->type, b->type);
-    int order = COMPARE(b->tally->leaked.bytes, a->tally->leaked.bytes);
+    int order = COMPARE(b->tally->leaked.bytes + b->tally->measured_bytes,
+                        a->tally->leaked.bytes + a->tally->measured_bytes);
+    if (!order && a->type == FINDING_LEAK)
+        order = COMPARE(b->tally->leaked.blocks, a->tally->leaked.blocks);
     return order ? order : COMPARE(a->tally, b->tally);
 }
 
-static void add_leak(struct gate *gate, const struct tally *tally, struct amount known)
+static void split_leak(struct gate *gate, const struct tally *tally, struct amount known)
+{
+    struct amount old = amount_least(known, tally->leaked), fresh = amount_less(tally->leaked, old);
+    /* Objects of one site are taken to be of one size. */
+    uint64_t share =
+        (uint64_t)((unsigned __int128)tally->measured_bytes * fresh.blocks / tally->leaked.blocks);
+    fresh.bytes += share;
+    old.bytes += tally->measured_bytes - share;
+    stock_add(&gate->known, tally->sites.items[0]->kind, old);
+    stock_add(&gate->fresh, tally->sites.items[0]->kind, fresh);
+}
+
+static void add_leak(struct gate *gate, const struct model *model, const struct tally *tally,
+                     struct amount known)
 {
     enum finding_type type = tally->sites.count ? FINDING_LEAK : FINDING_BAD_FREE;
     bool excused = amount_covers(known, tally->leaked);
-    PUSH(gate->findings, (struct finding){type, excused, tally->stack, tally, known, NULL});
-    gate->failures[type] += !excused;
-    if (type == FINDING_LEAK) {
-        struct amount old = amount_least(known, tally->leaked);
-        amount_add(&gate->known, old);
-        amount_add(&gate->fresh, amount_less(tally->leaked, old));
-    }
+    bool uncounted = type == FINDING_LEAK && !excused &&
+                     !model_counts_leaks_of(model, tally->sites.items[0]->kind);
+    PUSH(gate->findings,
+         (struct finding){type, excused, tally->stack, tally, known, NULL, uncounted});
+    gate->failures[type] += !excused && !uncounted;
+    if (type == FINDING_LEAK)
+        split_leak(gate, tally, known);
     for (size_t i = 0; i < tally->sites.count; i++) {
         tally->sites.items[i]->excused = excused;
         tally->sites.items[i]->in_baseline = known;
@@ -39,7 +55,7 @@ static void judge_leaks(struct gate *gate, const struct model *model)
         baseline_match(demands->baseline ? demands->baseline : &(tallies){0}, &gate->leaks);
     for (size_t i = 0; i < gate->leaks.count; i++) {
         const struct tally *tally = &gate->leaks.items[i];
-        add_leak(gate, tally, demands->accept_all ? tally->leaked : known[i]);
+        add_leak(gate, model, tally, demands->accept_all ? tally->leaked : known[i]);
     }
     free(known);
     SORT(gate->findings, by_weight);
@@ -47,6 +63,8 @@ static void judge_leaks(struct gate *gate, const struct model *model)
 
 static uint64_t spent_by(const struct site *site, enum finding_type type)
 {
+    if (!kind_is_block(site->kind))
+        return 0;
     return type == FINDING_PEAK ? site->peak_live_bytes : site->allocated.blocks;
 }
 
@@ -80,14 +98,15 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
         .command_status = command_status,
         .incomplete = model->incomplete_reasons.count,
         /* As when every test skips itself for want of a GPU. */
-        .empty = (!totals->allocated.blocks && !totals->launches) || hunt_is_empty(&model->hunt),
+        .empty =
+            (!stock_any(&totals->allocated) && !totals->launches) || hunt_is_empty(&model->hunt),
     };
     if (!model->processes.count && !gate->incomplete)
         PUSH(model->incomplete_reasons, copy("no process was seen to make a CUDA call"));
     judge_leaks(gate, model);
     if (totals->peak_live_bytes > demands->max_peak)
         add_over_budget(gate, model, FINDING_PEAK);
-    if (totals->allocated.blocks > demands->max_allocations)
+    if (totals->allocated.memory.blocks > demands->max_allocations)
         add_over_budget(gate, model, FINDING_ALLOCATIONS);
     if (model_faulted_process(model)) {
         PUSH(gate->findings, (struct finding){.type = FINDING_KERNEL_FAULT});

@@ -34,6 +34,7 @@ struct finding {
     const struct tally *tally; /* NULL for a budget or a bug */
     struct amount known;       /* what the baseline has for the tally */
     const struct bug *bug;     /* from a hunt; no baseline excuses it */
+    bool uncounted;            /* not excused, but of a kind whose leaks fail nothing */
 };
 
 struct gate {
@@ -42,10 +43,10 @@ struct gate {
     tallies leaks;
     VECTOR(struct finding) findings; /* by type, then largest first */
     size_t failures[FINDING_TYPES];
-    struct amount fresh, known; /* leaked beyond the baseline, and within it */
-    bool empty, incomplete;     /* whether allowed or not */
-    bool unobserved;            /* empty or incomplete, and not allowed */
-    int status;                 /* the exit status, if the command succeeded */
+    struct stock fresh, known; /* leaked beyond the baseline, and within it */
+    bool empty, incomplete;    /* whether allowed or not */
+    bool unobserved;           /* empty or incomplete, and not allowed */
+    int status;                /* the exit status, if the command succeeded */
 };
 
 /* Also sets `excused` and `in_baseline` in the model's sites and bad frees. */

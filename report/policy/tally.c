@@ -67,6 +67,22 @@ void tally_free(struct tally *tally)
     strings_free(&tally->functions);
 }
 
+/* NULL for a misuse, and for a kind that only a newer gpushim knows. */
+static const struct kind *kind_of(const struct tally *tally)
+{
+    for (const struct kind *kind = kinds; kind < kinds + CAPTURE_KINDS; kind++) {
+        if (!strcmp(kind->name, tally->kind))
+            return kind;
+    }
+    return NULL;
+}
+
+bool tally_is_of_objects(const struct tally *tally)
+{
+    const struct kind *kind = kind_of(tally);
+    return kind && kind->class == KIND_OBJECT;
+}
+
 static int by_origin(const void *left, const void *right)
 {
     const struct tally *a = left, *b = right;
@@ -77,6 +93,7 @@ static void absorb(struct tally *tally, struct tally *other)
 {
     amount_add(&tally->allocated, other->allocated);
     amount_add(&tally->leaked, other->leaked);
+    count_add(&tally->measured_bytes, other->measured_bytes);
     keep_largest(&tally->peak_live_bytes, other->peak_live_bytes);
     for (size_t i = 0; i < other->sites.count; i++)
         PUSH(tally->sites, other->sites.items[i]);
@@ -90,10 +107,18 @@ void tallies_fold(tallies *list)
     SORT(*list, by_origin);
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
-        if (kept && !by_origin(&list->items[kept - 1], &list->items[i]))
-            absorb(&list->items[kept - 1], &list->items[i]);
+        struct tally *tally = &list->items[i];
+        const struct kind *kind = kind_of(tally);
+        if (kind && kind->is_measured) {
+            count_add(&tally->measured_bytes, tally->leaked.bytes);
+            tally->allocated.bytes = tally->leaked.bytes = tally->peak_live_bytes = 0;
+        }
+        if (kind && kind->class == KIND_DRIVER)
+            tally_free(tally);
+        else if (kept && !by_origin(&list->items[kept - 1], tally))
+            absorb(&list->items[kept - 1], tally);
         else
-            list->items[kept++] = list->items[i];
+            list->items[kept++] = *tally;
     }
     list->count = kept;
 }

@@ -8,13 +8,16 @@
  * call are one tally, and so are all the blocks of one call into a library. */
 struct tally {
     uint64_t route;    /* a hash of `kind` and `functions` */
-    char *kind;        /* of memory, or of misuse */
+    char *kind;        /* of resource, or of misuse */
     strings functions; /* from the headline outwards; a module stands in for a nameless one */
     uint64_t position; /* a hash of where in each of them the call lies */
     char *place;       /* for people: "app.c:12" */
     struct amount allocated;
     struct amount leaked; /* proven leaks, or bad frees as blocks of no size */
     uint64_t peak_live_bytes;
+    /* Measured sizes vary between runs and drivers, so folding zeroes them in the three above, and
+     * keeps the leak's here. It is shown, but never compared. */
+    uint64_t measured_bytes;
 
     /* Set only in tallies made from a model. */
     VECTOR(struct site *) sites;
@@ -29,7 +32,9 @@ struct tally tally_of_stack(const char *kind, const struct stack *stack);
 void tally_seal(struct tally *tally); /* sets the route */
 void tally_free(struct tally *tally);
 
-/* Sorts by route and position, and adds up those that agree in both. */
+bool tally_is_of_objects(const struct tally *tally);
+
+/* Sorts by route and position, and adds up those that agree in both. Drops the driver's own. */
 void tallies_fold(tallies *list);
 
 /* Folded. They point into the model. */

@@ -282,9 +282,5 @@ void typeset_omit(struct typesetter *ts, const char *what)
 
 bool typeset_names_devices(const struct typesetter *ts)
 {
-    for (size_t i = 0; i < ts->model->usage.count; i++) {
-        if (ts->model->usage.items[i].device > 0)
-            return true;
-    }
-    return false;
+    return ts->model->uses_other_devices;
 }

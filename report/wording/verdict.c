@@ -1,5 +1,6 @@
 #include "wording/verdict.h"
 
+#include "wording/amounts.h"
 #include "wording/hunt_words.h"
 #include "wording/labels.h"
 
@@ -19,74 +20,93 @@ static const char *join(struct typesetter *ts, const char *first, const char *se
     return first && second ? TEXT(ts, "%s; %s", first, second) : first ? first : second;
 }
 
+/* NULL if there is nothing to say. The CUDA runtime keeps objects in every program, so only a
+ * library's memory is worth a mention. */
 static const char *on_exemptions(struct typesetter *ts)
 {
-    struct amount kept = {0}, suppressed = {0};
+    struct amount kept = {0};
+    struct stock suppressed = {0};
     const char *keeper = NULL;
     bool several = false;
     for (size_t i = 0; i < ts->model->exemptions.count; i++) {
         const struct exemption *item = &ts->model->exemptions.items[i];
-        amount_add(item->suppression ? &suppressed : &kept, item->amount);
+        if (item->suppression)
+            stock_join(&suppressed, &item->stock);
+        if (item->suppression || !item->stock.memory.blocks)
+            continue;
+        amount_add(&kept, item->stock.memory);
         keeper = keeper ? keeper : item->owner.name;
-        several |= item->owner.name && strcmp(item->owner.name, keeper) != 0;
+        several |= strcmp(item->owner.name, keeper) != 0;
     }
     return join(
         ts,
         keeper ? TEXT(ts, "%s %s %s until exit, which is normal", keeper,
                       several ? "and other libraries keep" : "keeps", typeset_size(ts, kept.bytes))
                : NULL,
-        suppressed.blocks ? TEXT(ts, "your suppressions hide %s", typeset_amount(ts, suppressed))
-                          : NULL);
+        stock_any(&suppressed) ? TEXT(ts, "your suppressions hide %s", words_stock(ts, &suppressed))
+                               : NULL);
 }
 
-/* Says "no leaks" only if the record is complete and has allocations. */
-static const char *without_leaks(struct typesetter *ts, bool *clean)
+static const char *on_checked(struct typesetter *ts)
+{
+    const struct stock *made = &ts->model->totals.allocated;
+    return made->memory.blocks ? typeset_count(ts, made->memory.blocks, "allocation")
+                               : typeset_count(ts, made->objects.blocks, "object");
+}
+
+/* Says "no leaks" only if the record is complete, is not empty, and has none of any kind. */
+static const char *without_leaks(struct typesetter *ts, bool has_uncounted, bool *clean)
 {
     const struct model *model = ts->model;
     const struct totals *totals = &model->totals;
     const struct gate *gate = ts->view->gate;
-    const char *new = gate && gate->known.blocks ? "new " : "";
-    if (totals->unproven.blocks)
+    const char *new = gate &&stock_any(&gate->known) ? "new " : "";
+    if (stock_any(&totals->unproven))
         return TEXT(ts, "the record is incomplete; it ends with %s still allocated",
-                    typeset_amount(ts, totals->unproven));
+                    words_stock(ts, &totals->unproven));
     if (gate && !gate->incomplete && !model->processes.count)
         return "saw no CUDA call, so nothing was checked";
     if (model->incomplete_reasons.count)
         return "the record is incomplete, so leaks cannot be ruled out";
-    if (!totals->allocated.blocks)
+    if (!stock_any(&totals->allocated))
         return "saw no allocation, so nothing was checked for leaks";
     if (model->pools.count)
         return TEXT(ts, "nothing %sleaked outside %s's pool; the arrays inside were not checked",
                     new, model->pools.items[0]);
+    if (has_uncounted)
+        return NULL;
     *clean = true;
     if (*new)
         return "no new leaks";
-    if (totals->suppressed.blocks)
-        return TEXT(ts, "no leaks (%s)", on_exemptions(ts));
-    return TEXT(ts, "no leaks in %s", typeset_count(ts, totals->allocated.blocks, "allocation"));
+    const char *exemptions = on_exemptions(ts);
+    return exemptions ? TEXT(ts, "no leaks (%s)", exemptions)
+                      : TEXT(ts, "no leaks in %s", on_checked(ts));
 }
 
 static const char *on_leaks(struct typesetter *ts, const char **colour)
 {
     const struct model *model = ts->model;
     const struct gate *gate = ts->view->gate;
-    struct amount fresh =
-        gate ? gate->fresh : amount_less(model->totals.leaked, model->totals.unproven);
-    if (fresh.blocks || fresh.bytes) {
+    struct stock fresh =
+        gate ? gate->fresh : stock_less(&model->totals.leaked, &model->totals.unproven);
+    struct stock counted = stock_only(&fresh, ~model->uncounted_kinds),
+                 rest = stock_only(&fresh, model->uncounted_kinds);
+    const char *uncounted = stock_any(&rest) ? TEXT(ts, "%s leaked, but not counted (--leak-kinds)",
+                                                    words_stock(ts, &rest))
+                                             : NULL;
+    if (stock_any(&counted)) {
         *colour = ts->red;
-        /* A leak in the baseline may grow in blocks alone, or in bytes alone. */
-        const char *amount = !fresh.blocks  ? typeset_size(ts, fresh.bytes)
-                             : !fresh.bytes ? typeset_count(ts, fresh.blocks, "block")
-                                            : typeset_amount(ts, fresh);
-        return TEXT(ts, "leaked %s%s%s", amount,
-                    gate && gate->demands.baseline ? " beyond the baseline" : "",
-                    model->incomplete_reasons.count ? "; the record is incomplete" : "");
+        return join(ts,
+                    TEXT(ts, "leaked %s%s%s", words_stock(ts, &counted),
+                         gate && gate->demands.baseline ? " beyond the baseline" : "",
+                         model->incomplete_reasons.count ? "; the record is incomplete" : ""),
+                    uncounted);
     }
     bool clean = false;
-    const char *text = without_leaks(ts, &clean);
+    const char *text = join(ts, without_leaks(ts, uncounted, &clean), uncounted);
     *colour = clean ? ts->green : ts->yellow;
-    if (gate && gate->known.blocks)
-        return TEXT(ts, "%s; %s leaked as in the baseline", text, typeset_amount(ts, gate->known));
+    if (gate && stock_any(&gate->known))
+        return TEXT(ts, "%s; %s leaked as in the baseline", text, words_stock(ts, &gate->known));
     return text;
 }
 
@@ -114,12 +134,16 @@ static const char *on_peak(struct typesetter *ts, uint64_t peak, uint64_t budget
 static const char *on_leak(struct typesetter *ts, const struct finding *finding)
 {
     const struct tally *tally = finding->tally;
-    const char *text =
-        TEXT(ts, "%s of %s leaked from %s", typeset_amount(ts, tally->leaked),
-             kinds[tally->sites.items[0]->kind].words, label_place(ts, tally->stack));
+    const struct site *site = tally->sites.items[0];
+    struct amount leaked = {tally->leaked.blocks, tally->leaked.bytes + tally->measured_bytes};
+    const char *text = words_amount(ts, site->kind, leaked);
+    if (kind_is_block(site->kind))
+        text = TEXT(ts, "%s of %s", text, kinds[site->kind].words);
+    text = TEXT(ts, "%s leaked from %s", text, label_place(ts, tally->stack));
     if (finding->known.blocks && !finding->excused)
-        return TEXT(ts, "%s; the baseline has %s", text, typeset_amount(ts, finding->known));
-    return text;
+        text =
+            TEXT(ts, "%s; the baseline has %s", text, words_amount(ts, site->kind, finding->known));
+    return join(ts, text, words_release(ts, site));
 }
 
 const char *verdict_on_finding(struct typesetter *ts, const struct finding *finding)
@@ -144,7 +168,7 @@ const char *verdict_on_finding(struct typesetter *ts, const struct finding *find
                     model_faulted_process(ts->model)->fault_code);
     default:
         return TEXT(ts, "%s, over the budget of %s",
-                    typeset_count(ts, totals->allocated.blocks, "allocation"),
+                    typeset_count(ts, totals->allocated.memory.blocks, "allocation"),
                     typeset_number(ts, demands->max_allocations));
     }
 }

@@ -42,7 +42,7 @@ static void read_options(struct options *options)
     unsigned left_out = 0;
     options_init(options);
     for (char **entry = environ; entry && *entry; entry++) {
-        char problem[256];
+        char problem[384];
         if (options_apply(options, *entry, problem, sizeof problem))
             continue;
         size_t room = sizeof settings.problems - LAST_LINE - used;

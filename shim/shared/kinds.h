@@ -25,6 +25,8 @@ struct kind {
     bool is_measured;    /* its bytes are what the driver took while making it, and may be 0 */
     bool has_address;    /* otherwise it is a handle, which guard and digest cannot check */
     bool hashed_at_free; /* by digest, which therefore misses a block that is never freed */
+    const char *plural;  /* of an object's words, where adding an s would be wrong */
+    const char *release; /* the call that releases an object */
 };
 
 /* In the header, so that the compiler can fold a column of a known kind. */
@@ -37,23 +39,54 @@ static const struct kind kinds[CAPTURE_KINDS] = {
     [CAPTURE_ASYNC] = {"async", "async memory", KIND_DEVICE_MEMORY, .has_address = true},
     [CAPTURE_VMM] = {"vmm", "VMM memory", KIND_DEVICE_MEMORY, .has_address = false},
     [CAPTURE_ARRAY] = {"array", "array memory", KIND_DEVICE_MEMORY, .has_address = false},
-    [CAPTURE_STREAM] = {"stream", "stream", .class = KIND_OBJECT, .is_measured = true},
-    [CAPTURE_EVENT] = {"event", "event", .class = KIND_OBJECT, .is_measured = true},
-    [CAPTURE_GRAPH] = {"graph", "graph", .class = KIND_OBJECT, .is_measured = true},
-    [CAPTURE_CODE] = {"module", "module", .class = KIND_OBJECT, .is_measured = true},
-    [CAPTURE_TEXTURE] = {"texture", "texture or surface", .class = KIND_OBJECT,
-                         .is_measured = true},
-    [CAPTURE_CONTEXT] = {"context", "context", .class = KIND_OBJECT, .is_measured = true},
-    [CAPTURE_MEMPOOL] = {"mempool", "memory pool", .class = KIND_OBJECT, .is_measured = true},
+    [CAPTURE_STREAM] = {"stream", "stream", .class = KIND_OBJECT, .is_measured = true,
+                        .release = "cudaStreamDestroy"},
+    [CAPTURE_EVENT] = {"event", "event", .class = KIND_OBJECT, .is_measured = true,
+                       .release = "cudaEventDestroy"},
+    [CAPTURE_GRAPH] = {"graph", "graph", .class = KIND_OBJECT, .is_measured = true,
+                       .release = "cudaGraphDestroy, or cudaGraphExecDestroy if instantiated"},
+    [CAPTURE_CODE] = {"module", "module", .class = KIND_OBJECT, .is_measured = true,
+                      .release = "cuModuleUnload or cuLibraryUnload"},
+    [CAPTURE_TEXTURE] = {"texture", "texture or surface", .class = KIND_OBJECT, .is_measured = true,
+                         .plural = "textures or surfaces",
+                         .release = "cudaDestroyTextureObject or cudaDestroySurfaceObject"},
+    [CAPTURE_CONTEXT] = {"context", "context", .class = KIND_OBJECT, .is_measured = true,
+                         .release = "cuCtxDestroy or cuGreenCtxDestroy"},
+    [CAPTURE_MEMPOOL] = {"mempool", "memory pool", .class = KIND_OBJECT, .is_measured = true,
+                         .release = "cudaMemPoolDestroy"},
     [CAPTURE_REGISTERED] = {"registered", "host registration", KIND_HOST_MEMORY,
-                            .class = KIND_OBJECT},
-    [CAPTURE_IPC] = {"ipc", "IPC mapping", .class = KIND_OBJECT},
-    [CAPTURE_EXTERNAL] = {"external", "external or graphics resource", .class = KIND_OBJECT},
-    [CAPTURE_RESERVATION] = {"reservation", "address reservation", .class = KIND_OBJECT},
+                            .class = KIND_OBJECT, .release = "cudaHostUnregister"},
+    [CAPTURE_IPC] = {"ipc", "IPC mapping", .class = KIND_OBJECT,
+                     .release = "cudaIpcCloseMemHandle"},
+    [CAPTURE_EXTERNAL] = {"external", "external or graphics resource", .class = KIND_OBJECT,
+                          .release = "cudaDestroyExternalMemory, cudaDestroyExternalSemaphore or "
+                                     "cudaGraphicsUnregisterResource"},
+    [CAPTURE_RESERVATION] = {"reservation", "address reservation", .class = KIND_OBJECT,
+                             .release = "cuMemAddressFree"},
     [CAPTURE_DRIVER] = {"driver", "the driver's own memory", .class = KIND_DRIVER},
 };
+
+typedef uint32_t kind_set;
+#define KIND_BIT(kind) ((kind_set)1 << (kind))
+
+static inline bool kind_is_block(enum capture_kind kind)
+{
+    return kinds[kind].class == KIND_BLOCK;
+}
+
+static inline bool kind_is_object(enum capture_kind kind)
+{
+    return kinds[kind].class == KIND_OBJECT;
+}
 
 static inline bool kind_is_host_memory(enum capture_kind kind)
 {
     return kinds[kind].memory == KIND_HOST_MEMORY;
+}
+
+/* Whether what a context's end took from the site was leaked. Programs commonly load a module once
+ * for each context, and leave it to the context to unload. */
+static inline bool site_leaks_reclaimed(const struct capture_site *site)
+{
+    return site->kind != CAPTURE_CODE || site->peak_live_blocks > 1;
 }

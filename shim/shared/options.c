@@ -187,6 +187,39 @@ static bool parse_leak_exitcode(struct options *options, const char *text)
     return parse_whole(text, 255, &options->leak_exitcode);
 }
 
+/* The kinds that one word of the list names, or none. */
+static kind_set kinds_named(const char *word)
+{
+    kind_set set = 0;
+    for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
+        if (kinds[kind].class != KIND_DRIVER &&
+            (is_word(word, "all") || is_word(word, kinds[kind].name) ||
+             (kind_is_block(kind) && is_word(word, "memory"))))
+            set |= KIND_BIT(kind);
+    }
+    return set;
+}
+
+static bool parse_leak_kinds(struct options *options, const char *text)
+{
+    static const char separators[] = ", \t\r\n";
+    kind_set counted = 0;
+    while (*(text += strspn(text, separators))) {
+        char word[16] = "";
+        size_t length = strcspn(text, separators);
+        if (length >= sizeof word)
+            return false;
+        memcpy(word, text, length);
+        if (!kinds_named(word))
+            return false;
+        counted |= kinds_named(word);
+        text += length;
+    }
+    if (counted)
+        options->uncounted_kinds = kinds_named("all") & ~counted;
+    return counted;
+}
+
 static bool parse_suppressions(struct options *options, const char *text)
 {
     return copy_path(options->suppressions, text);
@@ -219,6 +252,11 @@ const struct option_row option_rows[] = {
      "Where the text report goes; %p in a path stands for the process id", parse_report},
     {"GPUSHIM_LEAK_EXITCODE", "leak-exitcode", "N", "", "a whole number from 0 to 255",
      "Exit status of a process that leaked and would have exited 0", parse_leak_exitcode},
+    {"GPUSHIM_LEAK_KINDS", "leak-kinds", "LIST", "all",
+     "a list of all, memory, device, pinned, managed, async, vmm, array, stream, event, graph, "
+     "module, texture, context, mempool, registered, ipc, external or reservation",
+     "The kinds whose leaks fail, such as memory,stream; the others are only shown",
+     parse_leak_kinds},
     {"GPUSHIM_SUPPRESSIONS", "suppressions", "FILE", "", "a file's path",
      "Leaks to ignore, as leak:PATTERN lines like LeakSanitizer's", parse_suppressions},
     {"GPUSHIM_KERNEL_TIME", "kernel-time", "on|off", "off", "on or off",

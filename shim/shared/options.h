@@ -2,6 +2,8 @@
  * rows into flags, --help and the manual. */
 #pragma once
 
+#include "shared/kinds.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -45,6 +47,7 @@ struct options {
     uint64_t host_cache_limit;
     unsigned stack_depth;
     unsigned leak_exitcode;      /* 0: leave the status alone */
+    kind_set uncounted_kinds;    /* their leaks are shown, but fail nothing */
     char output[PATH_MAX];       /* empty: none */
     char report[PATH_MAX];       /* "stderr", "none" or a path */
     char suppressions[PATH_MAX]; /* empty: none */

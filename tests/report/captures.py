@@ -13,12 +13,15 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 TOOL = os.path.abspath(os.environ["TOOL"])
 KINDS = ["device", "pinned", "managed", "async", "vmm", "array"]
+OBJECTS = ["stream", "event", "graph", "module", "texture", "context", "mempool", "registered"]
+OBJECTS += ["ipc", "external", "reservation"]
+CAUSES = ["other", "context", "code", "launch", "limit", "graph"]
 COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
 TIMELINE, OUT_OF_MEMORY, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
-HUNT, FINDING, DIGEST = range(13, 16)
+HUNT, FINDING, DIGEST, FOOTPRINT = range(13, 17)
 NAMED_MODULE, SLOTS = 0xFFFF, 512
 HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s14Q")
-SITE_BODY = struct.Struct("<IHh13QI4x")
+SITE_BODY = struct.Struct("<IHh13QII")
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 US, MS, SECOND = 10**3, 10**6, 10**9
 
@@ -35,7 +38,7 @@ class Capture:
     def __init__(self, command=("./app",), **header):
         self.header = {
             "magic": b"GPUSHIM",
-            "version": 1,
+            "version": 2,
             "header_size": HEADER.size,
             "used": None,
             "state": 1,
@@ -99,14 +102,15 @@ class Capture:
     def site(self, frames=(), count=1, size=KIB, live=0, reclaimed=0, peak=1, **more):
         """All counts are of blocks of `size` bytes, `at_peak` too. `lifetime` is in ns."""
         stack = self.stack(frames, more.get("truncated", False))
-        kind, device = KINDS.index(more.get("kind", "device")), more.get("device", 0)
+        kind = [*KINDS, *OBJECTS, "driver"].index(more.get("kind", "device"))
+        device, cause = more.get("device", 0), CAUSES.index(more.get("cause", "other"))
         counters = count, count * size, live, live * size, peak * size, reclaimed, reclaimed * size
         saved_for = self.header["peak_live_bytes"] if "at_peak" in more else 0
         peaks = peak, more.get("at_peak", 0) * size, saved_for, more.get("rises", 0)
         lifetime = more.get("lifetime")
         lifetimes = (count, round(16 * math.log2(lifetime)) * count) if lifetime else (0, 0)
         label = self.record(RANGE, os.fsencode(more["range"]) + b"\0") if "range" in more else 0
-        body = SITE_BODY.pack(stack, kind, device, *counters, *peaks, *lifetimes, label)
+        body = SITE_BODY.pack(stack, kind, device, *counters, *peaks, *lifetimes, label, cause)
         return self.record(SITE, body)
 
     def named_frame(self, function, file, line=0, first_line=0, language=0):
@@ -127,6 +131,10 @@ class Capture:
         fields = self.stack(frames), kind, device, count, requested, *rest, len(holders)
         rows = b"".join(struct.pack("<I4x4Q", *holder) for holder in holders)
         self.record(OUT_OF_MEMORY, struct.pack("<IHh9Q", *fields) + rows)
+
+    def footprint(self, peak=(0, 0), last=(0, 0), device=0, source=1):
+        """Each reading is (bytes, held). `source` is 0 for none, 1 for NVML, 2 for an estimate."""
+        self.record(FOOTPRINT, struct.pack("<iI4Q", device, source, *peak, *last))
 
     def timing(self, name, of=0, calls=1, total=MS, least=MS, most=MS):
         body = struct.pack("<I4x4Q", of, calls, total, least, most)

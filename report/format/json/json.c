@@ -53,6 +53,39 @@ static json_t *holder_json(const struct holder *holder)
     return object;
 }
 
+static json_t *taker_json(const struct taker *taker)
+{
+    json_t *object = json_object();
+    put_text(object, "site", taker->site->id);
+    put_number(object, "count", taker->amount.blocks);
+    put_number(object, "bytes", taker->amount.bytes);
+    return object;
+}
+
+static json_t *footprint_json(const struct footprint *footprint)
+{
+    static const char *const sources[] = {
+        [CAPTURE_FROM_NVML] = "nvml", [CAPTURE_FROM_ESTIMATE] = "estimate"};
+    json_t *object = json_object();
+    bool known = footprint->source != CAPTURE_FROM_NOWHERE;
+    put_number(object, "device", footprint->device);
+    put_text(object, "source", sources[footprint->source]);
+    put_known(object, "peak_bytes", known, (json_int_t)footprint->peak.bytes);
+    put_known(object, "held_bytes_at_peak", known, (json_int_t)footprint->peak.held_bytes);
+    put_known(object, "last_bytes", known, (json_int_t)footprint->last.bytes);
+    put_known(object, "last_held_bytes", known, (json_int_t)footprint->last.held_bytes);
+    return object;
+}
+
+static json_t *account_json(const struct account *account)
+{
+    json_t *object = json_object();
+    put(object, "devices", MAP(account->devices, footprint_json));
+    put(object, "driver_took", MAP(account->takers, taker_json));
+    put_known(object, "unexplained_bytes", account->bytes, (json_int_t)account->unexplained_bytes);
+    return object;
+}
+
 static json_t *out_of_memory_json(const struct out_of_memory *oom)
 {
     if (!oom)
@@ -71,6 +104,7 @@ static json_t *out_of_memory_json(const struct out_of_memory *oom)
     put_known(object, "other_bytes", told, (json_int_t)oom->other_bytes);
     put_known(object, "free_bytes", told, (json_int_t)oom->free_bytes);
     put(object, "holders", MAP(oom->holders, holder_json));
+    put(object, "driver_took", MAP(oom->takers, taker_json));
     put_stack(object, &oom->stack);
     return object;
 }
@@ -95,6 +129,9 @@ static json_t *process_json(const struct process *process)
     put_number(object, "peak_live_bytes", process->peak_live_bytes);
     put_number(object, "leaked_blocks", process->leaked.blocks);
     put_number(object, "leaked_bytes", process->leaked.bytes);
+    put_known(object, "leaked_objects", process->tracks_objects,
+              (json_int_t)process->leaked_objects);
+    put(object, "footprint", account_json(&process->account));
     put_times(object, process->duration_ns, &process->times);
     put(object, "timeline", timeline_json(&process->timeline));
     put(object, "out_of_memory", out_of_memory_json(process->out_of_memory));
@@ -127,14 +164,19 @@ static void put_unfreed(json_t *object, struct amount leaked, struct amount unpr
 static json_t *totals_json(const struct totals *totals)
 {
     json_t *object = json_object();
-    put_number(object, "allocations", totals->allocated.blocks);
-    put_number(object, "bytes", totals->allocated.bytes);
+    put_number(object, "allocations", totals->allocated.memory.blocks);
+    put_number(object, "bytes", totals->allocated.memory.bytes);
     put_number(object, "frees", totals->frees);
     put_number(object, "cache_hits", totals->cache_hits);
     put_number(object, "launches", totals->launches);
     put_number(object, "peak_live_bytes", totals->peak_live_bytes);
     put_number(object, "peak_held_bytes", totals->peak_held_bytes);
-    put_unfreed(object, totals->leaked, totals->unproven, totals->suppressed);
+    put_unfreed(object, totals->leaked.memory, totals->unproven.memory, totals->suppressed.memory);
+    put_number(object, "objects", totals->allocated.objects.blocks);
+    put_number(object, "leaked_objects", totals->leaked.objects.blocks);
+    put_number(object, "leaked_object_bytes", totals->leaked.objects.bytes);
+    put_number(object, "unproven_objects", totals->unproven.objects.blocks);
+    put_number(object, "suppressed_objects", totals->suppressed.objects.blocks);
     put_number(object, "failed_allocations", totals->failed_allocations);
     put_times(object, totals->duration_ns, &totals->times);
     return object;
@@ -164,6 +206,7 @@ static json_t *site_json(struct site *const *item)
     json_t *object = json_object();
     put_text(object, "id", site->id);
     put_text(object, "kind", kinds[site->kind].name);
+    put_text(object, "cause", site->kind == CAPTURE_DRIVER ? cause_names[site->cause] : NULL);
     put_text(object, "range", site->range);
     put(object, "devices", MAP(site->devices, number_json));
     put(object, "pids", MAP(site->pids, number_json));
@@ -202,6 +245,9 @@ static json_t *group_json(const struct group *group)
     put_number(object, "leaked_bytes", group->leaked.bytes);
     put_number(object, "unproven_blocks", group->unproven.blocks);
     put_number(object, "unproven_bytes", group->unproven.bytes);
+    put_number(object, "objects", group->objects);
+    put_number(object, "leaked_objects", group->leaked_objects);
+    put_number(object, "unproven_objects", group->unproven_objects);
     put(object, "sites", MAP(group->sites, site_id_json));
     return object;
 }
@@ -235,12 +281,13 @@ static json_t *bad_free_json(struct bad_free *const *item)
     return object;
 }
 
-static json_t *rule_json(const char *pattern, struct amount hidden)
+static json_t *rule_json(const char *pattern, const struct stock *hidden)
 {
     json_t *object = json_object();
     put_text(object, "pattern", pattern);
-    put_number(object, "blocks", hidden.blocks);
-    put_number(object, "bytes", hidden.bytes);
+    put_number(object, "blocks", hidden->memory.blocks);
+    put_number(object, "bytes", hidden->memory.bytes);
+    put_number(object, "objects", hidden->objects.blocks);
     return object;
 }
 
@@ -250,10 +297,10 @@ static json_t *rules_json(const struct model *model)
     for (size_t i = 0; i < model->exemptions.count; i++) {
         const struct exemption *group = &model->exemptions.items[i];
         if (group->suppression)
-            append(list, rule_json(group->suppression, group->amount));
+            append(list, rule_json(group->suppression, &group->stock));
     }
     for (size_t i = 0; i < model->unused_rules.count; i++)
-        append(list, rule_json(model->unused_rules.items[i], (struct amount){0}));
+        append(list, rule_json(model->unused_rules.items[i], &(struct stock){0}));
     return list;
 }
 
@@ -263,6 +310,7 @@ static json_t *finding_json(struct typesetter *ts, const struct finding *finding
     put_text(object, "type", finding_names[finding->type]);
     put_text(object, "message", verdict_on_finding(ts, finding));
     put(object, "in_baseline", json_boolean(finding->excused));
+    put(object, "counted", json_boolean(!finding->uncounted));
     for (size_t i = 0; finding->tally && i < finding->tally->sites.count; i++)
         append(sites, json_string(finding->tally->sites.items[i]->id));
     if (finding->bug && finding->bug->site)

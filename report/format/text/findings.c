@@ -1,5 +1,6 @@
 #include "format/text/findings.h"
 
+#include "wording/amounts.h"
 #include "wording/labels.h"
 #include "wording/typeset_stack.h"
 
@@ -39,16 +40,18 @@ static int largest_first(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
     int order = COMPARE(b->amount.bytes, a->amount.bytes);
+    if (!order)
+        order = COMPARE(b->amount.blocks, a->amount.blocks);
     return order ? order : strcmp(a->site->id, b->site->id);
 }
 
-static entries gather(struct typesetter *ts, bool proven)
+static entries gather(struct typesetter *ts, bool proven, kind_set wanted)
 {
     entries list = {0};
     for (size_t i = 0; i < ts->model->sites.count; i++) {
         struct site *site = ts->model->sites.items[i];
         struct amount amount = proven ? amount_less(site->leaked, site->unproven) : site->unproven;
-        if (amount.blocks && !(proven && site->excused))
+        if (amount.blocks && wanted & KIND_BIT(site->kind) && !(proven && site->excused))
             PUSH(list, (struct entry){site, look_of(ts, site), amount,
                                       proven ? site->reclaimed_blocks : 0});
     }
@@ -71,6 +74,8 @@ static entries gather(struct typesetter *ts, bool proven)
 
 static const char *entry_amount(struct typesetter *ts, const struct entry *entry)
 {
+    if (kind_is_object(entry->site->kind))
+        return words_amount(ts, entry->site->kind, entry->amount);
     return TEXT(ts, "%8s in %s", typeset_size(ts, entry->amount.bytes),
                 typeset_count(ts, entry->amount.blocks, "block"));
 }
@@ -85,9 +90,10 @@ static void print_reclaimed(struct typesetter *ts, const struct entry *entry)
                     : "");
 }
 
-static void print_entries(struct typesetter *ts, bool proven, const char *colour, const char *title)
+static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, const char *colour,
+                          const char *title)
 {
-    entries list = gather(ts, proven);
+    entries list = gather(ts, proven, wanted);
     if (!list.items)
         return;
     size_t rows = typeset_limit(ts, list.count, USUAL_LEAKS), width = 0;
@@ -110,18 +116,21 @@ static void print_entries(struct typesetter *ts, bool proven, const char *colour
         print_reclaimed(ts, entry);
         if (proven && entry->site->in_baseline.blocks)
             fprintf(ts->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
-                    typeset_amount(ts, entry->site->in_baseline));
+                    words_amount(ts, entry->site->kind, entry->site->in_baseline));
+        const char *release = proven ? words_release(ts, entry->site) : NULL;
+        if (release)
+            fprintf(ts->out, "%*s(%s)\n", STACK_INDENT, "", release);
         if (unlimited || lines + depth <= USUAL_LINES)
             lines += typeset_stack(ts, &entry->site->stack, depth);
         else
             ts->abridged = true;
     }
-    struct amount rest = {0};
+    struct stock rest = {0};
     for (size_t i = rows; i < list.count; i++)
-        amount_add(&rest, list.items[i].amount);
+        stock_add(&rest, list.items[i].site->kind, list.items[i].amount);
     if (rows < list.count)
         typeset_omit(ts, TEXT(ts, "%s, with %s", typeset_count(ts, list.count - rows, "more site"),
-                              typeset_amount(ts, rest)));
+                              words_stock(ts, &rest)));
     free(labels);
     free(sites);
     free(list.items);
@@ -130,7 +139,9 @@ static void print_entries(struct typesetter *ts, bool proven, const char *colour
 void section_leaks(struct typesetter *ts)
 {
     const struct gate *gate = ts->view->gate;
-    print_entries(ts, true, ts->red,
+    kind_set uncounted = ts->model->uncounted_kinds;
+    print_entries(ts, true, uncounted, ts->yellow, "Leaks of kinds that --leak-kinds leaves out");
+    print_entries(ts, true, ~uncounted, ts->red,
                   gate && gate->demands.baseline ? "Leaks that are new or grew, largest first"
                                                  : "Leaks, largest first");
 }
@@ -138,7 +149,7 @@ void section_leaks(struct typesetter *ts)
 void section_unproven(struct typesetter *ts)
 {
     print_entries(
-        ts, false, ts->yellow,
+        ts, false, ~(kind_set)0, ts->yellow,
         "Still allocated where the record ends (the program might have freed these later)");
 }
 
@@ -175,27 +186,42 @@ void section_bad_frees(struct typesetter *ts)
         typeset_omit(ts, typeset_count(ts, count - rows, "more place"));
 }
 
+/* The memory, then all the objects as one count: a library keeps many kinds. */
+static const char *exempt_amount(struct typesetter *ts, const struct stock *stock)
+{
+    const char *objects = typeset_count(ts, stock->objects.blocks, "object");
+    if (!stock->memory.blocks)
+        return words_stock(ts, stock);
+    return TEXT(ts, "%8s in %s%s", typeset_size(ts, stock->memory.bytes),
+                typeset_count(ts, stock->memory.blocks, "block"),
+                stock->objects.blocks ? TEXT(ts, ", %s", objects) : "");
+}
+
 void section_exemptions(struct typesetter *ts)
 {
-    size_t count = ts->model->exemptions.count, rows = typeset_limit(ts, count, USUAL_GROUPS);
-    const struct exemption *groups = ts->model->exemptions.items;
-    if (count)
-        typeset_heading(ts, ts->bold, "Never freed, but not counted as leaks");
-    size_t width = 0;
+    /* The CUDA runtime keeps objects in every program, so only --all lists a library's. */
+    VECTOR(const struct exemption *) groups = {0};
+    for (size_t i = 0; i < ts->model->exemptions.count; i++) {
+        const struct exemption *group = &ts->model->exemptions.items[i];
+        if (ts->view->all || group->suppression || group->stock.memory.blocks)
+            PUSH(groups, group);
+    }
+    if (!groups.items)
+        return;
+    size_t rows = typeset_limit(ts, groups.count, USUAL_GROUPS), width = 0;
+    typeset_heading(ts, ts->bold, "Never freed, but not counted as leaks");
     for (size_t i = 0; i < rows; i++) {
-        size_t own = strlen(typeset_count(ts, groups[i].amount.blocks, "block"));
+        size_t own = strlen(exempt_amount(ts, &groups.items[i]->stock));
         width = own > width ? own : width;
     }
     for (size_t i = 0; i < rows; i++) {
-        const struct exemption *group = &groups[i];
+        const struct exemption *group = groups.items[i];
         const char *who = group->suppression
                               ? TEXT(ts, "suppressed by leak:%s", group->suppression)
                               : TEXT(ts, "kept by %s: %s", group->owner.name, group->owner.purpose);
-        typeset_row(ts,
-                    TEXT(ts, "  %8s in %-*s  ", typeset_size(ts, group->amount.bytes), (int)width,
-                         typeset_count(ts, group->amount.blocks, "block")),
-                    who);
+        typeset_row(ts, TEXT(ts, "  %-*s  ", (int)width, exempt_amount(ts, &group->stock)), who);
     }
-    if (rows < count)
-        typeset_omit(ts, typeset_count(ts, count - rows, "more rule"));
+    if (rows < groups.count)
+        typeset_omit(ts, typeset_count(ts, groups.count - rows, "more rule"));
+    free(groups.items);
 }

@@ -1,11 +1,13 @@
 #include "format/text/out_of_memory.h"
 
+#include "wording/amounts.h"
 #include "wording/labels.h"
 #include "wording/typeset_stack.h"
 
 enum {
     USUAL_PROCESSES = 2,
     USUAL_HOLDERS = 8,
+    USUAL_TAKERS = 4,
     USUAL_FRAMES = 4,
     REQUEST_FRAMES = 12,
     FRAME_WIDTH = 44,
@@ -48,6 +50,25 @@ static void print_part(struct typesetter *ts, const struct out_of_memory *oom, u
             oom->total_bytes ? typeset_percent(ts, bytes, oom->total_bytes) : "", what);
 }
 
+/* Names what holds 1% of the device or more, and returns what is left of the other bytes. An
+ * object's site gives the most that it ever held, which may have been at another time. */
+static uint64_t print_takers(struct typesetter *ts, const struct out_of_memory *oom)
+{
+    uint64_t left = oom->other_bytes;
+    for (size_t i = 0; i < oom->takers.count && i < USUAL_TAKERS; i++) {
+        const struct taker *taker = &oom->takers.items[i];
+        uint64_t bytes = taker->amount.bytes < left ? taker->amount.bytes : left;
+        if (bytes <= oom->total_bytes / 100)
+            break;
+        print_part(ts, oom, bytes,
+                   TEXT(ts, "%s%s, from %s", kind_is_object(taker->site->kind) ? "up to " : "",
+                        words_taker(ts, taker),
+                        typeset_frame(ts, stack_headline(&taker->site->stack), FRAME_WIDTH)));
+        left -= bytes;
+    }
+    return left;
+}
+
 static void print_division(struct typesetter *ts, const struct out_of_memory *oom)
 {
     const char *title = kind_is_host_memory(oom->kind) ? "Pinned memory"
@@ -64,8 +85,11 @@ static void print_division(struct typesetter *ts, const struct out_of_memory *oo
         print_part(ts, oom, oom->cached_bytes, "cached");
     if (!oom->total_bytes)
         return;
-    print_part(ts, oom, oom->other_bytes,
-               "the rest: the context, other processes, the driver's rounding");
+    uint64_t rest = print_takers(ts, oom);
+    print_part(ts, oom, rest,
+               rest < oom->other_bytes
+                   ? "the rest: other processes, and what else the driver keeps"
+                   : "the rest: the context, other processes, the driver's rounding");
     print_part(ts, oom, oom->free_bytes, "free");
 }
 

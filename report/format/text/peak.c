@@ -1,5 +1,6 @@
 #include "format/text/peak.h"
 
+#include "wording/amounts.h"
 #include "wording/labels.h"
 
 #include <math.h>
@@ -73,11 +74,13 @@ void section_peak(struct typesetter *ts)
 {
     const struct grouping *by = ts->view->all ? &grouping_site : &grouping_look;
     group_list list = groups_gather(ts->model, by);
-    size_t count = 0;
+    size_t count = 0, of_memory = 0;
+    for (size_t i = 0; i < list.count; i++)
+        of_memory += list.items[i].allocated.blocks > 0;
     while (count < list.count && list.items[count].bytes_at_peak)
         count++;
     /* With only one site, the table would say nothing new. */
-    if (count && list.count > 1) {
+    if (count && of_memory > 1) {
         /* One more row takes no more room than saying that it was left out. */
         size_t rows = typeset_limit(ts, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));
         const char **labels = label_groups(ts, by, &list, rows, typeset_room(ts, HOLDER_COLUMNS));
@@ -116,7 +119,7 @@ void section_groups(struct typesetter *ts)
                  typeset_percent(ts, group->bytes_at_peak, ts->model->totals.peak_live_bytes),
                  typeset_number(ts, group->allocated.blocks),
                  typeset_size(ts, group->allocated.bytes),
-                 leaked.blocks ? typeset_size(ts, leaked.bytes) : "-"),
+                 words_leaked(ts, leaked, group->leaked_objects - group->unproven_objects)),
             labels[i]);
     }
     omit_rest(ts, &list, rows, list.count);

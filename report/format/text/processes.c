@@ -1,6 +1,7 @@
 #include "format/text/processes.h"
 
 #include "base/printable.h"
+#include "wording/amounts.h"
 
 #include <inttypes.h>
 
@@ -31,6 +32,8 @@ static int by_interest(const void *left, const void *right)
     if (!order)
         order = COMPARE(b->process->leaked.bytes, a->process->leaked.bytes);
     if (!order)
+        order = COMPARE(b->process->leaked_objects, a->process->leaked_objects);
+    if (!order)
         order = COMPARE(a->process->exited, b->process->exited);
     if (!order)
         order = COMPARE(b->process->peak_live_bytes, a->process->peak_live_bytes);
@@ -49,7 +52,7 @@ static void print_row(struct typesetter *ts, const struct row *row, bool ranked)
             ranked ? 6 : 0, rank, typeset_number(ts, process->allocated.blocks), COLUMN,
             typeset_size(ts, process->allocated.bytes), COLUMN,
             typeset_size(ts, process->peak_live_bytes), COLUMN,
-            process->leaked.blocks ? typeset_size(ts, process->leaked.bytes) : "-",
+            words_leaked(ts, process->leaked, process->leaked_objects),
             typeset_fit(ts, who, width, width / 4), suffix, row->stands_out ? ts->plain : "");
 }
 
@@ -61,6 +64,10 @@ static const char *why_it_stands_out(struct typesetter *ts, const struct outlier
     case RANK_LEAKED:
         return TEXT(ts, "it leaked %s, and the median is %s", typeset_size(ts, outlier->value),
                     typeset_size(ts, outlier->median));
+    case RANK_LEAKED_OBJECTS:
+        return TEXT(ts, "it leaked %s, and the median is %s",
+                    typeset_count(ts, outlier->value, "object"),
+                    typeset_number(ts, outlier->median));
     case RANK_PEAK:
         return TEXT(ts, "its peak is %s, and the median is %s", typeset_size(ts, outlier->value),
                     typeset_size(ts, outlier->median));

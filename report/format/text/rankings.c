@@ -1,6 +1,7 @@
 #include "format/text/rankings.h"
 
 #include "model/churn_growth.h"
+#include "wording/amounts.h"
 #include "wording/labels.h"
 
 enum {
@@ -63,7 +64,9 @@ static int by_measure(const void *left, const void *right, void *measure)
         [BY_PEAK] = COMPARE(b->peak_live_bytes, a->peak_live_bytes),
     };
     int order = orders[*(enum measure *)measure];
-    return order ? order : orders[BY_BYTES] ? orders[BY_BYTES] : strcmp(a->id, b->id);
+    if (!order)
+        order = a->allocated.bytes || b->allocated.bytes ? orders[BY_BYTES] : orders[BY_COUNT];
+    return order ? order : strcmp(a->id, b->id);
 }
 
 static void rank(row_list *rows, enum measure measure)
@@ -72,12 +75,15 @@ static void rank(row_list *rows, enum measure measure)
         qsort_r(rows->items, rows->count, sizeof *rows->items, by_measure, &measure);
 }
 
-static row_list gather(struct typesetter *ts)
+static row_list gather(struct typesetter *ts, bool with_objects)
 {
     group_list groups = groups_gather(ts->model, ts->view->all ? &grouping_site : &grouping_look);
     row_list rows = {0};
-    for (size_t i = 0; i < groups.count; i++)
-        PUSH(rows, row_of(&groups.items[i]));
+    for (size_t i = 0; i < groups.count; i++) {
+        enum capture_kind kind = groups.items[i].sites.items[0]->kind;
+        if (kind_is_block(kind) || (with_objects && kind_is_object(kind)))
+            PUSH(rows, row_of(&groups.items[i]));
+    }
     groups_free(&groups);
     return rows;
 }
@@ -103,7 +109,7 @@ static const char *peak_of(struct typesetter *ts, const struct row *row)
 
 void section_sites(struct typesetter *ts)
 {
-    row_list rows = gather(ts);
+    row_list rows = gather(ts, false);
     if (!rows.items)
         return;
     pick(&rows, typeset_limit(ts, rows.count, USUAL_SITES));
@@ -156,6 +162,11 @@ static const char *churn_of(struct typesetter *ts, const struct site *site)
 static const char *growth_of(struct typesetter *ts, const struct site *site)
 {
     bool freed = !site->leaked.blocks && !site->suppressed.blocks;
+    if (kind_is_object(site->kind))
+        return TEXT(ts, "rose steadily to %s%s",
+                    words_amount(ts, site->kind,
+                                 (struct amount){site->peak_live_blocks, site->peak_live_bytes}),
+                    freed ? ", though all were released in the end" : "");
     return TEXT(ts, "rose steadily to %s%s", typeset_size(ts, site->peak_live_bytes),
                 freed ? ", though all was freed in the end" : "");
 }
@@ -191,7 +202,7 @@ static void print_flagged(struct typesetter *ts, row_list *rows, bool churn, boo
 
 void section_churn_growth(struct typesetter *ts)
 {
-    row_list rows = gather(ts);
+    row_list rows = gather(ts, true);
     bool begun = false;
     print_flagged(ts, &rows, true, &begun);
     print_flagged(ts, &rows, false, &begun);

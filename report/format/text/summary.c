@@ -1,8 +1,10 @@
 #include "format/text/summary.h"
 
 #include "base/printable.h"
+#include "format/text/footprint.h"
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
+#include "wording/amounts.h"
 
 #include <inttypes.h>
 
@@ -55,14 +57,15 @@ static const char *because(struct typesetter *ts, const char *(*reason_of)(const
 static void print_allocations(struct typesetter *ts, bool pool_off)
 {
     const struct totals *totals = &ts->model->totals;
-    if (!totals->allocated.blocks) {
+    if (!totals->allocated.memory.blocks) {
         typeset_field(ts, "", "Allocations", "none seen");
         return;
     }
-    const char *text = TEXT(ts, "%s, %s in all", typeset_number(ts, totals->allocated.blocks),
-                            typeset_size(ts, totals->allocated.bytes));
+    const char *text =
+        TEXT(ts, "%s, %s in all", typeset_number(ts, totals->allocated.memory.blocks),
+             typeset_size(ts, totals->allocated.memory.bytes));
     /* A running process may have updated one counter and not yet the other. */
-    uint64_t count = totals->allocated.blocks;
+    uint64_t count = totals->allocated.memory.blocks;
     uint64_t hits = totals->cache_hits < count ? totals->cache_hits : count;
     if (hits || !pool_off)
         text = TEXT(ts, "%s; cache hit rate %s", text, typeset_percent(ts, hits, count));
@@ -88,6 +91,18 @@ static void print_kinds(struct typesetter *ts)
     ts->abridged |= shown < count;
     typeset_field(ts, "", "Kinds",
                   shown < count ? TEXT(ts, "%s and %zu more", text, count - shown) : text);
+}
+
+static void print_objects(struct typesetter *ts)
+{
+    const struct stock *made = &ts->model->totals.allocated;
+    struct stock counts = {0};
+    for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
+        if (kind_is_object(kind))
+            stock_add(&counts, kind, (struct amount){.blocks = made->of[kind].blocks});
+    }
+    if (stock_any(&counts))
+        typeset_field(ts, "", "Objects", TEXT(ts, "%s created", words_stock(ts, &counts)));
 }
 
 static void print_frees(struct typesetter *ts)
@@ -152,7 +167,7 @@ void section_summary(struct typesetter *ts)
     section_title(ts);
     print_allocations(ts, pool_off);
     print_kinds(ts);
-    if (totals->allocated.blocks) {
+    if (totals->allocated.memory.blocks) {
         print_frees(ts);
         typeset_field(ts, "", "Peak",
                       TEXT(ts, "%s live, %s held with cache and padding%s",
@@ -162,6 +177,8 @@ void section_summary(struct typesetter *ts)
         section_timeline(ts);
         section_time(ts);
     }
+    section_footprint(ts);
+    print_objects(ts);
     typeset_field(ts, "", "Launches", typeset_number(ts, totals->launches));
     if (pool_off)
         typeset_field(ts, "", "Pool", TEXT(ts, "off %s", pool_off));

@@ -1,5 +1,6 @@
 /* The report for people: one screen, with the verdict on its last line. */
 #include "format/text/findings.h"
+#include "format/text/footprint.h"
 #include "format/text/hunt.h"
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
@@ -56,6 +57,7 @@ static void print_body(struct typesetter *ts)
         section_sites(ts);
         section_peak(ts);
     }
+    section_takers(ts);
     section_churn_growth(ts);
     section_kernels(ts);
     section_timings(ts);
