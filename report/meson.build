@@ -53,7 +53,7 @@ configure_file(input: 'run/sitecustomize.py', output: 'sitecustomize.inc', captu
 
 gpushim = executable('gpushim',
   'run/child.c', 'run/framework_pools.c', 'run/live.c', 'run/orphans.c', 'run/preload.c',
-  'run/recording.c', 'run/run_dir.c',
+  'run/proc.c', 'run/recording.c', 'run/run_dir.c', 'run/strays.c',
   'doctor/binary.c', 'doctor/checklist.c', 'doctor/environment.c', 'doctor/machine.c',
   'doctor/probe.c', 'doctor/program.c', 'doctor/trial.c',
   'cli/command_check.c', 'cli/command_diff.c', 'cli/command_doctor.c', 'cli/command_exit_report.c',
@@ -61,5 +61,5 @@ gpushim = executable('gpushim',
   'cli/environment.c', 'cli/flags.c', 'cli/help.c', 'cli/main.c', 'cli/repeat.c', 'cli/reporter.c',
   options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-  dependencies: [report_dependency, dl],
+  dependencies: [report_dependency, dl, threads],
   install: true)

@@ -354,7 +354,7 @@ static char *check_header(const struct capture_header *header, size_t size)
         return compose("the capture claims %" PRIu64 " bytes, and the limit is %d MiB",
                        header->used, CAPTURE_MAX_BYTES >> 20);
     if (!header->version || header->header_size < sizeof *header || header->header_size % 8 ||
-        header->used < header->header_size || header->used % 8 || header->state > CAPTURE_EXITED ||
+        header->used < header->header_size || header->used % 8 || header->state >= CAPTURE_STATES ||
         header->wait > CAPTURE_WAIT_HOST || !TERMINATED(header->host) ||
         !TERMINATED(header->wait_reason) || !TERMINATED(header->pool_reason))
         return copy("the capture's header is damaged");

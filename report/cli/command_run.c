@@ -57,13 +57,17 @@ static bool report_crashes(const struct run_dir *dir, const struct options *opti
         char *problem = capture_open(&capture, paths.items[i]);
         bool ours = problem ? dir->temporary : run_dir_owns(dir, capture.header);
         used_cuda |= ours;
-        if (ours && problem)
+        char *stray = ours && !problem ? model_explain_stray(&capture) : NULL;
+        if (stray)
+            complain("%s", stray);
+        else if (ours && problem)
             complain("a process left no usable record: %s", problem);
         else if (ours && ended_unreported(dir, capture.header) &&
                  strcmp(options->report, "none") != 0)
             model_add(&model, &capture);
         if (ours && !problem && !dir->temporary && run_dir_has_ended(capture.header))
             saved_write(paths.items[i], &capture, &modules);
+        free(stray);
         free(problem);
         capture_free(&capture);
         if (model.processes.count && (i + 1 == paths.count || strstr(options->report, "%p")))

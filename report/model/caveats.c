@@ -20,7 +20,7 @@ struct caveat {
 
 static const struct caveat gaps[] = {
     {GAP_RUNNING, "the process did not reach its exit handlers: it is still running, was killed, "
-                  "crashed, or ended by _exit or exec"},
+                  "crashed, or was replaced by exec"},
     {CAPTURE_GAP_UNSEEN, "CUDA was initialised, but by a route that gpushim cannot see"},
     {CAPTURE_GAP_BYPASSED, "some allocations or frees bypassed gpushim"},
     {CAPTURE_GAP_HOST_MEMORY, "gpushim ran out of host memory, so blocks or sites are missing"},
@@ -29,6 +29,8 @@ static const struct caveat gaps[] = {
      "the capture reached its size limit, so sites are missing; lower GPUSHIM_STACK_DEPTH"},
     {CAPTURE_GAP_INTERRUPTED, "a signal handler called exit in the middle of a CUDA call"},
     {CAPTURE_GAP_GRAPH_MEMORY, "a graph allocates memory that was not seen to be freed"},
+    {CAPTURE_GAP_GUARDS_UNREAD,
+     "the process ended by _exit, so its guards and freed blocks were not checked a last time"},
     {GAP_UNKNOWN, "the capture gives a reason that only a newer gpushim knows"},
 };
 
@@ -38,6 +40,8 @@ static const struct caveat notes[] = {
     {CAPTURE_NOTE_NO_LIBUNWIND,
      "libunwind could not be loaded, so stacks came from glibc's much slower backtrace"},
     {CAPTURE_NOTE_FAULT, "a kernel faulted, and later CUDA calls, frees included, failed"},
+    {CAPTURE_NOTE_SUDDEN_EXIT, "the process ended by _exit, which runs no destructor or atexit "
+                               "handler: what those would have freed counts as leaked"},
     {CAPTURE_NOTE_INIT_FAILED, "cuInit failed, so the program could not use a GPU"},
     {NOTE_NO_OBJECTS, "an older gpushim made this capture, and did not track streams, events, "
                       "graphs or other objects"},
@@ -53,7 +57,8 @@ static uint64_t gaps_of(const struct process *process)
 
 static uint64_t notes_of(const struct process *process)
 {
-    return process->notes | (process->tracks_objects ? 0 : NOTE_NO_OBJECTS);
+    uint64_t moot = process->leaked.blocks ? 0 : CAPTURE_NOTE_SUDDEN_EXIT;
+    return (process->notes & ~moot) | (process->tracks_objects ? 0 : NOTE_NO_OBJECTS);
 }
 
 static uint32_t error_code(const struct process *process, const struct caveat *caveat)

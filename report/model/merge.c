@@ -330,8 +330,31 @@ static void add_out_of_memory(const struct merge *merge, const struct capture_ou
     count_add(&model->totals.failed_allocations, oom->count);
 }
 
+char *model_explain_stray(const struct capture *capture)
+{
+    static const char *const causes[CAPTURE_STATES] = {
+        [CAPTURE_LOST_PRELOAD] = "it lost LD_PRELOAD",
+        [CAPTURE_LOST_OUTPUT] = "it lost GPUSHIM_OUTPUT, or cannot write there",
+    };
+    const char *cause = causes[capture->header->state];
+    if (!cause)
+        return NULL;
+    char *command = command_line(capture->command), *brief = printable_fit(command, 80, 40);
+    char *text = compose("%s (pid %u) used the GPU unchecked: %s. Pass LD_PRELOAD and GPUSHIM_* on "
+                         "to it, as with tox's pass_env",
+                         brief, capture->header->pid, cause);
+    free(brief);
+    free(command);
+    return text;
+}
+
 void model_add(struct model *model, const struct capture *capture)
 {
+    char *stray = model_explain_stray(capture);
+    if (stray) {
+        PUSH(model->incomplete_reasons, stray);
+        return;
+    }
     struct merge merge = {
         .model = model,
         .capture = capture,
@@ -358,7 +381,9 @@ void model_add(struct model *model, const struct capture *capture)
             add_bad_free(&merge, capture->bad_frees.items[i]);
     }
     timings_add(&model->timings, capture->timings.items, capture->timings.count,
-                capture->timing_status, capture->header->state == CAPTURE_EXITED);
+                capture->timing_status,
+                capture->header->state == CAPTURE_EXITED &&
+                    !(capture->header->notes & CAPTURE_NOTE_SUDDEN_EXIT));
     if (capture->out_of_memory)
         add_out_of_memory(&merge, capture->out_of_memory);
     account_read(&model->processes.items[model->processes.count - 1].account, capture, merge.sites);

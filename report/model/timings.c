@@ -37,8 +37,9 @@ void timings_add(struct timings *timings, const struct capture_timing *const *re
         add_problem(timings,
                     printable_take(compose("%.*s", (int)sizeof status->problem, status->problem)));
     else if (!exited)
-        add_problem(timings, copy("a process has not exited normally, so its latest GPU work may "
-                                  "not be counted"));
+        add_problem(timings,
+                    copy("a process has not run its exit handlers, so its latest GPU work may "
+                         "not be counted"));
 }
 
 static int by_name(const void *left, const void *right)

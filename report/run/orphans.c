@@ -1,13 +1,10 @@
 #include "run/orphans.h"
 
 #include "base/printable.h"
-#include "base/util.h"
+#include "run/proc.h"
 
-#include <dirent.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -19,30 +16,12 @@ enum {
 
 struct child {
     pid_t pid;
-    char name[32];
+    struct proc_status status;
 };
 typedef VECTOR(struct child) children;
 
 /* Children that we had before the command, such as the shell's in `2> >(tee log)`. */
 static children inherited;
-
-static bool read_child(const char *number, struct child *child)
-{
-    char line[256], *path = compose("/proc/%s/stat", number);
-    FILE *file = fopen(path, "re");
-    free(path);
-    if (!file)
-        return false;
-    line[fread(line, 1, sizeof line - 1, file)] = '\0';
-    fclose(file);
-    /* "PID (NAME) S PARENT ...", where the name may hold anything. */
-    const char *open = strchr(line, '('), *close = strrchr(line, ')');
-    if (!open || !close || strlen(close) < sizeof ") S ")
-        return false;
-    child->pid = (pid_t)strtol(line, NULL, 10);
-    snprintf(child->name, sizeof child->name, "%.*s", (int)(close - open - 1), open + 1);
-    return strtol(close + strlen(") S "), NULL, 10) == getpid();
-}
 
 static bool is_inherited(pid_t pid)
 {
@@ -59,16 +38,14 @@ static children living_children(void)
     pid_t ended;
     while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
         continue;
-    DIR *processes = ended < 0 ? NULL : opendir("/proc");
-    if (!processes)
-        return list;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        struct child child;
-        if (strchr("123456789", *entry->d_name) && read_child(entry->d_name, &child) &&
+    pid_list all = ended < 0 ? (pid_list){0} : proc_list();
+    for (size_t i = 0; i < all.count; i++) {
+        struct child child = {.pid = all.items[i]};
+        if (proc_read_status(child.pid, &child.status) && child.status.parent == getpid() &&
             !is_inherited(child.pid))
             PUSH(list, child);
     }
-    closedir(processes);
+    free(all.items);
     return list;
 }
 
@@ -105,7 +82,7 @@ char *orphans_await(void)
     if (list.count)
         note = printable_take(
             compose("%s (pid %d)%s outlived the command: later CUDA calls were not checked",
-                    list.items->name, list.items->pid, list.count > 1 ? " and others" : ""));
+                    list.items->status.name, list.items->pid, list.count > 1 ? " and others" : ""));
     free(list.items);
     return note;
 }

@@ -4,6 +4,7 @@
 #include "model/merge.h"
 #include "run/child.h"
 #include "run/orphans.h"
+#include "run/strays.h"
 #include "symbols/saved.h"
 
 #include <errno.h>
@@ -33,8 +34,10 @@ static void load(struct model *model, const struct run_dir *dir)
 bool recording_make(struct recording *recording, char **command, const struct run_dir *dir)
 {
     setenv("GPUSHIM_OUTPUT", dir->path, true);
+    struct strays *strays = strays_watch(dir->path);
     bool started = child_run(command, &recording->status);
     char *running = orphans_await();
+    strays_record(strays);
     if (running)
         PUSH(recording->model.notes, running);
     load(&recording->model, dir);

@@ -101,6 +101,18 @@ void global_lock(void)
     lock_note_taken(LOCK_GLOBAL);
 }
 
+bool global_lock_within(uint64_t nanoseconds)
+{
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + nanoseconds;
+    while (atomic_exchange_explicit(&global_locked, true, memory_order_acquire)) {
+        if (clock_read(CLOCK_MONOTONIC) > deadline)
+            return false;
+        clock_sleep(20 * MICROSECOND);
+    }
+    lock_note_taken(LOCK_GLOBAL);
+    return true;
+}
+
 SLOW static void run_deferred(void)
 {
     void (*work)(void) = deferred;

@@ -43,6 +43,10 @@ bool lock_take_within(struct lock *lock, uint64_t nanoseconds);
 void global_lock(void);
 void global_unlock(void);
 
+/* For a signal handler, whose thread may have what the holder is waiting for, such as malloc's
+ * lock. */
+bool global_lock_within(uint64_t nanoseconds);
+
 /* For the holder: has slow work done on this thread just after it unlocks. */
 void global_defer(void (*work)(void));
 

@@ -7,6 +7,7 @@
 #include "base/state.h"
 #include "check/check.h"
 #include "cupti/timing.h"
+#include "entry/sudden_exit.h"
 #include "exit/exit_report.h"
 #include "record/capture_writer.h"
 
@@ -19,11 +20,10 @@ static void after_everything(int status, void *unused)
     (void)unused;
     if (!capture_is_ours())
         return;
-    lock_note_abandoned();
-    bool leaked = exit_report(status, state_inside());
+    int chosen = exit_report(status, EXIT_ORDERLY);
     /* From a handler, glibc's exit runs the remaining ones and flushes stdio. */
-    if (leaked && (status & 0xff) == 0 && settings.options.leak_exitcode)
-        exit((int)settings.options.leak_exitcode);
+    if (chosen != status)
+        exit(chosen);
 }
 
 static void in_parent(void)
@@ -45,6 +45,7 @@ static void load(void)
     settings_load();
     pthread_atfork(loader_before_fork, in_parent, in_child);
     on_exit(after_everything, NULL);
+    sudden_exit_load();
     check_load();
     timing_load();
 }

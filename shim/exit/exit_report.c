@@ -1,9 +1,11 @@
 #include "exit/exit_report.h"
 
 #include "base/clock.h"
+#include "base/hints.h"
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/state.h"
 #include "exit/fallback_report.h"
 #include "exit/spawn_tool.h"
 #include "record/capture_writer.h"
@@ -12,10 +14,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+#define LOCK_PATIENCE (2 * SECOND)
 
 static bool reports_to(const char *word)
 {
@@ -82,11 +87,10 @@ static int copy_capture(bool may_lock)
             close(fd);
             return -1;
         }
-        if (may_lock)
-            global_lock();
+        bool locked = may_lock && global_lock_within(LOCK_PATIENCE);
         whole = (used = capture->used) <= room;
         memcpy(copy, capture, whole ? used : 0);
-        if (may_lock)
+        if (locked)
             global_unlock();
         munmap(copy, room);
     }
@@ -123,27 +127,60 @@ static int run_tool(const char *command, bool may_lock, bool *leaked)
     return verdict;
 }
 
-bool exit_report(int status, bool interrupted)
+/* Returns whether the global lock could be had. */
+static bool close_capture(int status, enum exit_way way)
 {
-    bool wanted = !reports_to("none") || settings.options.leak_exitcode;
-    if (!interrupted)
-        global_lock();
+    bool locked = !state_inside() && global_lock_within(LOCK_PATIENCE);
     capture->exit_status = status & 0xff;
-    if (!interrupted)
+    if (locked)
         timeline_advance(clock_now());
     capture->end_ns = clock_read(CLOCK_REALTIME);
-    capture->gaps |= interrupted ? CAPTURE_GAP_INTERRUPTED : 0;
+    capture->gaps |= locked ? 0 : CAPTURE_GAP_INTERRUPTED;
+    if (way == EXIT_SUDDEN) {
+        capture->notes |= CAPTURE_NOTE_SUDDEN_EXIT;
+        capture->gaps |= settings.options.check == CHECK_GUARD ? CAPTURE_GAP_GUARDS_UNREAD : 0;
+    }
     capture->state = CAPTURE_EXITED;
-    if (!interrupted)
+    if (locked)
         global_unlock();
-    if (!wanted)
-        return false;
+    return locked;
+}
 
-    flush(stdout);
-    flush(stderr);
-    bool leaked;
-    run_tool(CAPTURE_EXIT_COMMAND, !interrupted, &leaked);
-    return leaked;
+/* Returns whether this call is the first. Without us a sudden exit would have ended the process at
+ * once, so nothing may overtake it: no signal handler, no cancellation and no other thread's exit.
+ */
+static bool claim_exit(enum exit_way way)
+{
+    static atomic_bool claimed, sudden;
+    static THREAD_LOCAL bool sudden_here;
+    if (way == EXIT_SUDDEN && !sudden_here) {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, NULL);
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+        sudden_here = !atomic_exchange(&sudden, true);
+    }
+    while (sudden && !sudden_here)
+        pause();
+    return !atomic_exchange(&claimed, true);
+}
+
+int exit_report(int status, enum exit_way way)
+{
+    if (!claim_exit(way))
+        return status;
+    lock_note_abandoned();
+    bool may_lock = close_capture(status, way), leaked;
+    int leak_status = (int)settings.options.leak_exitcode;
+    if (reports_to("none") && !leak_status)
+        return status;
+
+    if (way == EXIT_ORDERLY) {
+        flush(stdout);
+        flush(stderr);
+    }
+    run_tool(CAPTURE_EXIT_COMMAND, may_lock, &leaked);
+    return leaked && leak_status && (status & 0xff) == 0 ? leak_status : status;
 }
 
 void exit_report_out_of_memory(uint64_t requested)

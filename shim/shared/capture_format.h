@@ -33,19 +33,24 @@ enum {
 };
 
 enum capture_state {
-    CAPTURE_RUNNING, /* or killed, crashed, replaced by exec, ended by _exit */
-    CAPTURE_EXITED,  /* every destructor and atexit handler has run */
+    CAPTURE_RUNNING, /* or killed, crashed, replaced by exec */
+    CAPTURE_EXITED,  /* it ended normally, and every handler that was due has run */
+    /* The tool writes these, with only a command, for a process that used the GPU unrecorded. */
+    CAPTURE_LOST_PRELOAD,
+    CAPTURE_LOST_OUTPUT,
+    CAPTURE_STATES,
 };
 
 /* Why a record is incomplete. */
 enum capture_gap {
-    CAPTURE_GAP_UNSEEN = 1 << 0,       /* the driver was initialised, but no call came our way */
-    CAPTURE_GAP_BYPASSED = 1 << 1,     /* some allocations or frees went round the hooks */
-    CAPTURE_GAP_HOST_MEMORY = 1 << 2,  /* malloc failed: blocks or sites are missing */
-    CAPTURE_GAP_DISK = 1 << 3,         /* the file could not grow: sites are missing */
-    CAPTURE_GAP_SITE_LIMIT = 1 << 4,   /* CAPTURE_MAX_BYTES or _MODULES: sites are missing */
-    CAPTURE_GAP_INTERRUPTED = 1 << 5,  /* exit was called from a signal handler inside a hook */
-    CAPTURE_GAP_GRAPH_MEMORY = 1 << 6, /* a graph allocates memory that was not seen freed */
+    CAPTURE_GAP_UNSEEN = 1 << 0,        /* the driver was initialised, but no call came our way */
+    CAPTURE_GAP_BYPASSED = 1 << 1,      /* some allocations or frees went round the hooks */
+    CAPTURE_GAP_HOST_MEMORY = 1 << 2,   /* malloc failed: blocks or sites are missing */
+    CAPTURE_GAP_DISK = 1 << 3,          /* the file could not grow: sites are missing */
+    CAPTURE_GAP_SITE_LIMIT = 1 << 4,    /* CAPTURE_MAX_BYTES or _MODULES: sites are missing */
+    CAPTURE_GAP_INTERRUPTED = 1 << 5,   /* exit was called from a signal handler inside a hook */
+    CAPTURE_GAP_GRAPH_MEMORY = 1 << 6,  /* a graph allocates memory that was not seen freed */
+    CAPTURE_GAP_GUARDS_UNREAD = 1 << 7, /* a sudden exit left no time for a last check */
 };
 
 /* What a reader should be told, though the counts are whole. */
@@ -54,6 +59,7 @@ enum capture_note {
     CAPTURE_NOTE_NO_LIBUNWIND = 1 << 1, /* stacks came from glibc's slower backtrace */
     CAPTURE_NOTE_FAULT = 1 << 2,        /* a kernel faulted; see fault_code */
     CAPTURE_NOTE_INIT_FAILED = 1 << 3,  /* cuInit failed; see init_code */
+    CAPTURE_NOTE_SUDDEN_EXIT = 1 << 4,  /* by _exit or quick_exit: no destructor ran */
 };
 
 enum capture_wait {

@@ -198,10 +198,6 @@ SCENARIO(ends)
 {
     const char *how = arguments[0];
     work();
-    if (!strcmp(how, "_exit"))
-        _exit(5);
-    if (!strcmp(how, "quick_exit"))
-        quick_exit(6);
     if (!strcmp(how, "exec"))
         execvp(arguments[1], arguments + 1);
     if (!strcmp(how, "abort"))
@@ -213,6 +209,68 @@ SCENARIO(ends)
     dprintf(STDOUT_FILENO, "pid %d\n", getpid());
     for (;;)
         pause();
+}
+
+static int sudden_status;
+static CUdeviceptr freed_by_handler;
+
+static void end_suddenly(int number)
+{
+    (void)number;
+    _exit(sudden_status);
+}
+
+static void must_not_run(void)
+{
+    dprintf(STDOUT_FILENO, "an exit handler ran\n");
+}
+
+static void free_in_handler(void)
+{
+    CHECK(cuMemFree(freed_by_handler));
+}
+
+/* HOW STATUS: prints nothing, unless stdio is flushed or an exit handler runs. */
+SCENARIO(sudden)
+{
+    const char *how = arguments[0];
+    sudden_status = number(arguments[1]);
+    work();
+    EXPECT(!atexit(must_not_run));
+    printf("buffered");
+    if (!strcmp(how, "_Exit"))
+        _Exit(sudden_status);
+    if (!strcmp(how, "quick_exit")) {
+        freed_by_handler = allocate(100);
+        EXPECT(!at_quick_exit(free_in_handler));
+        quick_exit(sudden_status);
+    }
+    if (!strcmp(how, "children")) {
+        pid_t child = vfork(); // NOLINT(*vfork*): it is what is tested
+        if (!child)
+            _exit(0);
+        EXPECT(await(child) == 0);
+        if (!(child = fork()))
+            _exit(0);
+        EXPECT(await(child) == 0);
+    }
+    if (!strcmp(how, "threads"))
+        start_allocating(4);
+    if (strstr(how, "signal")) {
+        static char stack[1 << 16];
+        EXPECT(!sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL));
+        struct sigaction action = {.sa_handler = end_suddenly,
+                                   .sa_flags = strcmp(how, "signal") ? SA_ONSTACK : 0};
+        EXPECT(!sigaction(SIGALRM, &action, NULL));
+        raise(SIGALRM);
+    }
+    if (!strcmp(how, "interrupted")) {
+        signal(SIGALRM, end_suddenly);
+        ualarm(2000, 0);
+        for (;;)
+            churn(1000);
+    }
+    _exit(sudden_status);
 }
 
 static void print_signal_state(void)

@@ -69,7 +69,7 @@ if cc.has_link_argument('-fsanitize=address')
     dependencies: with_driver, link_with: plugins['plugin1'], link_args: '-fsanitize=address')
 endif
 
-foreach name : ['lookup', 'neighbours', 'stacks', 'exit', 'crashes', 'scarcity', 'ranks']
+foreach name : ['lookup', 'neighbours', 'stacks', 'exit', 'crashes', 'sudden_exit', 'scarcity', 'ranks']
   test('process-' + name, find_program('python3'),
     args: ['-B', files('test_@0@.py'.format(name))],
     env: {'BUILD': meson.project_build_root()},

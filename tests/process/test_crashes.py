@@ -1,35 +1,16 @@
-"""Ends that run no exit handler: the status is the program's, and the capture tells the rest."""
+"""Ends that are not normal: the status is the program's, and the capture tells the rest."""
 
 import fcntl
 import itertools
 import os
 import pty
 import signal
-import sys
 import termios
 import unittest
 
 from harness import LIFE, SCARCITY, TOOL, ProcessTest, functions
 
-WORKER = """
-import ctypes, multiprocessing
-
-def work():
-    cuda, context, block = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
-    assert not cuda.cuInit(0)
-    assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-    assert not cuda.cuCtxSetCurrent(context)
-    assert not cuda.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(4096))
-
-worker = multiprocessing.get_context("fork").Process(target=work)
-worker.start()
-worker.join()
-raise SystemExit(worker.exitcode)
-"""
-
 ENDS = {
-    ("_exit",): 5,
-    ("quick_exit",): 6,
     ("exec", "false"): 1,
     ("abort",): -signal.SIGABRT,
     ("segfault",): -signal.SIGSEGV,
@@ -90,10 +71,6 @@ class Crashes(ProcessTest):
         process, _ = self.waiting(TOOL, "run", preload=(), stdin=terminal, preexec_fn=take_terminal)
         os.write(keyboard, b"\x03")
         self.assert_run_reports(self.finish(process, -signal.SIGINT))
-
-    def test_a_multiprocessing_worker_leaves_an_incomplete_capture(self):
-        report = self.record(sys.executable, "-c", WORKER)
-        self.assert_totals(report, complete=False, allocations=1, unproven_bytes=4096)
 
     def test_exit_from_a_handler_inside_a_hook_never_waits_for_its_own_lock(self):
         """The signal comes at each of the library's calls of malloc in turn."""

@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
     block kept = TAKE(1 << 20);
     for (int i = 0; i < 9; i++) GIVE(TAKE(1024));
     if (strstr(mode, "leak")) forget();
-    if (strstr(mode, "quit")) _exit(0);
+    if (strstr(mode, "quit")) execlp("true", "true", NULL);
     if (strstr(mode, "kill")) raise(SIGKILL);
     if (strstr(mode, "pause")) puts("ready"), fflush(stdout), pause();
     GIVE(kept);

@@ -2,6 +2,8 @@
 #include "model.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     CONTEXTS = 16,
@@ -66,8 +68,21 @@ CUcontext owner_context(struct owner owner)
     return owner.context;
 }
 
+/* The real driver maps this device for a context, which other processes can see in /proc. */
+static void map_device(void)
+{
+    int fd = memfd_create("/dev/nvidia-uvm", MFD_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (!ftruncate(fd, 1))
+        (void)mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    close(fd);
+}
+
 static void begin(CUcontext context, int device)
 {
+    if (!last_id)
+        map_device();
     context->device = device;
     context->fault = CUDA_SUCCESS;
     context->barrier = context->filler = 0;

@@ -138,7 +138,7 @@ class Flushes(TimingTest):
         self.await_kernels(3)
         process.kill()
         self.finish(process, status=-9)
-        self.assertIn("partial, because a process has not exited normally", flat(self.text()))
+        self.assertIn("partial, because a process has not run its exit handlers", flat(self.text()))
 
 
 class Finding(TimingTest):

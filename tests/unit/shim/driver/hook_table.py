@@ -111,6 +111,7 @@ class HookTable(unittest.TestCase):
             line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()
         }
         others = {"dlsym", "dlopen", "dlclose", "getenv", "__gmon_start__"}
+        others |= {"_exit", "_Exit", "quick_exit"}
         self.assertEqual(exported, HOOKED.keys() | others)
 
     def test_the_library_and_its_unwinder_need_only_glibc(self):
