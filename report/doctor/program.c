@@ -1,6 +1,7 @@
 #include "doctor/checks.h"
 
 #include "doctor/binary.h"
+#include "shared/python_versions.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -150,6 +151,30 @@ static void check_debug_information(struct checklist *checklist, const struct bi
     }
 }
 
+/* The version is in the name of the interpreter's library, or else of its file. */
+static void check_python(struct checklist *checklist, const struct binary *binary, const char *path)
+{
+    char *file = realpath(path, NULL);
+    const char *library =
+        binary_find(&binary->needed, (const char *[]){"^libpython", "^libpypy", NULL});
+    const char *name = library ? library + strlen("lib") : base_name(file ? file : path);
+    char *suffix = NULL;
+    long minor = starts_with(name, "python3.") ? strtol(name + strlen("python3."), &suffix, 10) : 0;
+    bool no_gil = (suffix && *suffix == 't') ||
+                  binary_find(&binary->exports, (const char *[]){"^_Py_DecRefShared$", NULL});
+    if (minor >= (no_gil ? PYTHON_OLDEST_WITHOUT_GIL : PYTHON_OLDEST) && minor <= PYTHON_NEWEST) {
+        checklist_add(checklist, GRADE_OK, "Python", "3.%ld, so leaks will have Python lines",
+                      minor);
+    } else if (minor || starts_with(name, "python2") || starts_with(name, "pypy")) {
+        checklist_add(checklist, GRADE_WARNING, "Python",
+                      "the frames of %s cannot be read, so leaks will have no Python lines and no "
+                      "baseline can excuse them",
+                      library ? library : name);
+        checklist_advise("use " PYTHON_VERSIONS);
+    }
+    free(file);
+}
+
 static void check_binary(struct checklist *checklist, const char *path, bool is_interpreter)
 {
     struct binary binary;
@@ -163,6 +188,7 @@ static void check_binary(struct checklist *checklist, const char *path, bool is_
                           "AddressSanitizer refuses to start behind a bare LD_PRELOAD");
             checklist_advise("use 'gpushim run', or set ASAN_OPTIONS=verify_asan_link_order=0");
         }
+        check_python(checklist, &binary, path);
         /* Users want their script's lines, not the interpreter's. */
         if (!is_interpreter && !starts_with(base_name(path), "python"))
             check_debug_information(checklist, &binary);

@@ -5,6 +5,7 @@
 enum test {
     ANY_FRAME,    /* a frame's short name matches */
     INSIDE_CALL,  /* the same, but only inside a CUDA library's call */
+    NUMBA_FRAME,  /* the same, but only in Numba's binding of the driver */
     CALLER,       /* the CUDA library was called by the framework of this name */
     ENTRY_POINT,  /* the entry point's name matches */
     LIBRARY_CALL, /* any other allocation inside a CUDA library */
@@ -25,6 +26,16 @@ static const struct rule rules[] = {
      {"^c10::cuda::*::DeviceCachingAllocator::", "^c10::cuda::*::ExpandableSegment::",
       "^at::*CachingHostAllocator"}},
     {ANY_FRAME, {"CuPy", "memory pool", true}, {"^cupy.cuda.*MemoryPool."}},
+    /* A binning resource keeps small blocks in fixed-size ones, and passes large ones on. */
+    {ANY_FRAME, {"RMM", "memory pool", true},
+     {"^rmm::*::pool_memory_resource", "^rmm::*::arena", "^rmm::*::fixed_size_memory_resource",
+      "^rmm::*::stream_ordered_memory_resource", "^rmm.*.PoolMemoryResource.",
+      "^rmm.*.ArenaMemoryResource.", "^rmm.*.FixedSizeMemoryResource.",
+      "^rmm.*.BinningMemoryResource."}},
+    /* Numba releases all of these by exit, but into a queue that it flushes only when it is full. */
+    {NUMBA_FRAME, {"Numba", "queued frees", false},
+     {"_attempt_allocation$", "memhostalloc$", "create_stream$", "create_event$",
+      "^load_module_image", "^_module_finalizer$"}},
     {ANY_FRAME, {"XLA", "memory pool", true}, {"::BFCAllocator::"}},
     {ANY_FRAME, {"XLA", "process-wide state", false},
      {"^stream_executor::*::Init$", "^stream_executor::*::GetOrCreate"}},
@@ -70,7 +81,9 @@ static bool names_match(const struct rule *rule, const struct frame *const *list
 {
     for (size_t i = 0; i < count; i++) {
         for (const char *const *pattern = rule->patterns; *pattern; pattern++) {
-            if (pattern_matches(*pattern, list[i]->short_name))
+            if (pattern_matches(*pattern, list[i]->short_name) &&
+                (rule->test != NUMBA_FRAME ||
+                 pattern_matches("/numba/cuda/cudadrv/driver.py$", list[i]->file)))
                 return true;
         }
     }
@@ -80,7 +93,7 @@ static bool names_match(const struct rule *rule, const struct frame *const *list
 static bool fits(const struct rule *rule, const struct stack *stack,
                  const struct library_call *call)
 {
-    if (rule->test == ANY_FRAME)
+    if (rule->test == ANY_FRAME || rule->test == NUMBA_FRAME)
         return names_match(rule, stack->frames.items, stack->frames.count);
     if (!call->entry)
         return false;

@@ -1,6 +1,7 @@
 #include "model/caveats.h"
 
 #include "model/ranks.h"
+#include "shared/python_versions.h"
 
 #include <inttypes.h>
 
@@ -39,6 +40,8 @@ static const struct caveat notes[] = {
      "stacks are off (GPUSHIM_STACK_DEPTH=0): sites have no names, and no rule can match them"},
     {CAPTURE_NOTE_NO_LIBUNWIND,
      "libunwind could not be loaded, so stacks came from glibc's much slower backtrace"},
+    {CAPTURE_NOTE_UNKNOWN_PYTHON, "this Python's frames cannot be read, so sites have no Python "
+                                  "lines and may stand for several: use " PYTHON_VERSIONS},
     {CAPTURE_NOTE_FAULT, "a kernel faulted, and later CUDA calls, frees included, failed"},
     {CAPTURE_NOTE_SUDDEN_EXIT, "the process ended by _exit, which runs no destructor or atexit "
                                "handler: what those would have freed counts as leaked"},
@@ -148,6 +151,19 @@ static void add_truncation_note(struct model *model)
     }
 }
 
+static char *pool_note(const struct model *model, const char *pool)
+{
+    const char *advice = " without --no-framework-pools";
+    if (!strcmp(pool, "RMM"))
+        advice = ". gpushim cannot turn it off: have the program use RMM's cuda_memory_resource "
+                 "(CudaMemoryResource in Python)";
+    else if (model_has_note(model, CAPTURE_NOTE_POOLS_OFF))
+        advice = ". It could not be turned off, because this version or the program overrides the "
+                 "setting";
+    return compose("%s's own pool hides its arrays: their allocations and leaks cannot be seen%s",
+                   pool, advice);
+}
+
 void caveats_collect(struct model *model)
 {
     for (size_t i = 0; i < LENGTH(gaps); i++)
@@ -155,9 +171,7 @@ void caveats_collect(struct model *model)
     for (size_t i = 0; i < LENGTH(notes); i++)
         add_caveat(model, &model->notes, &notes[i], notes_of);
     for (size_t i = 0; i < model->pools.count; i++)
-        PUSH(model->notes, compose("%s's own pool hides its arrays: their allocations and leaks "
-                                   "cannot be seen without --no-framework-pools",
-                                   model->pools.items[i]));
+        PUSH(model->notes, pool_note(model, model->pools.items[i]));
     char *missing = ranks_missing(model);
     if (missing)
         PUSH(model->notes, missing);

@@ -69,6 +69,19 @@ static void add_pool(struct model *model, const char *name)
     PUSH(model->pools, name);
 }
 
+/* Numba's queue holds 10 items a device, and none under --no-framework-pools. More are a leak. */
+static bool fits_numba_queue(const struct model *model, const struct site *site)
+{
+    uint64_t room = 10 * (site->devices.count ? site->devices.count : 1);
+    for (size_t i = 0; i < site->shares.count; i++) {
+        const struct share *share = &site->shares.items[i];
+        if (share->amount.blocks > room ||
+            model->processes.items[share->process].notes & CAPTURE_NOTE_POOLS_OFF)
+            return false;
+    }
+    return true;
+}
+
 static void apply_rules(struct model *model, struct site *site, const struct suppressions *rules)
 {
     /* A pool hides leaks even if it gives all its memory back in the end. A pinned pool holds
@@ -80,7 +93,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
         site->leaked = site->unproven = (struct amount){0};
         return;
     }
-    if (!rules->no_builtin)
+    if (!rules->no_builtin && (!same_text(owner.name, "Numba") || fits_numba_queue(model, site)))
         site->owner = owner;
     if (!site->owner.name)
         site->suppression = suppressions_match(rules, &site->stack);

@@ -78,3 +78,12 @@ bool model_counts_leaks_of(const struct model *model, enum capture_kind kind)
 {
     return !(model->uncounted_kinds & KIND_BIT(kind));
 }
+
+bool model_has_note(const struct model *model, enum capture_note note)
+{
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if (model->processes.items[i].notes & note)
+            return true;
+    }
+    return false;
+}

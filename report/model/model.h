@@ -198,3 +198,6 @@ void model_free(struct model *model);
 const struct process *model_faulted_process(const struct model *model);
 
 bool model_counts_leaks_of(const struct model *model, enum capture_kind kind);
+
+/* Whether any process has it. */
+bool model_has_note(const struct model *model, enum capture_note note);

@@ -98,6 +98,9 @@ struct amount *baseline_match(const tallies *baseline, const tallies *leaks)
     for (size_t j = 0; j < baseline->count; j++)
         left[j] = baseline->items[j].leaked;
 
+    for (size_t i = 0; i < leaks->count; i++)
+        settled[i] = stack_hides_caller(leaks->items[i].stack);
+
     for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
         for (size_t i = 0; i < leaks->count; i++) {
             const struct tally *leak = &leaks->items[i];

@@ -61,6 +61,18 @@ static void judge_leaks(struct gate *gate, const struct model *model)
     SORT(gate->findings, by_weight);
 }
 
+static void note_unmatchable(const struct gate *gate, struct model *model)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < gate->leaks.count; i++)
+        count += stack_hides_caller(gate->leaks.items[i].stack);
+    if (count && (gate->demands.baseline || gate->demands.accept_all))
+        PUSH(model->notes,
+             compose("no baseline can excuse %zu of the findings, because their stacks end before "
+                     "the program's own code or lack its Python frames",
+                     count));
+}
+
 static uint64_t spent_by(const struct site *site, enum finding_type type)
 {
     if (!kind_is_block(site->kind))
@@ -104,6 +116,7 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
     if (!model->processes.count && !gate->incomplete)
         PUSH(model->incomplete_reasons, copy("no process was seen to make a CUDA call"));
     judge_leaks(gate, model);
+    note_unmatchable(gate, model);
     if (totals->peak_live_bytes > demands->max_peak)
         add_over_budget(gate, model, FINDING_PEAK);
     if (totals->allocated.memory.blocks > demands->max_allocations)

@@ -3,15 +3,16 @@
 #include "base/complain.h"
 #include "base/destination.h"
 #include "base/util.h"
+#include "shared/capture_format.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 static const char *const switches[][2] = {
-    {"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
-    {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
-    {"TF_GPU_ALLOCATOR", "cuda_malloc"},
+    {"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"}, {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"TF_GPU_ALLOCATOR", "cuda_malloc"},     {"NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT", "0"},
+    {CAPTURE_POOLS_OFF_VARIABLE, "1"},
 };
 
 static const unsigned char sitecustomize[] = {

@@ -14,11 +14,28 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class CupyWithoutPool:
-    """CuPy has no variable for it, so this makes the documented call once it is imported."""
+def turn_off_in_cupy(cupy: Any) -> None:
+    """CuPy has no variable for it, only this documented call."""
+    cupy.cuda.set_allocator(None)
+
+
+def turn_off_in_jaxlib(jaxlib: Any) -> None:
+    """In these releases "platform" is a pool too. "cuda_async" asks the driver for each array."""
+    allocator = "XLA_PYTHON_CLIENT_ALLOCATOR"
+    version = getattr(jaxlib, "__version__", None)
+    if version in ("0.10.1", "0.10.2") and os.environ.get(allocator) == "platform":
+        os.environ[allocator] = "cuda_async"
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+
+AFTER_IMPORT = {"cupy": turn_off_in_cupy, "jaxlib": turn_off_in_jaxlib}
+
+
+class AfterImport:
+    """Calls a function of AFTER_IMPORT once its module has been imported."""
 
     def find_spec(self, name: str, *arguments: Any) -> Any:
-        if name != "cupy":
+        if name not in AFTER_IMPORT:
             return None
         others = [f for f in sys.meta_path if f is not self and hasattr(f, "find_spec")]
         spec: Any = next(filter(None, (f.find_spec(name, *arguments) for f in others)), None)
@@ -28,8 +45,8 @@ class CupyWithoutPool:
 
         def execute_and_turn_off(module: Any) -> None:
             execute(module)
-            if module.__name__ == "cupy":
-                module.cuda.set_allocator(None)
+            if module.__name__ == name:
+                AFTER_IMPORT[name](module)
 
         spec.loader.exec_module = execute_and_turn_off
         return spec
@@ -100,6 +117,6 @@ def import_original_sitecustomize() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-sys.meta_path.insert(0, CupyWithoutPool())
+sys.meta_path.insert(0, AfterImport())
 atexit.register(drop_arrays)  # first, so it runs after the program's own
 import_original_sitecustomize()

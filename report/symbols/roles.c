@@ -54,7 +54,8 @@ static const struct clue clues[] = {
     {ROLE_CUDA_LIBRARY, MODULE_NAME, "CUPTI", {"^libcupti"}},
 
     {ROLE_INTERPRETER, MODULE_NAME, NULL,
-     {"^python$", "^python3", "^libpython", "^_ctypes.", "^libffi", "^julia$", "^libjulia"}},
+     {"^python$", "^python3", "^libpython", "^pypy", "^libpypy", "^_ctypes.", "^libffi",
+      "^julia$", "^libjulia"}},
     {ROLE_INTERPRETER, MODULE_PATH, NULL, {"/julia/sys.so$", "/julia/compiled/", "/.julia/compiled/"}},
 
     {ROLE_SUPPORT, FUNCTION, NULL,

@@ -59,16 +59,20 @@ static size_t find_headline(const struct stack *stack)
     return best;
 }
 
+/* An installed extension does not count as the program. */
+static bool is_installed(const struct frame *frame)
+{
+    return role_of_source(CAPTURE_PYTHON, frame->module->path) != ROLE_PROGRAM;
+}
+
 /* With Python or Julia frames, the headline is the program's innermost frame that has a line.
- * Installed extensions do not count as the program. Failing that, it is the innermost Python or
+ * Failing that, it is the innermost Python or
  * Julia frame. */
 static size_t find_named_headline(const struct stack *stack, size_t first_named)
 {
     for (size_t i = 0; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
-        if (frame->role == ROLE_PROGRAM && frame->file &&
-            (frame->is_named ||
-             role_of_source(CAPTURE_PYTHON, frame->module->path) == ROLE_PROGRAM))
+        if (frame->role == ROLE_PROGRAM && frame->file && (frame->is_named || !is_installed(frame)))
             return i;
     }
     return first_named;
@@ -115,6 +119,20 @@ bool stack_is_informative(const struct stack *stack, size_t index)
 {
     enum role role = stack_role(stack, index);
     return role == ROLE_PROGRAM || (role == ROLE_FRAMEWORK && stack->frames.items[index]->function);
+}
+
+bool stack_hides_caller(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        if (frame->is_named)
+            return false;
+        if (frame->role == ROLE_INTERPRETER)
+            return true;
+        if (stack_role(stack, i) == ROLE_PROGRAM && *frame->module->path && !is_installed(frame))
+            return false;
+    }
+    return stack->truncated;
 }
 
 const struct frame *stack_callee(const struct stack *stack)

@@ -29,6 +29,10 @@ enum role stack_role(const struct stack *stack, size_t index);
 /* Whether a frame is worth showing: it is the program's, or a framework's with a name. */
 bool stack_is_informative(const struct stack *stack, size_t index);
 
+/* Whether the stack is cut short, or goes into an interpreter that could not be read, before it
+ * shows any of the program's code. Calls from all over the program then look the same. */
+bool stack_hides_caller(const struct stack *stack);
+
 /* The framework's operation that allocated, below the headline; NULL if there is none. One line of
  * Python may call several. */
 const struct frame *stack_callee(const struct stack *stack);

@@ -1,5 +1,7 @@
 #include "base/settings.h"
 
+#include "shared/capture_format.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +67,7 @@ void settings_load(void)
     settings.pool_chosen = pool && *pool;
     settings.under_sanitizer = getenv("NV_SANITIZER_INJECTION_PORT_BASE") != NULL;
     settings.under_ncu = getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != NULL;
+    settings.framework_pools_off = getenv(CAPTURE_POOLS_OFF_VARIABLE) != NULL;
     settings.rank = launcher_rank();
 
     if (!getcwd(settings.directory, sizeof settings.directory))

@@ -5,10 +5,11 @@
 #include "shared/options.h"
 
 struct settings {
-    struct options options; /* with absolute paths */
-    bool pool_chosen;       /* GPUSHIM_POOL was set */
-    bool under_sanitizer;   /* compute-sanitizer started the process */
-    bool under_ncu;         /* Nsight Compute did */
+    struct options options;   /* with absolute paths */
+    bool pool_chosen;         /* GPUSHIM_POOL was set */
+    bool under_sanitizer;     /* compute-sanitizer started the process */
+    bool under_ncu;           /* Nsight Compute did */
+    bool framework_pools_off; /* the tool was given --no-framework-pools */
     int rank;
     char directory[PATH_MAX];
     char problems[1024]; /* lines about bad variables, held back until CUDA is used */

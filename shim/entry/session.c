@@ -26,7 +26,7 @@ static void open_capture(int driver_version, unsigned notes)
         capture_open(settings.options.output, settings.rank);
         global_lock();
         capture->driver_version = (uint32_t)driver_version;
-        capture->notes |= notes;
+        capture->notes |= notes | (settings.framework_pools_off ? CAPTURE_NOTE_POOLS_OFF : 0);
         timeline_open();
         driver_allow_context_shortcut(!state_exiting());
         timing_open();

@@ -55,12 +55,17 @@ enum capture_gap {
 
 /* What a reader should be told, though the counts are whole. */
 enum capture_note {
-    CAPTURE_NOTE_STACKS_OFF = 1 << 0,   /* GPUSHIM_STACK_DEPTH=0 */
-    CAPTURE_NOTE_NO_LIBUNWIND = 1 << 1, /* stacks came from glibc's slower backtrace */
-    CAPTURE_NOTE_FAULT = 1 << 2,        /* a kernel faulted; see fault_code */
-    CAPTURE_NOTE_INIT_FAILED = 1 << 3,  /* cuInit failed; see init_code */
-    CAPTURE_NOTE_SUDDEN_EXIT = 1 << 4,  /* by _exit or quick_exit: no destructor ran */
+    CAPTURE_NOTE_STACKS_OFF = 1 << 0,     /* GPUSHIM_STACK_DEPTH=0 */
+    CAPTURE_NOTE_NO_LIBUNWIND = 1 << 1,   /* stacks came from glibc's slower backtrace */
+    CAPTURE_NOTE_FAULT = 1 << 2,          /* a kernel faulted; see fault_code */
+    CAPTURE_NOTE_INIT_FAILED = 1 << 3,    /* cuInit failed; see init_code */
+    CAPTURE_NOTE_SUDDEN_EXIT = 1 << 4,    /* by _exit or quick_exit: no destructor ran */
+    CAPTURE_NOTE_UNKNOWN_PYTHON = 1 << 5, /* one is loaded whose frames cannot be read */
+    CAPTURE_NOTE_POOLS_OFF = 1 << 6,      /* it ran under --no-framework-pools */
 };
+
+/* The tool sets this, to any value, for CAPTURE_NOTE_POOLS_OFF. It is no option of the user's. */
+#define CAPTURE_POOLS_OFF_VARIABLE "_GPUSHIM_POOLS_OFF"
 
 enum capture_wait {
     CAPTURE_WAIT_BARRIER,

@@ -52,7 +52,7 @@ if (PARTS / "ranges").exists():
     plain, inside, push = figures(PARTS / "ranges", "cost")
     bare = figures(PARTS / "ranges", "cost", shimmed=False)[2]
     print(f"C: pair {plain} ns, in a range {inside} ns; push and pop {push} ns, bare {bare} ns")
-for version in "3.10", "3.11", "3.12", "3.13":
+for version in "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15":
     if python := find_python(version):
         *known, new = figures(python, "-c", PYTHON, CALLERS)
         pairs = ", ".join(known)

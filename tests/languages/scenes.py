@@ -5,6 +5,7 @@ Prints, by size, the frames that Python itself gives for it.
 
 import ctypes
 import functools
+import gc
 import heapq
 import json
 import sys
@@ -80,6 +81,7 @@ def warm_up():
 
 
 def run_text(text, file):
+    gc.collect()  # without the GIL, nothing else frees a code object
     code = compile(text, file, "exec")
     addresses.append(id(code))
     exec(code, globals())

@@ -8,6 +8,7 @@ from interpreters import CALLERS, HERE, by_size, find_python, headline, main, ma
 
 SCENES = HERE / "scenes.py"
 DEPTH = 64
+UNREADABLE = "this Python's frames cannot be read"
 PROGRAM = """\
 import ctypes, sys
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -36,6 +37,7 @@ class Versions(ProcessTest):
         report = self.record(python, "-S", SCENES, CALLERS)
         own, sites = json.loads(report["stdout"]), by_size(report)
         self.assertEqual(len({site["id"] for site in sites.values()}), len(sites))
+        self.assertNotIn(UNREADABLE, " ".join(report["notes"]))
         self.assertGreater(own["reused"], 10)
         for size, frames in own["frames"].items():
             self.assertEqual(python_frames(sites[int(size)]), frames[:DEPTH], size)
@@ -65,6 +67,15 @@ class Versions(ProcessTest):
 
     def test_3_13(self):
         self.check("3.13")
+
+    def test_3_14(self):
+        self.check("3.14")
+
+    def test_3_14_without_gil(self):
+        self.check("3.14t")
+
+    def test_3_15(self):
+        self.check("3.15")
 
 
 class Reports(ProcessTest):
@@ -117,11 +128,43 @@ class Reports(ProcessTest):
             report = self.record(*self.write(text), env={"GPUSHIM_STACK_DEPTH": depth})
             self.assert_totals(report, allocations=1, leaked_blocks=leaked)
 
+    def unknown_python(self):
+        return find_python("3.9") or self.skipTest("no Python 3.9: run scripts/setup")
+
+    def against_baseline(self, python, env=None):
+        """The checks of one leak and of another of its size, against a baseline of the first."""
+
+        def check(flag, function):
+            text = PROGRAM.split("def load")[0] + f"def {function}(): keep(1000)\n{function}()\n"
+            command = python, *self.write(text)[1:]
+            return self.bare(TOOL, "check", flag, "known", "--", *command, status=None, env=env)
+
+        return check("--write-baseline", "old"), *(check("--baseline", f) for f in ("old", "new"))
+
+    def test_a_baseline_tells_python_functions_apart(self):
+        for env in None, {"GPUSHIM_STACK_DEPTH": 2}:
+            runs = self.against_baseline(sys.executable, env)
+            self.assertEqual([run.returncode for run in runs], [0, 0, 23])
+
+    def test_no_baseline_matches_by_the_interpreter_alone(self):
+        for env in None, {"GPUSHIM_STACK_DEPTH": 2}:
+            runs = self.against_baseline(self.unknown_python(), env)
+            self.assertEqual([run.returncode for run in runs], [0, 23, 23])
+            for run in runs:
+                self.assertIn("no baseline can excuse", run.stderr)
+                self.assertIn(UNREADABLE, run.stderr)
+
+    def test_doctor_says_whether_frames_can_be_read(self):
+        def doctor(python):
+            return self.bare(TOOL, "doctor", "--", python, status=None).stdout
+
+        self.assertRegex(doctor(self.unknown_python()), r"Python:? +the frames of \S*python3\.9")
+        for python in filter(None, map(find_python, ("3.10", "3.14t", "3.15"))):
+            self.assertIn("leaks will have Python lines", doctor(python))
+
     def test_an_unknown_version_gets_native_frames(self):
-        python = next(filter(None, map(find_python, ("3.9", "3.8", "3.14"))), None)
-        if not python:
-            self.skipTest("no Python outside 3.10 to 3.13")
-        report = self.record(python, *self.write()[1:])
+        report = self.record(self.unknown_python(), *self.write()[1:])
+        self.assertIn(UNREADABLE, " ".join(report["notes"]))
         self.assert_totals(report, allocations=6)
         for site in report["sites"]:
             self.assertIn("ffi_call", functions(site))

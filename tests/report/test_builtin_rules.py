@@ -44,6 +44,25 @@ namespace at::native { void layer_norm(int), gemm(int); }
 int main() { at::native::layer_norm(1); at::native::layer_norm(2); at::native::gemm(4); }
 """
 
+RMM = """
+namespace rmm::mr {
+struct cuda_memory_resource { static void allocate(int n) { probe(n); } };
+template <class Up> struct pool_memory_resource { pool_memory_resource() { Up::allocate(1); } };
+template <class Up> struct binning_memory_resource { void allocate() { Up::allocate(8); } };
+}
+namespace rmm::_RMM_26_10::mr::detail {
+using rmm::mr::cuda_memory_resource;
+namespace arena { struct global_arena { global_arena() { cuda_memory_resource::allocate(2); } }; }
+struct fixed_size_memory_resource_impl { void expand() { cuda_memory_resource::allocate(4); } };
+}
+int main() {
+    rmm::mr::pool_memory_resource<rmm::mr::cuda_memory_resource> pool;
+    rmm::_RMM_26_10::mr::detail::arena::global_arena arena;
+    rmm::_RMM_26_10::mr::detail::fixed_size_memory_resource_impl().expand();
+    rmm::mr::binning_memory_resource<rmm::mr::cuda_memory_resource>().allocate();
+}
+"""
+
 
 class BuiltinRulesTest(ProgramTest):
     def outcome(self, capture):
@@ -83,6 +102,18 @@ class BuiltinRulesTest(ProgramTest):
         capture = self.record()
         (self.directory / "libcublas.so").unlink()
         self.assertEqual(self.json(capture)["totals"]["leaked_bytes"], 7)
+
+    def test_rmm(self):
+        self.build("app.cpp", RMM, "g++ -std=c++17 -g")
+        owners = {size: site["owner"] for size, site in self.sites(self.record()).items()}
+        self.assertEqual(owners, {1: "RMM", 2: "RMM", 4: "RMM", 8: None})
+        for _, stack in self.stacks("./app")[:3]:
+            destroyed = Capture()
+            destroyed.site(stack)
+            self.assertRegex(self.verdict(destroyed), "^nothing leaked outside RMM's pool")
+            (note,) = self.json(destroyed)["notes"]
+            self.assertIn("cuda_memory_resource", note)
+            self.assertNotIn("--no-framework-pools", note)
 
     def test_framework(self):
         self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")

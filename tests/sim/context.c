@@ -135,6 +135,20 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return check_device(dev);
 }
 
+#undef cuDeviceGetUuid /* Numba asks for the first version by name */
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+{
+    return cuDeviceGetUuid_v2(uuid, dev);
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    *uuid = (CUuuid){{(char)dev}};
+    return check_device(dev);
+}
+
 CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
     ENTER(ANY_TIME);
@@ -152,6 +166,10 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     ENTER(ANY_TIME);
+    if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) {
+        *pi = 9;
+        return check_device(dev);
+    }
     *pi = (attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS && setup.pageable) ||
           (attrib == CU_DEVICE_ATTRIBUTE_INTEGRATED && setup.integrated) ||
           (attrib == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED && setup.pools);

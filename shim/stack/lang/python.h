@@ -12,7 +12,8 @@ struct python_frames {
     uintptr_t anchors[CAPTURE_MAX_FRAMES];
 };
 
-/* Whether a CPython that we can read is loaded. Asks the loader and takes the global lock. */
+/* Whether a CPython that we can read is loaded. Any other Python is noted in the capture. Asks
+ * the loader and takes the global lock. */
 bool python_find(void);
 
 /* The index of the trace's first step in the interpreter, or its depth. Needs the global lock. */

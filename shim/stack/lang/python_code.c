@@ -4,6 +4,7 @@
 #include "stack/lang/python_code.h"
 
 #include "base/hashmap.h"
+#include "base/hints.h"
 #include "base/utf8.h"
 #include "stack/lang/named.h"
 
@@ -43,9 +44,13 @@ static size_t kept_bytes;
 
 static inline struct string read_string(const struct python_layout *layout, const void *object)
 {
-    uint8_t state = PYTHON_FIELD(uint8_t, object, PYTHON_STRING_STATE);
-    unsigned width = state >> 2 & 7;
-    bool compact = state & 0x20, ascii = state & 0x40;
+    unsigned state = PYTHON_FIELD(uint8_t, object, PYTHON_STRING_STATE) >> 2;
+    if (SELDOM(layout->no_gil.growth)) {
+        object = (const char *)object + layout->no_gil.growth;
+        state = PYTHON_FIELD(uint8_t, object, PYTHON_STRING_STATE + 1);
+    }
+    unsigned width = state & 7;
+    bool compact = state & 8, ascii = state & 16;
     const uint8_t *bytes = object;
     if (compact)
         bytes += ascii ? layout->string.ascii_size : layout->string.compact_size;
@@ -58,7 +63,8 @@ static inline struct string read_string(const struct python_layout *layout, cons
 
 static inline struct code read_code(const struct python_layout *layout, const void *object)
 {
-    const uint8_t *lines = PYTHON_FIELD(uint8_t *, object, layout->code.lines);
+    const uint8_t *lines =
+        PYTHON_FIELD(uint8_t *, object, layout->code.lines) + layout->no_gil.growth;
     return (struct code){
         read_string(layout, PYTHON_FIELD(void *, object, layout->code.name)),
         read_string(layout, PYTHON_FIELD(void *, object, layout->code.file)),

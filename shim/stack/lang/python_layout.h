@@ -1,5 +1,8 @@
 /* Where a release of CPython keeps what we read, in bytes, on a 64-bit machine. A release's layout
- * is fixed from its first final version on. */
+ * is fixed from its first final version on.
+ *
+ * CPython's own _Py_DebugOffsets would not save this table. That struct has another shape in each
+ * release, and lacks a code object's first traceable instruction and a string's flags. */
 #pragma once
 
 #include <stdint.h>
@@ -24,6 +27,11 @@ struct python_layout {
     struct {
         uint8_t ascii_size, compact_size;
     } string;
+    struct {
+        uint8_t growth; /* of every object's header. `string` and the enum below leave it out */
+        uint8_t copies; /* a code object's array of each thread's own instructions */
+        uint8_t copy;   /* a frame's index in that */
+    } no_gil;           /* all 0 in a build with the GIL */
 };
 
 enum {
