@@ -2,11 +2,13 @@
 #include "base/complain.h"
 #include "base/destination.h"
 #include "cli/command.h"
+#include "format/text/footprint.h"
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
 #include "format/text/summary.h"
 #include "model/finish.h"
 #include "run/live.h"
+#include "wording/amounts.h"
 #include "wording/labels.h"
 
 #include <errno.h>
@@ -20,7 +22,7 @@
 enum {
     USUAL_ROWS = 20,
     UNCUT = 1000,
-    OTHER_LINES = 12,   /* at most, above and below the rows */
+    OTHER_LINES = 14,   /* at most, above and below the rows */
     NUMBERS_WIDTH = 49, /* of ROW, without the label */
     KEEP_WATCHING = -1, /* in place of an exit status */
 };
@@ -34,12 +36,30 @@ struct sample {
     struct timespec time;
 };
 
+/* A group without memory gets a row for its objects. */
+static bool has_row(const struct group *group)
+{
+    return group->allocated.blocks || group->objects;
+}
+
+static struct amount live_in(const struct group *group)
+{
+    return group->allocated.blocks ? group->live : group->live_objects;
+}
+
+static uint64_t made_by(const struct group *group)
+{
+    return group->allocated.blocks ? group->allocated.blocks : group->objects;
+}
+
 static int by_live_bytes(const void *left, const void *right)
 {
     const struct group *a = left, *b = right;
-    int order = COMPARE(b->live.bytes, a->live.bytes);
+    int order = COMPARE(live_in(b).bytes, live_in(a).bytes);
+    if (!order && !live_in(a).bytes)
+        order = COMPARE(live_in(b).blocks, live_in(a).blocks);
     if (!order)
-        order = COMPARE(b->allocated.blocks, a->allocated.blocks);
+        order = COMPARE(made_by(b), made_by(a));
     return order ? order : groups_compare_names(a, b);
 }
 
@@ -53,10 +73,22 @@ static const char *rate_of(struct typesetter *ts, const struct group *group,
                                      ? bsearch(group, last->groups.items, last->groups.count,
                                                sizeof *group, groups_compare_names)
                                      : NULL;
-    uint64_t added = count_less(group->allocated.blocks, before ? before->allocated.blocks : 0);
+    uint64_t added = count_less(made_by(group), before ? made_by(before) : 0);
     double seconds = (double)(now->time.tv_sec - last->time.tv_sec) +
                      (double)(now->time.tv_nsec - last->time.tv_nsec) / 1e9;
     return typeset_number(ts, (uint64_t)fmin(round((double)added / seconds), (double)INT64_MAX));
+}
+
+static void add_live(struct stock *stock, const struct group *group)
+{
+    for (size_t i = 0; i < group->sites.count; i++)
+        stock_add(stock, group->sites.items[i]->kind, group->sites.items[i]->live);
+}
+
+static const char *on_objects(struct typesetter *ts, const struct stock *live)
+{
+    struct stock objects = stock_only(live, kinds_of_class(KIND_OBJECT));
+    return stock_any(&objects) ? TEXT(ts, "%s live", words_stock(ts, &objects)) : "no object live";
 }
 
 static void print_head(struct typesetter *ts, const char *problem)
@@ -73,6 +105,12 @@ static void print_head(struct typesetter *ts, const char *problem)
                   TEXT(ts, "%s live, %s held; the peak%s is %s live", typeset_size(ts, live),
                        typeset_size(ts, held), model->processes.count > 1 ? " of one process" : "",
                        typeset_size(ts, model->totals.peak_live_bytes)));
+    struct stock now = {0};
+    for (size_t i = 0; i < model->sites.count; i++)
+        stock_add(&now, model->sites.items[i]->kind, model->sites.items[i]->live);
+    if (now.objects.blocks)
+        typeset_field(ts, "", "Objects", on_objects(ts, &now));
+    section_footprint(ts);
     section_timeline(ts);
     section_time(ts);
     section_first_failure(ts);
@@ -100,22 +138,29 @@ static void print_rows(struct typesetter *ts, const struct sample *now, const st
         TEXT(ts, ROW, "Live", "Blocks", "Allocations", "Per second", ts->view->by->heading));
     for (size_t i = 0; i < rows; i++) {
         const struct group *group = &list->items[i];
-        size_t used = typeset_row(ts,
-                                  TEXT(ts, ROW, typeset_size(ts, group->live.bytes),
-                                       typeset_number(ts, group->live.blocks),
-                                       typeset_number(ts, group->allocated.blocks),
-                                       rate_of(ts, group, now, last), ""),
-                                  labels[i]);
+        struct amount live = live_in(group);
+        const char *label = labels[i];
+        struct stock objects = {0};
+        add_live(&objects, group);
+        if (group->objects)
+            label = TEXT(ts, "%s (%s)", label, on_objects(ts, &objects));
+        size_t used = typeset_row(
+            ts,
+            TEXT(ts, ROW,
+                 live.bytes || group->allocated.blocks ? typeset_size(ts, live.bytes) : "-",
+                 typeset_number(ts, live.blocks), typeset_number(ts, made_by(group)),
+                 rate_of(ts, group, now, last), ""),
+            label);
         lines = count_less(lines, used);
         if (!lines && !ts->view->top) /* wrapped labels have filled the terminal */
             rows = i + 1;
     }
-    struct amount rest = {0};
+    struct stock rest = {0};
     for (size_t i = rows; i < list->count; i++)
-        amount_add(&rest, list->items[i].live);
+        add_live(&rest, &list->items[i]);
     if (rows < list->count)
         typeset_omit(ts, TEXT(ts, "%s more, with %s", typeset_number(ts, list->count - rows),
-                              typeset_amount(ts, rest)));
+                              words_stock(ts, &rest)));
     free(labels);
 }
 
@@ -129,6 +174,7 @@ static bool show(const struct arguments *arguments, struct sample *now, const st
     view.width = view.width ? view.width : UNCUT; /* in a pipe, one line for each row */
     model_finish(&now->model, &(struct suppressions){0});
     now->groups = groups_gather(&now->model, view.by);
+    groups_keep(&now->groups, has_row);
     SORT(now->groups, by_live_bytes);
 
     struct destination destination;

@@ -2,12 +2,14 @@
 
 #include "format/json/hunt.h"
 #include "format/text/hunt.h"
+#include "wording/amounts.h"
 #include "wording/hunt_words.h"
 #include "wording/labels.h"
 
 enum {
     DIFF_VERSION = 1,
     USUAL_CHANGES = 20,
+    TITLE_WIDTH = 13,
     COLUMN = 12,
     COLUMNS = DIFF_LEAKED_BLOCKS,
 };
@@ -50,17 +52,28 @@ static const char *spell_change(struct typesetter *ts, const struct change *chan
     return delta ? TEXT(ts, "%c%s", delta < 0 ? '-' : '+', spell(ts, llabs(delta), measure)) : "=";
 }
 
+static void print_total(struct typesetter *ts, const struct diff *diff, bool of_objects,
+                        enum diff_measure measure, const char *title)
+{
+    struct tally old = diff_total(diff->runs[0], of_objects),
+                 new = diff_total(diff->runs[1], of_objects);
+    if (of_objects && !old.allocated.blocks && !new.allocated.blocks)
+        return;
+    fprintf(ts->out, "  %s%*s%*s%*s\n", title, TITLE_WIDTH + COLUMN - (int)strlen(title),
+            spell(ts, diff_measure(&old, measure), measure), COLUMN,
+            spell(ts, diff_measure(&new, measure), measure), COLUMN,
+            spell_change(ts, &(struct change){&old, &new}, measure));
+}
+
 static void print_totals(struct typesetter *ts, const struct diff *diff)
 {
-    struct tally old = diff_total(diff->runs[0]), new = diff_total(diff->runs[1]);
     fprintf(ts->out, "%sgpushim: from %s to %s%s\n", ts->bold, diff->names[0], diff->names[1],
             ts->plain);
     fprintf(ts->out, "%15s%*s%*s%*s\n", "", COLUMN, "Old", COLUMN, "New", COLUMN, "Change");
     for (enum diff_measure measure = 0; measure < DIFF_MEASURES; measure++)
-        fprintf(ts->out, "  %-13s%*s%*s%*s\n", measures[measure].title, COLUMN,
-                spell(ts, diff_measure(&old, measure), measure), COLUMN,
-                spell(ts, diff_measure(&new, measure), measure), COLUMN,
-                spell_change(ts, &(struct change){&old, &new}, measure));
+        print_total(ts, diff, false, measure, measures[measure].title);
+    print_total(ts, diff, true, DIFF_ALLOCATIONS, "Objects");
+    print_total(ts, diff, true, DIFF_LEAKED_BLOCKS, "Leaked objects");
 }
 
 static const struct tally *tally_of(const struct change *change)
@@ -93,6 +106,17 @@ static const char *label(struct typesetter *ts, const struct diff *diff, size_t 
     return usual ? text : TEXT(ts, "%s [%s]", text, tally->kind);
 }
 
+/* Empty unless the number of leaked objects changed. */
+static const char *on_objects(struct typesetter *ts, const struct change *change)
+{
+    int64_t old = diff_measure(change->old, DIFF_LEAKED_BLOCKS),
+            new = diff_measure(change->new, DIFF_LEAKED_BLOCKS);
+    if (old == new || !tally_is_of_objects(tally_of(change)))
+        return "";
+    return TEXT(ts, ": %s leaked, and %s before",
+                words_count(ts, tally_kind(tally_of(change)), new), typeset_number(ts, old));
+}
+
 static void print_changes(struct typesetter *ts, const struct diff *diff)
 {
     size_t count = diff->changes.count, rows = typeset_limit(ts, count, USUAL_CHANGES);
@@ -107,13 +131,17 @@ static void print_changes(struct typesetter *ts, const struct diff *diff)
         typeset_heading(ts, ts->bold, TEXT(ts, "%s  Site", heading));
     for (size_t i = 0; i < rows; i++) {
         const struct change *change = &diff->changes.items[i];
-        int order = COMPARE(diff_measure(change->new, DIFF_LEAKED_BYTES),
-                            diff_measure(change->old, DIFF_LEAKED_BYTES));
+        const char *objects = on_objects(ts, change);
+        enum diff_measure leaked = *objects ? DIFF_LEAKED_BLOCKS : DIFF_LEAKED_BYTES;
+        int order = COMPARE(diff_measure(change->new, leaked), diff_measure(change->old, leaked));
         const char *colours[] = {ts->green, "", ts->red};
         const char *head = TEXT(ts, "  %s%-7s", colours[order + 1], state_names[state_of(change)]);
         for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
-            head = TEXT(ts, "%s%*s", head, COLUMN, spell_change(ts, change, measure));
-        typeset_row(ts, TEXT(ts, "%s%s  ", head, order ? ts->plain : ""), labels[i]);
+            head = TEXT(ts, "%s%*s", head, COLUMN,
+                        spell_change(ts, change,
+                                     *objects && measure == DIFF_LEAKED_BYTES ? leaked : measure));
+        typeset_row(ts, TEXT(ts, "%s%s  ", head, order ? ts->plain : ""),
+                    TEXT(ts, "%s%s", labels[i], objects));
     }
     free(labels);
     if (rows < count)
@@ -182,8 +210,11 @@ void diff_write_json(FILE *out, const struct diff *diff, const struct view *view
     json_t *root = json_object();
     put_number(root, "version", DIFF_VERSION);
     for (size_t side = 0; side < LENGTH(sides); side++) {
-        struct tally total = diff_total(diff->runs[side]);
+        struct tally total = diff_total(diff->runs[side], false),
+                     objects = diff_total(diff->runs[side], true);
         json_t *object = counts_json(&total);
+        put_number(object, "objects", objects.allocated.blocks);
+        put_number(object, "leaked_objects", objects.leaked.blocks);
         put_strings(object, "notes", &diff->runs[side]->caveats);
         put(root, sides[side], object);
     }

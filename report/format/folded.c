@@ -1,5 +1,5 @@
 /* Folded stacks, for flame graph tools: a line for each site, outermost frame first, with the bytes
- * that it allocated. */
+ * that it allocated. What is not memory stands under a frame that names its kind. */
 #include "format/writer.h"
 
 #include <inttypes.h>
@@ -52,8 +52,12 @@ static void write_folded(FILE *out, const struct model *model, const struct view
     for (size_t i = 0; i < model->sites.count; i++) {
         const struct site *site = model->sites.items[i];
         fputs(incomplete ? INCOMPLETE ";" : "", out);
+        if (!kind_is_block(site->kind))
+            fprintf(out, "[%s];", kinds[site->kind].name);
         print_stack(out, &site->stack);
-        fprintf(out, " %" PRIu64 "\n", site->allocated.bytes);
+        /* Readers drop a line of weight 0, so an object of unknown size weighs 1. */
+        bool by_count = kind_is_object(site->kind) && !site->allocated.bytes;
+        fprintf(out, " %" PRIu64 "\n", by_count ? site->allocated.blocks : site->allocated.bytes);
     }
 }
 

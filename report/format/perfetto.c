@@ -116,6 +116,12 @@ static void write_perfetto(FILE *out, const struct model *model, const struct vi
     write_mark(out, VERDICT_TRACK, 0, verdict_line(&ts, &colour));
     for (size_t i = 0; i < model->incomplete_reasons.count; i++)
         write_mark(out, VERDICT_TRACK, 0, model->incomplete_reasons.items[i]);
+    /* The counters are of memory, so each leak of objects gets a mark. */
+    for (size_t i = 0; view->gate && i < view->gate->findings.count; i++) {
+        const struct finding *finding = &view->gate->findings.items[i];
+        if (finding->tally && tally_is_of_objects(finding->tally))
+            write_mark(out, VERDICT_TRACK, 0, verdict_on_finding(&ts, finding));
+    }
 
     const struct process *processes = model->processes.items;
     uint64_t origin = UINT64_MAX;

@@ -31,7 +31,7 @@ enum {
 
 static const char *const sample_types[][2] = {
     {"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"leak_objects", "count"},
-    {"leak_space", "bytes"},    {DEFAULT_TYPE, "bytes"},
+    {"leak_space", "bytes"},    {DEFAULT_TYPE, "bytes"},  {"driver_space", "bytes"},
 };
 
 struct profile {
@@ -97,9 +97,10 @@ static void add_label(struct profile *profile, message *sample, const char *key,
 static void add_sample(struct profile *profile, const struct site *site)
 {
     const struct stack *stack = &site->stack;
-    const uint64_t values[LENGTH(sample_types)] = {site->allocated.blocks, site->allocated.bytes,
-                                                   site->leaked.blocks, site->leaked.bytes,
-                                                   site->bytes_at_peak};
+    struct amount made = site->kind == CAPTURE_DRIVER ? (struct amount){0} : site->allocated;
+    const uint64_t values[LENGTH(sample_types)] = {
+        made.blocks,        made.bytes,          site->leaked.blocks,
+        site->leaked.bytes, site->bytes_at_peak, site->allocated.bytes - made.bytes};
     message sample = {0};
     if (!stack->frames.count)
         message_number(&sample, SAMPLE_LOCATION, location_id(profile, NULL));

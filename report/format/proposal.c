@@ -4,13 +4,21 @@
 
 #include <inttypes.h>
 
+/* Whether the site could leak one day. The driver and the runtime take what they need at whichever
+ * call comes first, which says nothing about that call. */
+static bool is_sound(const struct site *site)
+{
+    return !site->leaked.blocks &&
+           (kind_is_block(site->kind) || (kind_is_object(site->kind) && !site->owner.name));
+}
+
 /* Whether the function is too general for a rule, which would hide future leaks too: main, or one
  * that sites without leaks pass through. */
 static bool is_shared(const struct model *model, const char *name)
 {
     for (size_t i = 0; i < model->sites.count; i++) {
         const struct site *site = model->sites.items[i];
-        for (size_t j = 0; !site->leaked.blocks && j < site->stack.frames.count; j++) {
+        for (size_t j = 0; is_sound(site) && j < site->stack.frames.count; j++) {
             const char *other = site->stack.frames.items[j]->short_name;
             if (other && !strcmp(other, name))
                 return true;
@@ -23,7 +31,7 @@ static bool is_shared_call(const struct model *model, const struct frame *frame)
 {
     for (size_t i = 0; i < model->sites.count; i++) {
         const struct site *site = model->sites.items[i];
-        for (size_t j = 0; !site->leaked.blocks && j < site->stack.frames.count; j++) {
+        for (size_t j = 0; is_sound(site) && j < site->stack.frames.count; j++) {
             if (frames_alike(site->stack.frames.items[j], frame))
                 return true;
         }

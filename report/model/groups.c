@@ -115,6 +115,18 @@ group_list groups_gather(const struct model *model, const struct grouping *by)
     return list;
 }
 
+void groups_keep(group_list *list, bool (*is_wanted)(const struct group *group))
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (is_wanted(&list->items[i]))
+            list->items[kept++] = list->items[i];
+        else
+            free(list->items[i].sites.items);
+    }
+    list->count = kept;
+}
+
 void groups_free(group_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -27,6 +27,7 @@ const struct grouping *grouping_find(const char *name);
 
 /* Most bytes at the peak first. The model must outlive them. */
 group_list groups_gather(const struct model *model, const struct grouping *by);
+void groups_keep(group_list *list, bool (*is_wanted)(const struct group *group));
 void groups_free(group_list *list);
 
 /* Orders groups by name. */

@@ -12,10 +12,12 @@ int64_t diff_measure(const struct tally *tally, enum diff_measure measure)
     return (int64_t)values[measure];
 }
 
-struct tally diff_total(const struct snapshot *run)
+struct tally diff_total(const struct snapshot *run, bool of_objects)
 {
     struct tally total = {.peak_live_bytes = run->peak_live_bytes};
     for (size_t i = 0; i < run->sites.count; i++) {
+        if (tally_is_of_objects(&run->sites.items[i]) != of_objects)
+            continue;
         amount_add(&total.allocated, run->sites.items[i].allocated);
         amount_add(&total.leaked, run->sites.items[i].leaked);
     }
@@ -46,7 +48,8 @@ static bool alike(size_t likeness, const struct tally *old, const struct tally *
 
 static int by_size(const void *left, const void *right)
 {
-    static const enum diff_measure order[] = {DIFF_LEAKED_BYTES, DIFF_BYTES, DIFF_ALLOCATIONS};
+    static const enum diff_measure order[] = {DIFF_LEAKED_BYTES, DIFF_LEAKED_BLOCKS, DIFF_BYTES,
+                                              DIFF_ALLOCATIONS};
     const struct change *a = left, *b = right;
     for (size_t i = 0; i < LENGTH(order); i++) {
         int64_t first = llabs(diff_measure(a->new, order[i]) - diff_measure(a->old, order[i]));

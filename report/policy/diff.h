@@ -29,4 +29,6 @@ enum diff_measure {
 void diff_compare(struct diff *diff);
 
 int64_t diff_measure(const struct tally *tally, enum diff_measure measure); /* 0 for NULL */
-struct tally diff_total(const struct snapshot *run);                        /* only the counts */
+
+/* Only the counts, of the objects or else of the memory. */
+struct tally diff_total(const struct snapshot *run, bool of_objects);

@@ -67,20 +67,18 @@ void tally_free(struct tally *tally)
     strings_free(&tally->functions);
 }
 
-/* NULL for a misuse, and for a kind that only a newer gpushim knows. */
-static const struct kind *kind_of(const struct tally *tally)
+enum capture_kind tally_kind(const struct tally *tally)
 {
-    for (const struct kind *kind = kinds; kind < kinds + CAPTURE_KINDS; kind++) {
-        if (!strcmp(kind->name, tally->kind))
-            return kind;
-    }
-    return NULL;
+    enum capture_kind kind = 0;
+    while (kind < CAPTURE_KINDS && strcmp(kinds[kind].name, tally->kind) != 0)
+        kind++;
+    return kind;
 }
 
 bool tally_is_of_objects(const struct tally *tally)
 {
-    const struct kind *kind = kind_of(tally);
-    return kind && kind->class == KIND_OBJECT;
+    enum capture_kind kind = tally_kind(tally);
+    return kind < CAPTURE_KINDS && kind_is_object(kind);
 }
 
 static int by_origin(const void *left, const void *right)
@@ -108,12 +106,12 @@ void tallies_fold(tallies *list)
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct tally *tally = &list->items[i];
-        const struct kind *kind = kind_of(tally);
-        if (kind && kind->is_measured) {
+        enum capture_kind kind = tally_kind(tally);
+        if (kind < CAPTURE_KINDS && kinds[kind].is_measured) {
             count_add(&tally->measured_bytes, tally->leaked.bytes);
             tally->allocated.bytes = tally->leaked.bytes = tally->peak_live_bytes = 0;
         }
-        if (kind && kind->class == KIND_DRIVER)
+        if (kind == CAPTURE_DRIVER)
             tally_free(tally);
         else if (kept && !by_origin(&list->items[kept - 1], tally))
             absorb(&list->items[kept - 1], tally);

@@ -32,6 +32,8 @@ struct tally tally_of_stack(const char *kind, const struct stack *stack);
 void tally_seal(struct tally *tally); /* sets the route */
 void tally_free(struct tally *tally);
 
+/* CAPTURE_KINDS for a misuse, and for a kind that only a newer gpushim knows. */
+enum capture_kind tally_kind(const struct tally *tally);
 bool tally_is_of_objects(const struct tally *tally);
 
 /* Sorts by route and position, and adds up those that agree in both. Drops the driver's own. */

@@ -37,7 +37,7 @@ const char *words_stock(struct typesetter *ts, const struct stock *stock)
     return text;
 }
 
-const char *words_taker(struct typesetter *ts, const struct taker *taker)
+const char *words_cause(enum capture_cause cause)
 {
     static const char *const causes[CAPTURE_CAUSES] = {
         [CAPTURE_FOR_OTHER] = "the driver's own use",
@@ -47,9 +47,14 @@ const char *words_taker(struct typesetter *ts, const struct taker *taker)
         [CAPTURE_FOR_LIMIT] = "a raised limit",
         [CAPTURE_FOR_GRAPH] = "a graph's upload",
     };
+    return causes[cause];
+}
+
+const char *words_taker(struct typesetter *ts, const struct taker *taker)
+{
     const struct site *site = taker->site;
     return kind_is_object(site->kind) ? words_count(ts, site->kind, taker->amount.blocks)
-                                      : causes[site->cause];
+                                      : words_cause(site->cause);
 }
 
 /* What cublasCreate made is released by cublasDestroy, not one event at a time. */
@@ -65,11 +70,4 @@ const char *words_release(struct typesetter *ts, const struct site *site)
 {
     const char *call = kinds[site->kind].release;
     return call && is_made_directly(site) ? TEXT(ts, "release with %s", call) : NULL;
-}
-
-const char *words_leaked(struct typesetter *ts, struct amount memory, uint64_t objects)
-{
-    if (memory.blocks)
-        return typeset_size(ts, memory.bytes);
-    return objects ? TEXT(ts, " %s obj", typeset_number(ts, objects)) : "-";
 }

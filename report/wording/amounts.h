@@ -15,9 +15,7 @@ const char *words_stock(struct typesetter *ts, const struct stock *stock);
 
 /* "4,000 streams", or "a kernel's stack or code": what the driver took the memory for. */
 const char *words_taker(struct typesetter *ts, const struct taker *taker);
+const char *words_cause(enum capture_cause cause);
 
 /* "release with cudaStreamDestroy". NULL for memory, and for an object that a library made. */
 const char *words_release(struct typesetter *ts, const struct site *site);
-
-/* For a table's "Leaked" column: the memory's size, or else the number of objects, or else "-". */
-const char *words_leaked(struct typesetter *ts, struct amount memory, uint64_t objects);

@@ -20,7 +20,8 @@ const char *label_process(struct typesetter *ts, const struct process *process)
 
 const char *label_memory(struct typesetter *ts, const struct site *site)
 {
-    const char *kind = site->kind == CAPTURE_DEVICE ? "" : kinds[site->kind].name;
+    const char *kind =
+        site->kind == CAPTURE_DEVICE || !kind_is_block(site->kind) ? "" : kinds[site->kind].name;
     if (!site->devices.count || !typeset_names_devices(ts))
         return kind;
     const char *devices = site->devices.count > 1
@@ -153,7 +154,14 @@ const char **label_sites(struct typesetter *ts, struct site *const *sites, size_
             labels[i] = TEXT(ts, "%s in \"%s\"", label,
                              typeset_fit(ts, sites[i]->range, MAX_NAME, MAX_NAME / 2));
     }
-    size_t *numbers = number_repeats(labels, count);
+    /* The amount beside a label says what kind of object it is, and so tells it apart too. */
+    const char **rows = allocate(count, sizeof *rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = kind_is_block(sites[i]->kind)
+                      ? labels[i]
+                      : TEXT(ts, "%s\n%d %d", labels[i], sites[i]->kind, sites[i]->cause);
+    size_t *numbers = number_repeats(rows, count);
+    free(rows);
     for (size_t i = 0; i < count; i++) {
         if (numbers[i])
             labels[i] = TEXT(ts, "%s (site %.6s)", labels[i], sites[i]->id);

@@ -69,6 +69,14 @@ static const struct kind kinds[CAPTURE_KINDS] = {
 typedef uint32_t kind_set;
 #define KIND_BIT(kind) ((kind_set)1 << (kind))
 
+static inline kind_set kinds_of_class(enum kind_class class)
+{
+    kind_set set = 0;
+    for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+        set |= kinds[kind].class == class ? KIND_BIT(kind) : 0;
+    return set;
+}
+
 static inline bool kind_is_block(enum capture_kind kind)
 {
     return kinds[kind].class == KIND_BLOCK;

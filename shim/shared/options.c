@@ -190,14 +190,15 @@ static bool parse_leak_exitcode(struct options *options, const char *text)
 /* The kinds that one word of the list names, or none. */
 static kind_set kinds_named(const char *word)
 {
-    kind_set set = 0;
+    if (is_word(word, "all"))
+        return ~kinds_of_class(KIND_DRIVER);
+    if (is_word(word, "memory"))
+        return kinds_of_class(KIND_BLOCK);
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
-        if (kinds[kind].class != KIND_DRIVER &&
-            (is_word(word, "all") || is_word(word, kinds[kind].name) ||
-             (kind_is_block(kind) && is_word(word, "memory"))))
-            set |= KIND_BIT(kind);
+        if (kinds[kind].class != KIND_DRIVER && is_word(word, kinds[kind].name))
+            return KIND_BIT(kind);
     }
-    return set;
+    return 0;
 }
 
 static bool parse_leak_kinds(struct options *options, const char *text)
@@ -216,7 +217,7 @@ static bool parse_leak_kinds(struct options *options, const char *text)
         text += length;
     }
     if (counted)
-        options->uncounted_kinds = kinds_named("all") & ~counted;
+        options->uncounted_kinds = ~counted;
     return counted;
 }
 

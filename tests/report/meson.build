@@ -3,7 +3,7 @@ report_python = find_program('/usr/bin/python3', 'python3')
 
 foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
                 'labels', 'ids', 'builtin_rules', 'ranks', 'search', 'suppressions', 'run',
-                'answers', 'strays', 'live']
+                'objects', 'footprint', 'answers', 'strays', 'live']
   # These preload the library into programs built without a sanitizer, which none allows.
   preloads = name in ['check', 'diff', 'strays', 'live']
   test('report-' + name, report_python,

@@ -7,6 +7,7 @@ import subprocess
 import unittest
 
 from captures import (
+    FOOTPRINT,
     HEADER,
     HERE,
     KERNEL,
@@ -70,7 +71,10 @@ class CaptureTest(ToolTest):
     def test_bad_records(self):
         for kind, body, message in [
             (SITE, bytes(8), "a site is too short"),
-            (SITE, struct.pack("<IH114x", 0, 6), "a site is of an unknown kind"),
+            (SITE, struct.pack("<IH114x", 0, 99), "a site is of an unknown kind"),
+            (SITE, struct.pack("<IH110xI", 0, 17, 99), "a site has an unknown cause"),
+            (FOOTPRINT, bytes(8), "a footprint is too short"),
+            (FOOTPRINT, struct.pack("<iI32x", 0, 3), "a footprint has an unknown device or source"),
             (SITE, struct.pack("<I116x", HEADER.size), "a site refers to no stack"),
             (STACK, struct.pack("<IIQ", 2, 0, 0), "a stack has too many frames"),
             (STACK, struct.pack("<IIQ", 1, 0, 1 << 48), "a frame refers to no module"),
@@ -86,7 +90,7 @@ class CaptureTest(ToolTest):
             (OUT_OF_MEMORY, struct.pack("<72xQ", 1 << 61), "an out-of-memory record is too short"),
             (
                 OUT_OF_MEMORY,
-                struct.pack("<IH74x", 0, 6),
+                struct.pack("<IH74x", 0, 99),
                 "an out-of-memory record is of an unknown kind",
             ),
             (OUT_OF_MEMORY, struct.pack("<I76x", 8), "an out-of-memory record refers to no stack"),

@@ -81,7 +81,7 @@ class SuppressionsTest(ProgramTest):
         self.write("rules", "leak:gone\nleak:warm_up\nleak:setup\nleak:load_table\n")
         self.assertEqual(
             [
-                tuple(r.values())
+                (r["pattern"], r["blocks"], r["bytes"])
                 for r in self.json(self.capture, "--suppressions=rules")["suppressions"]
             ],
             [("setup", 1, 2), ("warm_up", 1, 1), ("gone", 0, 0), ("load_table", 0, 0)],

@@ -7,7 +7,7 @@ import sys
 import unittest
 
 from captures import Capture, ToolTest
-from scenes import MARKUP, SOURCE, START, crowd, hunted, stack, training, troubled
+from scenes import MARKUP, SOURCE, START, crowd, hunted, stack, training, troubled, with_objects
 
 from chromium import PROGRAM, Chromium
 
@@ -75,6 +75,25 @@ class HtmlTest(ToolTest):
         self.assertAlmostEqual((x - line[0]) / line[2], 3.5 / 5, places=3)
         self.assertAlmostEqual(y, line[1], places=3)
         self.assertEqual(self.each(".holders .label + span"), ["64.0 MiB", "32.0 MiB", "4.0 MiB"])
+
+    def test_objects_and_the_drivers_memory(self):
+        self.show(with_objects())
+        self.assertEqual(self.one(".verdict.bad"), "Leaked 4,000 streams (2.1 GiB) and 12 events")
+        figures = [self.figures()[name] for name in ("Allocations", "Leaked", "On the GPU")]
+        self.assertEqual(figures, ["1", "4,012 objects", "7.0 GiB"])
+        self.assertIn("Rose steadily to 200 graphs", self.one("#findings"))
+        self.assertEqual(self.each("#sites .alarm"), ["4,000 streams", "12 events"])
+        self.assertNotIn("recurse", self.site_names())
+        self.click("#sites .opener", "tick")
+        self.assertIn("Leaked12 events", self.one("#sites .detail"))
+        self.click("#sites label", "File")
+        self.assertEqual(self.each("#sites td")[3:], ["1", "1.0 MiB", "4,012 objects"])
+        self.assertEqual(self.each("#footprint .opener code"), ["recurse", "serve"])
+        self.assertIn("7.0 GiB at most (an estimate)", self.one("#footprint"))
+        self.click("#flame label", "Bytes")
+        self.assertEqual(self.boxes(), {"All": 100, "work": 100})
+        self.click("#flame label", "Objects")
+        self.assertEqual(self.boxes()["serve"], 100)
 
     def test_only_a_whole_record_looks_clean(self):
         self.show(training(leaks=False))

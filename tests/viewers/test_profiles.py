@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from captures import KIB, MIB, MS, Capture, ToolTest
 from perfetto import TRACE_PROCESSOR, trace_processor
 from protobuf import decode
-from scenes import MARKUP, START, stack, training, troubled
+from scenes import MARKUP, START, stack, training, troubled, with_objects
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 
@@ -42,6 +42,19 @@ class Folded(ExportTest):
                 f"main (train.py:52);log (train.py:30);{inner} {4 * MIB}",
                 f"{step};norm (train.py:25);{inner} {1000 * KIB}",
             ],
+        )
+
+    def test_what_is_not_memory_stands_apart(self):
+        lines = self.text("--format=folded", with_objects()).splitlines()
+        self.assertEqual(
+            {line.split(";")[0]: int(line.split()[-1]) for line in lines},
+            {
+                "work (train.py:2)": MIB,
+                "[stream]": 4000 * 550 * KIB,
+                "[event]": 12,
+                "[graph]": 200,
+                "[driver]": 4096 * MIB,
+            },
         )
 
     def test_what_is_missing_stands_as_a_frame(self):
@@ -79,20 +92,26 @@ class Pprof(ExportTest):
         samples = {" ".join(places[i] for i in s[1]): s[2] for s in map(decode, profile[2])}
         self.assertEqual(
             [texts[decode(kind)[1][0]] for kind in profile[1]],
-            ["alloc_objects", "alloc_space", "leak_objects", "leak_space", "peak_space"],
+            ["alloc_objects", "alloc_space", "leak_objects", "leak_space", "peak_space", "driver_space"],
         )
         self.assertEqual(
             samples,
             {
-                "forward:20 step:40 main:50": [50, 800 * MIB, 0, 0, 32 * MIB],
-                "load:10 main:48": [1, 64 * MIB, 0, 0, 64 * MIB],
-                "log:30 main:52": [4, 4 * MIB, 3, 3 * MIB, 4 * MIB],
-                "norm:25 step:40 main:50": [1000, 1000 * KIB, 0, 0, 0],
+                "forward:20 step:40 main:50": [50, 800 * MIB, 0, 0, 32 * MIB, 0],
+                "load:10 main:48": [1, 64 * MIB, 0, 0, 64 * MIB, 0],
+                "log:30 main:52": [4, 4 * MIB, 3, 3 * MIB, 4 * MIB, 0],
+                "norm:25 step:40 main:50": [1000, 1000 * KIB, 0, 0, 0, 0],
             },
         )
         self.assertEqual((texts[0], profile[9], profile[10]), ("", [START], [50 * MS]))
         (reason,) = self.json(training(gaps=2))["incomplete_reasons"]
         self.assertIn(f"Incomplete: {reason}", [texts[i] for i in profile[13]])
+
+    def test_objects_and_the_drivers_memory(self):
+        profile = decode(gzip.decompress(self.export("a.pb.gz", with_objects()).read_bytes()))
+        values = [sample[2] for sample in map(decode, profile[2])]
+        self.assertIn([12, 0, 12, 0, 0, 0], values)
+        self.assertIn([0, 0, 0, 0, 0, 4096 * MIB], values)
 
     @unittest.skipUnless(shutil.which("go"), "needs golang-go")
     def test_pprof_reads_it(self):
@@ -132,6 +151,10 @@ class Perfetto(ExportTest):
                 **{(process, name): points for name, points in COUNTERS.items()},
             },
         )
+
+    def test_leaked_objects_are_marked(self):
+        marks = [name for _, name in self.tracks(with_objects())[None, "gpushim"]]
+        self.assertRegex(marks[2], "^12 events leaked from tick at train.py:4")
 
     def test_processes_share_a_clock(self):
         later = training(rank=1, start_ns=START + 7 * MS, gaps=2)

@@ -3,6 +3,7 @@
 #include "format/html/excerpts.h"
 #include "format/json/json.h"
 #include "format/numbering.h"
+#include "wording/amounts.h"
 #include "wording/hunt_words.h"
 #include "wording/labels.h"
 #include "wording/verdict.h"
@@ -102,6 +103,22 @@ static void put_bad_frees(json_t *report, const struct model *model)
     }
 }
 
+/* Only a site that is not memory gets words of its own. */
+static void put_site_words(struct typesetter *ts, json_t *report)
+{
+    for (size_t i = 0; i < ts->model->sites.count; i++) {
+        const struct site *site = ts->model->sites.items[i];
+        json_t *object = item(report, "sites", i);
+        if (site->kind == CAPTURE_DRIVER)
+            put_text(object, "purpose", words_cause(site->cause));
+        if (kind_is_object(site->kind)) {
+            put_text(object, "noun", kinds[site->kind].words);
+            put_text(object, "plural", kinds[site->kind].plural);
+            put_text(object, "release", words_release(ts, site));
+        }
+    }
+}
+
 static void put_short_names(struct typesetter *ts, const json_t *rows)
 {
     size_t count = json_array_size(rows);
@@ -124,6 +141,7 @@ json_t *html_data(const struct model *model, const struct view *view)
     put_frames(report, model, view);
     put_verdict(&ts, report);
     put_bad_frees(report, model);
+    put_site_words(&ts, report);
     put_short_names(&ts, json_object_get(report, "kernels"));
     put_short_names(&ts, json_object_get(json_object_get(report, "timings"), "gpu"));
     put_text(report, "tool_version", GPUSHIM_VERSION);

@@ -1,7 +1,8 @@
 web_files = []
 foreach name : [
   'layout.css', 'parts.css', 'charts.css', 'text.js', 'elements.js', 'report.js', 'table.js',
-  'stack.js', 'summary.js', 'out_of_memory.js', 'timeline.js', 'findings.js', 'call_tree.js', 'flame.js',
+  'stack.js', 'summary.js', 'footprint.js',
+  'out_of_memory.js', 'timeline.js', 'findings.js', 'call_tree.js', 'flame.js',
   'sites.js', 'kernels.js', 'processes.js', 'main.js',
 ]
   web_files += files('web' / name)

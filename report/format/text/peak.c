@@ -1,6 +1,5 @@
 #include "format/text/peak.h"
 
-#include "wording/amounts.h"
 #include "wording/labels.h"
 
 #include <math.h>
@@ -100,10 +99,16 @@ void section_peak(struct typesetter *ts)
     groups_free(&list);
 }
 
+static bool allocates_or_leaks(const struct group *group)
+{
+    return group->allocated.blocks || group->leaked_objects > group->unproven_objects;
+}
+
 void section_groups(struct typesetter *ts)
 {
     const struct grouping *by = ts->view->by;
     group_list list = groups_gather(ts->model, by);
+    groups_keep(&list, allocates_or_leaks);
     size_t rows = typeset_limit(ts, list.count, USUAL_GROUPS);
     const char **labels = label_groups(ts, by, &list, rows, typeset_room(ts, GROUP_COLUMNS));
     if (rows)
@@ -113,14 +118,16 @@ void section_groups(struct typesetter *ts)
     for (size_t i = 0; i < rows; i++) {
         const struct group *group = &list.items[i];
         struct amount leaked = amount_less(group->leaked, group->unproven);
+        uint64_t objects = group->leaked_objects - group->unproven_objects;
         typeset_row(
             ts,
             TEXT(ts, GROUP_ROW, typeset_size(ts, group->bytes_at_peak),
                  typeset_percent(ts, group->bytes_at_peak, ts->model->totals.peak_live_bytes),
                  typeset_number(ts, group->allocated.blocks),
                  typeset_size(ts, group->allocated.bytes),
-                 words_leaked(ts, leaked, group->leaked_objects - group->unproven_objects)),
-            labels[i]);
+                 leaked.blocks ? typeset_size(ts, leaked.bytes) : "-"),
+            objects ? TEXT(ts, "%s (leaked %s)", labels[i], typeset_count(ts, objects, "object"))
+                    : labels[i]);
     }
     omit_rest(ts, &list, rows, list.count);
     free(labels);

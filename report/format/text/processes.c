@@ -1,7 +1,6 @@
 #include "format/text/processes.h"
 
 #include "base/printable.h"
-#include "wording/amounts.h"
 
 #include <inttypes.h>
 
@@ -45,14 +44,18 @@ static void print_row(struct typesetter *ts, const struct row *row, bool ranked)
     const struct process *process = row->process;
     const char *rank = process->rank >= 0 ? TEXT(ts, "%d", process->rank) : ranked ? "-" : "";
     const char *who = process->rank >= 0 ? process->host : process->command;
-    const char *suffix = TEXT(ts, " (pid %" PRIu32 "%s)", process->pid,
-                              process->exited && !process->gaps ? "" : ", incomplete");
+    const char *objects =
+        process->leaked_objects
+            ? TEXT(ts, "; leaked %s", typeset_count(ts, process->leaked_objects, "object"))
+            : "";
+    const char *suffix = TEXT(ts, " (pid %" PRIu32 "%s%s)", process->pid,
+                              process->exited && !process->gaps ? "" : ", incomplete", objects);
     size_t width = typeset_room(ts, TABLE_WIDTH + strlen(suffix));
     fprintf(ts->out, "%s%*s%13s%*s%*s%*s  %s%s%s\n", row->stands_out ? ts->yellow : "",
             ranked ? 6 : 0, rank, typeset_number(ts, process->allocated.blocks), COLUMN,
             typeset_size(ts, process->allocated.bytes), COLUMN,
             typeset_size(ts, process->peak_live_bytes), COLUMN,
-            words_leaked(ts, process->leaked, process->leaked_objects),
+            process->leaked.blocks ? typeset_size(ts, process->leaked.bytes) : "-",
             typeset_fit(ts, who, width, width / 4), suffix, row->stands_out ? ts->plain : "");
 }
 

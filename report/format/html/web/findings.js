@@ -66,9 +66,10 @@ function gateFindings() {
     .filter(({ type }) => !shownElsewhere.has(type))
     .map((finding) => ({
       label: typeLabel(finding.type),
-      tone: finding.in_baseline ? "" : "bad",
+      tone: finding.in_baseline || !finding.counted ? "" : "bad",
       get text() {
-        return [capital(finding.message), callers(finding), excuse(finding)];
+        const uncounted = !finding.counted && " (not counted: --leak-kinds)";
+        return [capital(finding.message), callers(finding), excuse(finding), uncounted];
       },
       detail: finding.sites.length > 0 && (() => detail(finding.sites)),
     }));
@@ -107,17 +108,18 @@ const stillAllocated = () =>
   siteFindings(
     "Not freed",
     "unsure",
-    (site) => site.unproven_bytes,
+    (site) => site.unproven_bytes || site.unproven_blocks,
     (site) =>
-      `${amount(site.unproven_bytes, site.unproven_blocks)} still allocated where the record ends`,
+      `${siteAmount(site, site.unproven_bytes, site.unproven_blocks)} ` +
+      "still allocated where the record ends",
   );
 
 const growth = () =>
   siteFindings(
     "Growth",
     "unsure",
-    (site) => site.grows && site.peak_live_bytes,
-    (site) => `Rose steadily to ${size(site.peak_live_bytes)}`,
+    (site) => site.grows && (site.peak_live_bytes || site.peak_live_blocks),
+    (site) => `Rose steadily to ${ownPeak(site)}`,
   );
 
 const churn = () =>

@@ -1,22 +1,32 @@
 // The flame graph, callers on top.
 
+const ofMemory = (key) => (site) => (isMemory(site) ? site[key] : 0);
+const ofObjects = (key) => (site) => (isObjects(site) ? site[key] : 0);
+
 const MEASURES = [
   { label: "Peak", of: (site) => site.bytes_at_peak, show: size, words: "live at the peak" },
-  { label: "Bytes", of: (site) => site.bytes, show: size, words: "allocated" },
+  { label: "Bytes", of: ofMemory("bytes"), show: size, words: "allocated" },
   {
     label: "Count",
-    of: (site) => site.allocations,
+    of: ofMemory("allocations"),
     show: (n) => count(n, "allocation"),
     words: "",
   },
   {
     label: "Leaks",
-    of: (site) => site.leaked_bytes,
+    of: ofMemory("leaked_bytes"),
     show: size,
     words: LEAKED.toLowerCase(),
     alarming: true,
   },
-];
+  report.totals.objects > 0 && {
+    label: "Objects",
+    of: ofObjects(report.totals.leaked_objects ? "leaked_blocks" : "allocations"),
+    show: (n) => count(n, "object"),
+    words: report.totals.leaked_objects ? LEAKED.toLowerCase() : "created",
+    alarming: report.totals.leaked_objects > 0,
+  },
+].filter(Boolean);
 
 const FLAME_ROW = 24; // pixels
 

@@ -7,6 +7,7 @@ const SECTIONS = [
   ["flame", "Flame graph", flameSection],
   ["findings", "Findings", findingsSection],
   ["sites", "Sites", sitesSection],
+  ["footprint", "On the GPU", footprintSection],
   ["kernels", "Kernels", kernelsSection],
   ["processes", "Processes", processesSection],
 ];

@@ -90,6 +90,7 @@ function outOfMemoryView({ out_of_memory: oom }) {
     ),
     division(oom),
     oom.holders.length > 0 && holderTable(oom),
+    oom.driver_took.length > 0 && takerTable(oom.driver_took, oom.total_bytes),
   ];
 }
 

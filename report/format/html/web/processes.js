@@ -21,6 +21,7 @@ function processLabel(command, process) {
     html("code.label.clipped", { title: command }, command),
     process.exit_status === null && badge("no exit seen", "unsure"),
     process.out_of_memory && badge("out of memory", "bad"),
+    process.leaked_objects > 0 && badge(`leaked ${count(process.leaked_objects, "object")}`, "bad"),
     standsOut && badge("stands out", "unsure"),
   );
 }

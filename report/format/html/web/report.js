@@ -4,6 +4,19 @@ const report = JSON.parse(document.getElementById("data").textContent);
 const sitesById = new Map(report.sites.map((site) => [site.id, site]));
 const peakProcess = report.processes[report.peak_process];
 
+// A site is of memory, of objects, or else of what the driver took by itself.
+const isObjects = (site) => Boolean(site.noun);
+const isMemory = (site) => !site.noun && !site.purpose;
+const siteCount = (site, blocks) =>
+  site.plural && blocks !== 1
+    ? `${number(blocks)} ${site.plural}`
+    : count(blocks, site.noun ?? "block");
+
+function siteAmount(site, bytes, blocks) {
+  if (!isObjects(site)) return amount(bytes, blocks);
+  return siteCount(site, blocks) + (bytes ? ` (${size(bytes)})` : "");
+}
+
 // A "stack" is any object with `frames`, `headline` and `truncated`, such as a site.
 const frameAt = (entry) => (typeof entry === "number" ? report.frame_table[entry] : entry);
 const headline = (stack) => frameAt(stack.frames[stack.headline]);
@@ -50,4 +63,5 @@ function processName(process) {
 }
 
 // If a process never exited, its live blocks are not known to be leaks.
-const LEAKED = report.totals.unproven_blocks ? "Not freed" : "Leaked";
+const LEAKED =
+  report.totals.unproven_blocks || report.totals.unproven_objects ? "Not freed" : "Leaked";

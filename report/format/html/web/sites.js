@@ -10,6 +10,11 @@ const GROUPINGS = [
 
 const SUMMED = ["bytes_at_peak", "allocations", "bytes", "leaked_bytes"];
 
+const ownPeak = (site) =>
+  isObjects(site)
+    ? siteAmount(site, site.peak_live_bytes, site.peak_live_blocks)
+    : size(site.peak_live_bytes);
+
 function siteName(site) {
   const frame = headline(site);
   return frame ? `${frameName(frame)} ${framePlace(frame)}` : "";
@@ -26,22 +31,27 @@ function siteLabel(site) {
 }
 
 function siteDetail(site) {
+  if (site.purpose) {
+    const taken = facts([["The driver took", `${size(site.bytes)}, for ${site.purpose}`]]);
+    return html("div.opened", stackView(site), taken);
+  }
   const blocks = (name) =>
-    site[`${name}_blocks`] && amount(site[`${name}_bytes`], site[`${name}_blocks`]);
+    site[`${name}_blocks`] && siteAmount(site, site[`${name}_bytes`], site[`${name}_blocks`]);
   const reason = site.owner ? `kept by ${site.owner}` : `suppressed by leak:${site.suppression}`;
   return html(
     "div.opened",
     stackView(site),
     facts([
-      ["Allocated", amount(site.bytes, site.allocations)],
-      ["Own peak", size(site.peak_live_bytes)],
+      [isObjects(site) ? "Created" : "Allocated", siteAmount(site, site.bytes, site.allocations)],
+      ["Own peak", ownPeak(site)],
       [site.unproven_blocks ? "Not freed" : "Leaked", blocks("leaked")],
+      ["To fix", site.leaked_blocks && site.release],
       [
         "Reclaimed",
-        site.reclaimed_blocks && `${count(site.reclaimed_blocks, "block")}, by the context's end`,
+        site.reclaimed_blocks && `${siteCount(site, site.reclaimed_blocks)}, by the context's end`,
       ],
       ["Not a leak", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
-      ["Memory", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
+      ["Kind", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
       ["NVTX range", site.range],
       ["Processes", report.processes.length > 1 && number(site.pids.length)],
       ["Site id", site.id],
@@ -60,12 +70,20 @@ function grouped(sites, nameOf) {
   const groups = new Map();
   for (const site of sites) {
     const name = nameOf(site) ?? "(none)";
-    if (!groups.has(name)) groups.set(name, { name, sites: 0 });
+    if (!groups.has(name)) groups.set(name, { name, sites: 0, leaked_objects: 0 });
     const group = groups.get(name);
     group.sites++;
-    for (const key of SUMMED) group[key] = (group[key] ?? 0) + site[key];
+    for (const key of SUMMED) group[key] = (group[key] ?? 0) + (isMemory(site) ? site[key] : 0);
+    if (isObjects(site)) group.leaked_objects += site.leaked_blocks;
   }
   return [...groups.values()];
+}
+
+// For a site or a group.
+function leakedWords(row) {
+  if (isObjects(row)) return siteCount(row, row.leaked_blocks);
+  const objects = row.leaked_objects && count(row.leaked_objects, "object");
+  return [row.leaked_bytes && size(row.leaked_bytes), objects].filter(Boolean).join(", ");
 }
 
 function siteTable({ label, nameOf }) {
@@ -74,22 +92,22 @@ function siteTable({ label, nameOf }) {
       hint: "Its part of the program's peak",
     }),
     numberColumn("Allocations", (row) => row.allocations),
-    numberColumn("Bytes", (row) => row.bytes, size),
+    numberColumn("Bytes", (row) => row.bytes || null, size),
   ];
   const leaked = numberColumn(
     LEAKED,
-    (row) => row.leaked_bytes || null,
-    (bytes) => html("span.alarm", size(bytes)),
+    (row) => row.leaked_bytes || row.leaked_blocks || row.leaked_objects || null,
+    (_, row) => html("span.alarm", leakedWords(row)),
   );
   const columns = nameOf
     ? [nameColumn(label), numberColumn("Sites", (group) => group.sites), ...totals, leaked]
     : [
         textColumn(label, siteName, { wide: true, show: (_, site) => siteLabel(site) }),
         ...totals,
-        numberColumn("Own peak", (site) => site.peak_live_bytes, size, {
+        numberColumn("Own peak", (site) => site.peak_live_bytes || null, size, {
           hint: "The most that it held at once",
         }),
-        numberColumn("Size", (site) => site.typical_bytes, size, {
+        numberColumn("Size", (site) => site.typical_bytes || null, size, {
           hint: "The mean of its blocks",
         }),
         numberColumn("Lifetime", (site) => site.typical_lifetime_ns, duration, {
@@ -108,8 +126,9 @@ function siteTable({ label, nameOf }) {
 }
 
 function sitesSection() {
-  if (!report.sites.length) return null;
-  const groupings = GROUPINGS.filter(({ nameOf }) => !nameOf || report.sites.some(nameOf));
+  const all = report.sites.filter((site) => !site.purpose);
+  if (!all.length) return null;
+  const groupings = GROUPINGS.filter(({ nameOf }) => !nameOf || all.some(nameOf));
   const holder = html("div"),
     tally = html("span.muted", { role: "status" });
   let grouping,
@@ -117,8 +136,8 @@ function sitesSection() {
 
   function filter(wanted) {
     query = wanted;
-    const sites = query ? report.sites.filter((site) => siteMatches(site, query)) : report.sites;
-    fill(tally, query && `${number(sites.length)} of `, count(report.sites.length, "site"));
+    const sites = query ? all.filter((site) => siteMatches(site, query)) : all;
+    fill(tally, query && `${number(sites.length)} of `, count(all.length, "site"));
     holder.firstChild.setRows(grouping.nameOf ? grouped(sites, grouping.nameOf) : sites);
   }
 

@@ -34,16 +34,25 @@ function leakFigure({
   unproven_blocks,
   suppressed_bytes,
   allocations,
+  objects,
+  leaked_objects,
+  unproven_objects,
 }) {
   const exempt = suppressed_bytes
     ? `${size(suppressed_bytes)} kept by libraries or suppressed`
     : "";
-  if (leaked_blocks) {
-    const remark = [count(leaked_blocks, "block"), exempt].filter(Boolean).join(" · ");
-    const unsure = leaked_blocks === unproven_blocks || report.tone !== "bad";
-    return figure(LEAKED, size(leaked_bytes), remark, unsure ? "unsure" : "bad");
+  if (leaked_blocks || leaked_objects) {
+    const [first, ...others] = [
+      leaked_blocks && size(leaked_bytes),
+      leaked_blocks && count(leaked_blocks, "block"),
+      leaked_objects && count(leaked_objects, "object"),
+      exempt,
+    ].filter(Boolean);
+    const proven = leaked_blocks > unproven_blocks || leaked_objects > unproven_objects;
+    const tone = proven && report.tone === "bad" ? "bad" : "unsure";
+    return figure(LEAKED, first, others.join(" · "), tone);
   }
-  if (!report.complete || !allocations)
+  if (!report.complete || !(allocations || objects))
     return figure(
       "Leaked",
       "Unknown",
@@ -64,6 +73,7 @@ function figures(totals) {
       size(totals.peak_live_bytes),
       `${size(totals.peak_held_bytes)} held with cache`,
     ),
+    footprintFigure(),
     figure(
       "Allocations",
       number(totals.allocations),
