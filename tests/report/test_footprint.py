@@ -44,7 +44,9 @@ class FootprintTest(ToolTest):
         capture = ordinary()
         capture.footprint(device=1, source=0)
         capture.footprint((GIB, 0), source=2)
-        self.assertRegex(self.words(capture), r"GPU 0: 1.0 GiB at most \(an estimate\).*1: not known")
+        self.assertRegex(
+            self.words(capture), r"GPU 0: 1.0 GiB at most \(an estimate\).*1: not known"
+        )
         devices = self.json(capture)["processes"][0]["footprint"]["devices"]
         self.assertEqual(
             [(device["source"], device["peak_bytes"]) for device in devices],

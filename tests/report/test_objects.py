@@ -109,9 +109,7 @@ class ObjectTest(ToolTest):
         )
         self.assertTrue(self.gate(both, "--leak-kinds=device,event")[0])
         for words in "ALL", " Memory , STREAM ", "event stream":
-            self.assertEqual(
-                self.gate(streams, "--leak-kinds", words), (False, "leaked 3 streams")
-            )
+            self.assertEqual(self.gate(streams, "--leak-kinds", words), (False, "leaked 3 streams"))
         for words in "driver", "streams", ",", "memory,x" + "y" * 99:
             message = self.tool("report", streams, "--leak-kinds", words, status=2).stderr
             for name in "all", "memory", *OBJECTS:
@@ -120,7 +118,10 @@ class ObjectTest(ToolTest):
 
     def test_junit_and_sarif(self):
         message = "3 streams leaked from make_stream at app.py:7; release with cudaStreamDestroy"
-        for flags, tag, level in ([], "failure", "error"), (["--leak-kinds=ipc"], "skipped", "note"):
+        for flags, tag, level in (
+            ([], "failure", "error"),
+            (["--leak-kinds=ipc"], "skipped", "note"),
+        ):
             tree = ElementTree.fromstring(self.text("--format=junit", leaking(), *flags))
             (case,) = tree.findall(".//testcase[@classname='gpushim.leak']")
             self.assertIn(message, case.find(tag).get("message"))

@@ -92,7 +92,14 @@ class Pprof(ExportTest):
         samples = {" ".join(places[i] for i in s[1]): s[2] for s in map(decode, profile[2])}
         self.assertEqual(
             [texts[decode(kind)[1][0]] for kind in profile[1]],
-            ["alloc_objects", "alloc_space", "leak_objects", "leak_space", "peak_space", "driver_space"],
+            [
+                "alloc_objects",
+                "alloc_space",
+                "leak_objects",
+                "leak_space",
+                "peak_space",
+                "driver_space",
+            ],
         )
         self.assertEqual(
             samples,
