@@ -43,6 +43,7 @@ static void check_reports(const struct capture *capture, bool twice)
     struct model model = {0};
     struct gate gate;
     suppressions_load(&rules, "");
+    rules.uncounted_kinds = twice ? KIND_BIT(CAPTURE_STREAM) : 0;
     model_add(&model, capture);
     if (twice)
         model_add(&model, capture);
