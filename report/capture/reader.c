@@ -33,6 +33,11 @@ ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset)
     return find_record(capture, capture->sites.items, capture->sites.count, offset);
 }
 
+ptrdiff_t capture_block_index(const struct capture *capture, uint32_t offset)
+{
+    return find_record(capture, capture->blocks.items, capture->blocks.count, offset);
+}
+
 ptrdiff_t capture_kernel_index(const struct capture *capture, uint32_t offset)
 {
     return find_record(capture, capture->kernels.items, capture->kernels.count, offset);
@@ -143,6 +148,41 @@ static const char *take_kernel(struct capture *capture, const struct capture_ker
     if (!holds_text(kernel, offsetof(struct capture_kernel, name)))
         return "a kernel's name has no end";
     PUSH(capture->kernels, kernel);
+    return NULL;
+}
+
+static const char *take_block(struct capture *capture, const struct capture_block *block)
+{
+    if (block->record.size < sizeof *block)
+        return "a block is too short";
+    if (capture_site_index(capture, block->site) < 0)
+        return "a block refers to no site";
+    PUSH(capture->blocks, block);
+    return NULL;
+}
+
+static const char *take_refused_call(struct capture *capture,
+                                     const struct capture_refused_call *call)
+{
+    if (call->record.size < sizeof *call ||
+        call->held_count > (call->record.size - sizeof *call) / sizeof *call->held)
+        return "a refused call is too short";
+    if (!is_stack(capture, call->stack))
+        return "a refused call refers to no stack";
+    for (size_t i = 0; i < call->held_count; i++) {
+        if (capture_block_index(capture, call->held[i].block) < 0)
+            return "a refused call refers to no block";
+    }
+    PUSH(capture->refused_calls, call);
+    return NULL;
+}
+
+static const char *take_unknown_call(struct capture *capture,
+                                     const struct capture_unknown_call *call)
+{
+    if (!holds_text(call, offsetof(struct capture_unknown_call, name)))
+        return "an entry point's name has no end";
+    PUSH(capture->unknown_calls, call);
     return NULL;
 }
 
@@ -311,6 +351,12 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_kernel(capture, bytes);
     case CAPTURE_BAD_FREE:
         return take_bad_free(capture, bytes);
+    case CAPTURE_BLOCK:
+        return take_block(capture, bytes);
+    case CAPTURE_REFUSED_CALL:
+        return take_refused_call(capture, bytes);
+    case CAPTURE_UNKNOWN_CALL:
+        return take_unknown_call(capture, bytes);
     case CAPTURE_TIMELINE:
         return take_timeline(capture, bytes);
     case CAPTURE_OUT_OF_MEMORY:
@@ -445,6 +491,9 @@ void capture_free(struct capture *capture)
     free(capture->sites.items);
     free(capture->kernels.items);
     free(capture->bad_frees.items);
+    free(capture->blocks.items);
+    free(capture->refused_calls.items);
+    free(capture->unknown_calls.items);
     free(capture->named_frames.items);
     free(capture->ranges.items);
     free(capture->timings.items);

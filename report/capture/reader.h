@@ -13,6 +13,9 @@ struct capture {
     VECTOR(const struct capture_site *) sites;
     VECTOR(const struct capture_kernel *) kernels;
     VECTOR(const struct capture_bad_free *) bad_frees;
+    VECTOR(const struct capture_block *) blocks;
+    VECTOR(const struct capture_refused_call *) refused_calls;
+    VECTOR(const struct capture_unknown_call *) unknown_calls;
     VECTOR(const struct capture_named_frame *) named_frames;
     VECTOR(const struct capture_range *) ranges;
     VECTOR(const struct capture_timing *) timings;
@@ -37,6 +40,7 @@ void capture_free(struct capture *capture);
 /* The index in its vector of the record at a byte offset, or -1. */
 ptrdiff_t capture_stack_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset);
+ptrdiff_t capture_block_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_kernel_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_named_frame_index(const struct capture *capture, uint64_t offset);
 ptrdiff_t capture_range_index(const struct capture *capture, uint32_t offset);

@@ -164,10 +164,27 @@ static char *pool_note(const struct model *model, const char *pool)
                    pool, advice);
 }
 
+static void add_unseen_releases(struct model *model)
+{
+    for (size_t i = 0; i < model->unknown_calls.count; i++)
+        PUSH(model->incomplete_reasons,
+             compose("the program uses %s, which gpushim does not know and cannot record",
+                     model->unknown_calls.items[i]));
+    for (size_t i = 0; i < model->sites.count; i++) {
+        if (model->sites.items[i]->in_doubt.blocks) {
+            PUSH(model->incomplete_reasons,
+                 copy("some blocks are in doubt: a call after the driver's teardown held them, "
+                      "and may have been a free"));
+            return;
+        }
+    }
+}
+
 void caveats_collect(struct model *model)
 {
     for (size_t i = 0; i < LENGTH(gaps); i++)
         add_caveat(model, &model->incomplete_reasons, &gaps[i], gaps_of);
+    add_unseen_releases(model);
     for (size_t i = 0; i < LENGTH(notes); i++)
         add_caveat(model, &model->notes, &notes[i], notes_of);
     for (size_t i = 0; i < model->pools.count; i++)

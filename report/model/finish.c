@@ -90,7 +90,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     if (owner.is_pool && kind_is_block(site->kind) && !kind_is_host_memory(site->kind))
         add_pool(model, owner.name);
     if (!site->leaked.blocks) {
-        site->leaked = site->unproven = (struct amount){0};
+        site->leaked = site->unproven = site->in_doubt = (struct amount){0};
         return;
     }
     if (!rules->no_builtin && (!same_text(owner.name, "Numba") || fits_numba_queue(model, site)))
@@ -100,7 +100,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     if (!site->owner.name && !site->suppression)
         return;
     site->suppressed = site->leaked;
-    site->leaked = site->unproven = (struct amount){0};
+    site->leaked = site->unproven = site->in_doubt = (struct amount){0};
     add_exemption(model, site);
 }
 

@@ -4,6 +4,7 @@
 #include "model/churn_growth.h"
 #include "model/hunt_merge.h"
 #include "model/merge_stack.h"
+#include "model/refused_calls.h"
 #include "symbols/names.h"
 
 #include <stdio.h>
@@ -264,6 +265,17 @@ static void add_bad_free(const struct merge *merge, const struct capture_bad_fre
     count_add(&model->totals.bad_frees, record->count);
 }
 
+static void add_unknown_calls(struct model *model, const struct capture *capture)
+{
+    for (size_t i = 0; i < capture->unknown_calls.count; i++) {
+        char *name = printable(capture->unknown_calls.items[i]->name);
+        if (strings_have(&model->unknown_calls, name))
+            free(name);
+        else
+            PUSH(model->unknown_calls, name);
+    }
+}
+
 static int by_site(const void *left, const void *right)
 {
     const struct holder *a = left, *b = right;
@@ -380,6 +392,8 @@ void model_add(struct model *model, const struct capture *capture)
         if (capture->bad_frees.items[i]->count)
             add_bad_free(&merge, capture->bad_frees.items[i]);
     }
+    refused_calls_add(&merge);
+    add_unknown_calls(model, capture);
     timings_add(&model->timings, capture->timings.items, capture->timings.count,
                 capture->timing_status,
                 capture->header->state == CAPTURE_EXITED &&

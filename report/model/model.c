@@ -39,6 +39,9 @@ void model_free(struct model *model)
         free(site->devices.items);
         free(site->pids.items);
         free(site->shares.items);
+        for (size_t j = 0; j < site->refusals.count; j++)
+            free(site->refusals.items[j].stack.frames.items);
+        free(site->refusals.items);
         free(site);
     }
     for (size_t i = 0; i < model->kernels.count; i++) {
@@ -57,6 +60,7 @@ void model_free(struct model *model)
     free(model->usage.items);
     free(model->exemptions.items);
     free(model->pools.items);
+    strings_free(&model->unknown_calls);
     free(model->unused_rules.items);
     strings_free(&model->incomplete_reasons);
     strings_free(&model->notes);

@@ -92,6 +92,15 @@ struct stack_key {
 };
 
 /* An object counts as a block. A site of kind CAPTURE_DRIVER has only `allocated`. */
+/* A call that the driver refused, and what it left unfreed at one site. */
+struct refusal {
+    uint64_t key;
+    uint32_t code;
+    bool in_doubt; /* it came after the driver's teardown, and may or may not have been a free */
+    struct amount amount;
+    struct stack stack;
+};
+
 struct site {
     struct stack_key key; /* the kind and range are hashed in */
     char id[17];
@@ -110,9 +119,11 @@ struct site {
     uint64_t typical_bytes;            /* the mean */
     uint64_t typical_lifetime_ns;      /* geometric mean of a sample of freed blocks, or 0 */
     bool churns;                       /* many allocations, and few of them live at once */
-    bool grows;                /* its own peak kept rising through the run of some process */
-    struct amount leaked;      /* never freed, and hidden by no rule */
-    struct amount unproven;    /* of those, live in a process that had not exited */
+    bool grows;             /* its own peak kept rising through the run of some process */
+    struct amount leaked;   /* never freed, and hidden by no rule */
+    struct amount unproven; /* of those, live in a process that had not exited, or in doubt */
+    struct amount in_doubt; /* of those, perhaps freed after the driver's teardown */
+    VECTOR(struct refusal) refusals;
     uint64_t reclaimed_blocks; /* of those never freed, taken by their context's end */
     struct amount suppressed;  /* never freed, but hidden by a rule */
     const char *suppression;   /* the user's rule that hid it, or NULL */
@@ -177,6 +188,7 @@ struct model {
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     struct timings timings;
     struct hunt hunt;
+    strings unknown_calls; /* entry points whose work is missing from the record */
     strings incomplete_reasons, notes;
 
     kind_set uncounted_kinds; /* their leaks are shown, but fail nothing */

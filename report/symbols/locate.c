@@ -3,6 +3,7 @@
 #include "symbols/identity.h"
 #include "symbols/names.h"
 #include "symbols/roles.h"
+#include "symbols/runtime_names.h"
 #include "symbols/search.h"
 #include "symbols/source.h"
 #include "symbols/symbols.h"
@@ -112,9 +113,12 @@ static void describe(struct module *module, struct location *location)
     if (module->units)
         source_frames(module->units, call - module->dwarf_bias, symbol ? symbol->name : NULL,
                       &location->frames);
-    if (!location->frames.count)
-        PUSH(location->frames,
-             (struct frame){.function = symbol ? name_demangle(symbol->name) : NULL});
+    if (!location->frames.count) {
+        const char *name = symbol ? symbol->name : NULL;
+        if (!name && module->symbols)
+            name = runtime_name_at(module->elf, call);
+        PUSH(location->frames, (struct frame){.function = name ? name_demangle(name) : NULL});
+    }
     complete_frames(module, location);
     module->unnamed = module->problem;
     location->identity = identity_of(module, location, symbol);

@@ -54,6 +54,32 @@ const char *label_place(struct typesetter *ts, const struct stack *stack)
                 frame->line);
 }
 
+const char *label_refusals(struct typesetter *ts, struct site *const *sites, size_t count,
+                           bool in_doubt)
+{
+    const struct refusal *first = NULL;
+    uint64_t here = 0, elsewhere = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < sites[i]->refusals.count; j++) {
+            const struct refusal *each = &sites[i]->refusals.items[j];
+            if (each->in_doubt != in_doubt)
+                continue;
+            first = first ? first : each;
+            bool alike = each->code == first->code &&
+                         stack_hash_places(0, &each->stack) == stack_hash_places(0, &first->stack);
+            count_add(alike ? &here : &elsewhere, each->amount.blocks);
+        }
+    }
+    if (!first)
+        return NULL;
+    const char *place = label_place(ts, &first->stack);
+    const char *text = in_doubt ? TEXT(ts, "in doubt: %s may have freed %s at exit", place,
+                                       typeset_number(ts, here))
+                                : TEXT(ts, "%s refused with error %u in %s",
+                                       typeset_count(ts, here, "free"), first->code, place);
+    return elsewhere ? TEXT(ts, "%s, and %s elsewhere", text, typeset_number(ts, elsewhere)) : text;
+}
+
 static int by_label(const void *left, const void *right)
 {
     const char *const *a = *(const char *const *const *)left, *const *b = *(

@@ -23,3 +23,7 @@ const char *label_process(struct typesetter *ts, const struct process *process);
 const char *label_memory(struct typesetter *ts,
                          const struct site *site); /* "pinned"; may be empty */
 const char *label_misuse(enum capture_misuse misuse);
+
+/* Says why these sites' blocks are leaked or in doubt; NULL if no refused call explains it. */
+const char *label_refusals(struct typesetter *ts, struct site *const *sites, size_t count,
+                           bool in_doubt);

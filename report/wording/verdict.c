@@ -143,7 +143,8 @@ static const char *on_leak(struct typesetter *ts, const struct finding *finding)
     if (finding->known.blocks && !finding->excused)
         text =
             TEXT(ts, "%s; the baseline has %s", text, words_amount(ts, site->kind, finding->known));
-    return join(ts, text, words_release(ts, site));
+    const char *refused = label_refusals(ts, tally->sites.items, tally->sites.count, false);
+    return join(ts, text, refused ? refused : words_release(ts, site));
 }
 
 const char *verdict_on_finding(struct typesetter *ts, const struct finding *finding)

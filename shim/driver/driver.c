@@ -43,16 +43,26 @@ static bool has_any(const char *name, const char *const *words)
 }
 
 /* A free's wait covers whatever work the call submits. But it may open a stream capture, which the
- * wait would destroy, or free, share or measure a block, or end its context. */
+ * wait would destroy, or free, share or measure a block, or end its context. If it makes
+ * or releases something, the record is incomplete. */
 unsigned driver_guess_flags(const char *name)
 {
     static const char *const unsafe[] = {"Capture", "Recapture", "Ctx",     "Ipc",
                                          "Pointer", "Free",      "Address", NULL};
-    static const char *const counted[] = {"MemAlloc",    "MemFree",        "MemHostAlloc",
-                                          "MemCreate",   "ArrayCreate",    "LaunchKernel",
-                                          "GraphLaunch", "GetProcAddress", NULL};
-    return (has_any(name, unsafe) ? STOPS_POOL : 0) | (has_any(name, counted) ? UNRECORDED : 0) |
-           (strstr(name, "Get") ? 0 : SUBMITS);
+    static const char *const counted[] = {"MemAlloc", "LaunchKernel", "GraphLaunch",
+                                          "GetProcAddress", NULL};
+    static const char *const releases[] = {"Free",       "Destroy", "Release", "Unload",
+                                           "Unregister", "Close",   "Unmap",   "Deregister",
+                                           "Dealloc",    "Delete",  "Detach",  NULL};
+    static const char *const makes[] = {"Create", "Alloc",  "Load",     "Instantiate", "Clone",
+                                        "Open",   "Import", "Register", "Reserve",     NULL};
+    static const char *const tracked[] = {"Mem",   "Array",  "Stream",   "Event",
+                                          "Graph", "Module", "Library",  "Tex",
+                                          "Surf",  "Ctx",    "External", NULL};
+    bool is_query = strstr(name, "Get");
+    bool changes = has_any(name, releases) || (has_any(name, makes) && has_any(name, tracked));
+    return (has_any(name, unsafe) ? STOPS_POOL : 0) | (is_query ? 0 : SUBMITS) |
+           (has_any(name, counted) || (changes && !is_query) ? UNRECORDED : 0);
 }
 
 static void bind_row(enum row row, void *handle)

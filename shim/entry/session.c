@@ -9,6 +9,7 @@
 #include "cupti/timing.h"
 #include "entry/startup.h"
 #include "exit/exit_report.h"
+#include "hooks/unknown_api.h"
 #include "record/capture_writer.h"
 #include "record/timeline.h"
 #include "stack/unwind.h"
@@ -51,6 +52,8 @@ bool session_begin(void)
 
     unsigned notes = unwind_load() ? 0 : CAPTURE_NOTE_NO_LIBUNWIND;
     open_capture(version, settings.options.stack_depth ? notes : CAPTURE_NOTE_STACKS_OFF);
+    if (driver_has_unknown_api())
+        unknown_api_check_imports();
     return true;
 }
 

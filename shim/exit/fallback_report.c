@@ -106,6 +106,22 @@ static void rank(const struct capture_site *top[MAX_SITES], const struct capture
     }
 }
 
+/* Only the tool can tell whether the late calls that held these blocks were frees. */
+UNSANITIZED static void count_undecided(uint64_t *blocks, uint64_t *bytes)
+{
+    uint32_t counted = 0; /* a block's record comes just before the first call that holds it */
+    FOR_EACH (call, capture_refused_call, CAPTURE_REFUSED_CALL) {
+        for (size_t i = 0; call->code == CAPTURE_CODE_TORN_DOWN && i < call->held_count; i++) {
+            const struct capture_block *block = record_at(call->held[i].block);
+            if (call->held[i].block <= counted || block->state != CAPTURE_BLOCK_LIVE)
+                continue;
+            counted = call->held[i].block;
+            *blocks += 1;
+            *bytes += block->bytes;
+        }
+    }
+}
+
 UNSANITIZED bool fallback_report(int fd, const char *reason)
 {
     const struct capture_site *top[MAX_SITES] = {0};
@@ -148,10 +164,21 @@ UNSANITIZED bool fallback_report(int fd, const char *reason)
         log_line(fd, "gpushim: a kernel faulted, with CUDA error %" PRIu32, capture->fault_code);
     if (capture->gaps)
         log_line(fd, "gpushim: the record is incomplete: %s", first_gap());
+    FOR_EACH (unknown, capture_unknown_call, CAPTURE_UNKNOWN_CALL)
+        log_line(fd, "gpushim: the program uses %s, which gpushim does not know", unknown->name);
+    uint64_t blocks_in_doubt = 0, bytes_in_doubt = 0;
+    count_undecided(&blocks_in_doubt, &bytes_in_doubt);
+    if (blocks_in_doubt)
+        log_line(fd,
+                 "gpushim: " BYTES_IN_BLOCKS " in doubt: a call after the driver's teardown may "
+                 "have been a free, which only the command can tell",
+                 AMOUNT(bytes_in_doubt, blocks_in_doubt));
+    blocks_left -= blocks_in_doubt;
+    bytes_left -= bytes_in_doubt;
     if (blocks_left)
         log_line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
                  AMOUNT(bytes_left, blocks_left));
-    else if (!capture->gaps)
+    else if (!capture->gaps && !blocks_in_doubt)
         log_line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
     return blocks_left != 0;
 }

@@ -25,7 +25,7 @@ static void before_teardown(void)
         state_set_exiting(true);
         return;
     }
-    driver_allow_context_shortcut(false); /* hooks/late_free.c has to see those calls */
+    driver_allow_context_shortcut(false); /* hooks/hidden_free.c has to see those calls */
     state_set_inside(true);
     if (contexts_try_lock_shared()) {
         FOR_EACH_CONTEXT (context) {

@@ -5,6 +5,7 @@
 #include "base/state.h"
 #include "cache/current.h"
 #include "cache/order.h"
+#include "hooks/free.h"
 #include "hooks/observer.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
@@ -23,7 +24,7 @@ CUresult on_init(const struct call *call)
 CUresult on_context_switch(const struct call *call)
 {
     current_context_switched();
-    return call_forward(call);
+    return free_note_context_call(call, call_forward(call));
 }
 
 CUresult on_peer_access(const struct call *call)
@@ -63,7 +64,7 @@ CUresult on_primary_retain(const struct call *call)
         result ? NULL : current_context_with(*(CUcontext *)call_pointer(call, 0));
     if (context) /* the runtime's own hold counts as one */
         context->device->retains += was_active && context->device->retains <= 0 ? 2 : 1;
-    return result;
+    return free_note_context_call(call, result);
 }
 
 CUresult on_context_flags(const struct call *call)

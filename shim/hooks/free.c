@@ -15,6 +15,7 @@
 #include "hooks/unknown_api.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
+#include "record/refusals.h"
 #include "record/stopwatch.h"
 #include "stack/sites.h"
 
@@ -31,10 +32,22 @@ static void note_bad_free(const struct call *call, enum capture_misuse misuse,
     global_unlock();
 }
 
+void free_note_refused_block(const struct stack *stack, struct block *block, CUresult result)
+{
+    struct capture_held named = {.block = block ? ledger_watch(block) : 0};
+    if (named.block)
+        refusals_add(stacks_reference(stack), result, &named, 1);
+}
+
 void free_note_refusal(const struct call *call, const struct capture_site *site, CUresult result)
 {
-    if (is_refusal(result))
-        note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
+    struct stack *stack = stacks_find_and_lock(call->frame);
+    for (enum ledger_space space = 0; space < LEDGER_SPACES; space++) {
+        struct block *block = ledger_find(space, call_argument(call, 0));
+        if (block && block->site == site)
+            free_note_refused_block(stack, block, result);
+    }
+    global_unlock();
 }
 
 static CUresult forward_timed(const struct call *call, const struct block *block)
@@ -86,8 +99,11 @@ SLOW static CUresult give_to_driver(const struct call *call, enum capture_kind k
         ledger_revive(block);
     }
     global_unlock();
-    if (!call_did_free(result))
-        free_note_refusal(call, site, result);
+    if (call_did_free(result))
+        return result;
+    free_note_refusal(call, site, result);
+    if (is_refusal(result))
+        note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
     return result;
 }
 

@@ -23,8 +23,8 @@ call_handler on_free, on_free_other;
 /* graph.c */
 call_handler on_graph_alloc_node, on_graph_free_node, on_graph_node;
 
-/* late_free.c */
-call_handler on_current_context;
+/* hidden_free.c */
+call_handler on_current_context, on_callback;
 
 /* launch.c */
 call_handler on_launch, on_launch_ex, on_launch_multi, on_launch_graph, on_get_kernel, on_unload;

@@ -1,13 +1,32 @@
 #include "hooks/unknown_api.h"
 
+#include "base/bytemap.h"
 #include "base/elf_image.h"
 #include "base/loader.h"
+#include "base/lock.h"
 #include "base/state.h"
 #include "cache/order.h"
 #include "cache/suspend.h"
 #include "record/capture_writer.h"
 
 #include <stdio.h>
+
+static void record_name(const char *name)
+{
+    static struct bytemap *recorded;
+    size_t length = strnlen(name, UNKNOWN_API_NAME_SIZE);
+    global_lock();
+    capture_note_gap_locked(CAPTURE_GAP_BYPASSED);
+    struct capture_unknown_call *record = NULL;
+    if (capture_is_ours() && !bytemap_find(recorded, name, length))
+        record = capture_reserve(CAPTURE_UNKNOWN_CALL, sizeof *record + length + 1, false);
+    if (record) {
+        memcpy(record->name, name, length);
+        capture_commit(record);
+        bytemap_add(&recorded, name, length, record);
+    }
+    global_unlock();
+}
 
 void unknown_api_note(const char *name)
 {
@@ -18,7 +37,7 @@ void unknown_api_note(const char *name)
         suspend_for_good("the program uses %s, which gpushim does not know", name);
     order_note_work();
     if (flags & UNRECORDED)
-        capture_note_gap(CAPTURE_GAP_BYPASSED);
+        record_name(name);
 }
 
 struct imports {

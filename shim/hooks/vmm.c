@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/state.h"
 #include "exit/teardown.h"
+#include "hooks/free.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 #include "stack/sites.h"
@@ -175,10 +176,13 @@ CUresult on_vmm_unmap(const struct call *call)
     global_unlock();
     CUresult result = call_forward(call);
 
+    struct stack *refused = call_did_free(result) ? NULL : stacks_find(call->frame);
     struct mapping *mapping, *after;
     global_lock();
     LL_FOREACH_SAFE (taken, mapping, after) {
-        if (!call_did_free(result)) {
+        if (refused) {
+            free_note_refused_block(refused, mapping->physical ? mapping->physical->block : NULL,
+                                    result);
             add_mapping(mapping);
             continue;
         }
@@ -197,15 +201,16 @@ CUresult on_vmm_release(const struct call *call)
         physical->references++;
     global_unlock();
     CUresult result = call_forward(call);
-    bool refused = result == CUDA_ERROR_INVALID_VALUE && !state_exiting();
-    struct stack *stack = refused ? stacks_find(call->frame) : NULL;
+    struct stack *refused = call_did_free(result) ? NULL : stacks_find(call->frame);
 
     global_lock();
-    if (physical && call_did_free(result) && physical->references > 1)
+    if (physical && !refused && physical->references > 1)
         physical->references--;
-    if (refused)
-        sites_bad_free(stack, physical ? CAPTURE_FREED_TWICE : CAPTURE_FREED_UNKNOWN,
+    if (refused && result == CUDA_ERROR_INVALID_VALUE)
+        sites_bad_free(refused, physical ? CAPTURE_FREED_TWICE : CAPTURE_FREED_UNKNOWN,
                        physical ? physical->block->site : NULL, result);
+    else if (refused && physical)
+        free_note_refused_block(refused, physical->block, result);
     drop_reference(physical);
     global_unlock();
     return result;

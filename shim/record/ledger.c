@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "driver/driver.h"
 #include "record/capture_writer.h"
+#include "record/refusals.h"
 #include "record/timeline.h"
 #include "shared/kinds.h"
 
@@ -149,10 +150,27 @@ void ledger_set_size(struct block *object, size_t size)
     add_bytes(object->site, size);
 }
 
+uint32_t ledger_watch(struct block *block)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    if (block->memory.state != POOL_LIVE || !block->site)
+        return 0;
+    block->watched = true;
+    return refusals_watch(block, block->site, block->memory.size);
+}
+
+SLOW static void unwatch(struct block *block, bool freed)
+{
+    block->watched = false;
+    refusals_unwatch(block, freed);
+}
+
 void ledger_note_free(struct block *block)
 {
     assert(lock_held(LOCK_GLOBAL) && block->issued);
     block->issued = false;
+    if (SELDOM(block->watched))
+        unwatch(block, true);
     if (!block->site) {
         count_graph_blocks(-1);
         return;
@@ -216,6 +234,8 @@ static void reclaim(struct block *block)
     }
     bool leaked = block->issued && block->site;
     block->timed = false;
+    if (block->watched)
+        unwatch(block, false);
     if (block->issued)
         ledger_note_free(block);
     if (leaked) {

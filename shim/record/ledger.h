@@ -24,12 +24,13 @@ struct block {
     struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
     struct context *context;   /* whose end takes it; NULL if none does */
     uint64_t born;             /* on the timeline, when it was last issued */
-    uint64_t serial : 53;      /* of the cache hit that last issued it; 0 before the first */
+    uint64_t serial : 52;      /* of the cache hit that last issued it; 0 before the first */
     uint64_t space : 2;        /* enum ledger_space */
     uint64_t is_object : 1;    /* then `serial` counts the program's references beyond the first */
     uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
     uint64_t issued : 1;       /* counted as live */
     uint64_t timed : 1;        /* `born` is exact, and its lifetime a sample */
+    uint64_t watched : 1;      /* a refused call refers to it: see refusals.h */
     uint64_t listed : 1;       /* ledger_find finds it */
     uint64_t shared : 1;       /* with another process or device, so only the driver may free it */
     uint64_t copied_elsewhere : 1; /* by another context, which the driver's free waits for */
@@ -76,6 +77,9 @@ void ledger_revive(struct block *block);
 
 /* The program has freed it. */
 void ledger_note_free(struct block *block);
+
+/* For a refused call to refer to: the record of a live block that has a site, or 0. */
+uint32_t ledger_watch(struct block *block);
 
 /* The driver has it back. */
 void ledger_drop(struct block *block);

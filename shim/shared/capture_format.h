@@ -134,6 +134,9 @@ enum capture_type {
     CAPTURE_FINDING,
     CAPTURE_DIGEST,
     CAPTURE_FOOTPRINT,
+    CAPTURE_BLOCK,
+    CAPTURE_REFUSED_CALL,
+    CAPTURE_UNKNOWN_CALL,
 };
 
 struct capture_record {
@@ -350,6 +353,52 @@ struct capture_bad_free {
     uint32_t misuse; /* enum capture_misuse */
     uint32_t code;   /* the CUresult that the program got */
     uint64_t count;
+};
+
+enum capture_block_state {
+    CAPTURE_BLOCK_LIVE,
+    CAPTURE_BLOCK_FREED,
+    CAPTURE_BLOCK_RECLAIMED,
+};
+
+/* A block that a refused call may have meant to release. Its site counts it as usual. */
+struct capture_block {
+    struct capture_record record;
+    uint32_t site;
+    uint32_t state; /* enum capture_block_state */
+    uint64_t bytes;
+};
+
+enum {
+    CAPTURE_CODE_TORN_DOWN = 4, /* CUDA_ERROR_DEINITIALIZED */
+    CAPTURE_HELD_FRAMES = 8,    /* cudaFree is the fifth */
+    CAPTURE_MAX_HELD = 32,
+};
+
+/* Bit i stands for frame i, which had the block's address or handle in a callee-saved register.
+ * With no bit set, the call named the block to the driver. */
+struct capture_held {
+    uint32_t block;
+    uint16_t changed; /* its caller had another value there */
+    uint16_t saved;   /* it had saved that register, so it may have set it to the same value */
+};
+
+/* A release that left its block live, or a call about the current context that failed after the
+ * driver's teardown or in a stream callback. One per stack, code and list of blocks. */
+struct capture_refused_call {
+    struct capture_record record;
+    uint32_t stack;
+    uint32_t code; /* the CUresult that the program got */
+    uint64_t count;
+    uint64_t held_count;
+    struct capture_held held[];
+};
+
+/* An entry point that the library does not know, and whose name suggests that it makes or releases
+ * something. The program has called it, or can do so unseen. One per name. */
+struct capture_unknown_call {
+    struct capture_record record;
+    char name[];
 };
 
 enum capture_check {

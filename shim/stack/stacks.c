@@ -160,6 +160,18 @@ struct stack *stacks_find(const struct frame *frame)
     return stack;
 }
 
+struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned depth)
+{
+    struct trace *trace = unwind(frame, depth);
+    struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
+    bool resolved = chain && modules_resolve(trace, depth, NULL, chain);
+    global_lock();
+    struct stack *stack = resolved ? intern(chain, false) : &stacks.none;
+    free(chain);
+    free(trace);
+    return stack;
+}
+
 struct stack *stacks_none(void)
 {
     return &stacks.none;

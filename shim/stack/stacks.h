@@ -22,6 +22,9 @@ struct stack {
 struct stack *stacks_find(const struct frame *frame);
 struct stack *stacks_find_and_lock(const struct frame *frame);
 
+/* Unwinds afresh, to a depth that no setting limits, and adds no Python or Julia frames. */
+struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned depth);
+
 /* Stands for every stack that is not recorded. */
 struct stack *stacks_none(void);
 

@@ -43,7 +43,6 @@ enum {
     WORD = sizeof(uintptr_t),
     KEPT_COUNT = sizeof kept_registers / sizeof *kept_registers,
     OWN_FRAMES = 24, /* more than the library ever has below an entry frame */
-    KEPT_FRAMES = 8, /* cudaFree is the fifth */
     MAX_SLOT = 1 << 30,
     NO_PIPE = INT_MAX,
 };
@@ -286,7 +285,7 @@ struct trace *unwind(const struct frame *frame, unsigned max_depth)
 
 __attribute__((noinline)) static size_t walk_registers(const struct frame *frame,
                                                        const struct dl_phdr_info *libc,
-                                                       uintptr_t words[UNWIND_MOST_WORDS])
+                                                       struct kept_word words[UNWIND_MOST_WORDS])
 {
     unw_context_t context;
     unw_cursor_t cursor;
@@ -294,22 +293,31 @@ __attribute__((noinline)) static size_t walk_registers(const struct frame *frame
     if (libunwind.init_local(&cursor, &context) != 0 || !skip_own_frames(&cursor, frame))
         return 0;
     size_t count = 0;
-    for (int i = 0; i < KEPT_FRAMES; i++) {
+    for (int i = 0; i < CAPTURE_HELD_FRAMES; i++) {
         unw_cursor_t inner = cursor;
         unw_word_t address, own, inherited;
         if (libunwind.get_reg(&inner, UNW_REG_IP, &address) != 0 ||
             loader_contains(libc, address) || libunwind.step(&cursor) <= 0)
             break;
         for (size_t j = 0; j < KEPT_COUNT; j++) {
-            if (libunwind.get_reg(&inner, kept_registers[j], &own) == 0 &&
-                libunwind.get_reg(&cursor, kept_registers[j], &inherited) == 0 && own != inherited)
-                words[count++] = own;
+            int reg = kept_registers[j];
+            if (libunwind.get_reg(&inner, reg, &own) != 0 ||
+                libunwind.get_reg(&cursor, reg, &inherited) != 0 ||
+                (own == inherited && slot_of(&inner, reg, frame) == slot_of(&cursor, reg, frame)))
+                continue;
+            struct kept_word *word = words;
+            while (word < words + count && word->value != own)
+                word++;
+            if (word == words + count)
+                words[count++] = (struct kept_word){.value = own};
+            word->changed |= (own != inherited) << i;
+            word->saved |= 1 << i;
         }
     }
     return count;
 }
 
-size_t unwind_kept_words(const struct frame *frame, uintptr_t words[UNWIND_MOST_WORDS])
+size_t unwind_kept_words(const struct frame *frame, struct kept_word words[UNWIND_MOST_WORDS])
 {
     struct dl_phdr_info libc;
     if (!loaded || !loader_find((uintptr_t)gnu_get_libc_version(), &libc))

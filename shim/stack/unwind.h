@@ -34,6 +34,12 @@ enum {
     UNWIND_MOST_WORDS = 80,
 };
 
-/* What the few functions above `frame` have put in callee-saved registers, innermost first. It
- * stops at the C library, which runs the exit handlers. Needs libunwind. */
-size_t unwind_kept_words(const struct frame *frame, uintptr_t words[UNWIND_MOST_WORDS]);
+/* A value in a callee-saved register. The masks are those of struct capture_held. */
+struct kept_word {
+    uintptr_t value;
+    uint16_t changed, saved;
+};
+
+/* What the few functions above `frame` have in the registers that they use, innermost first, each
+ * value once. It stops at the C library, which runs the exit handlers. Needs libunwind. */
+size_t unwind_kept_words(const struct frame *frame, struct kept_word words[UNWIND_MOST_WORDS]);

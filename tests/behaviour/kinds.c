@@ -119,7 +119,8 @@ TEST(launches_that_ran_are_counted_in_every_form)
 }
 
 /* As the runtime's: it gives up before it has named the block to the driver. */
-__attribute__((noinline)) static CUresult runtime_free(register CUdeviceptr block)
+CUresult cudaFree(CUdeviceptr block);
+__attribute__((noinline)) CUresult cudaFree(register CUdeviceptr block)
 {
     CUcontext current;
     CUresult result = cuCtxGetCurrent(&current);
@@ -130,7 +131,7 @@ static CUdeviceptr freed_late[2];
 
 __attribute__((destructor)) static void free_after_the_teardown(void)
 {
-    if (freed_late[0] && (runtime_free(freed_late[0]) != CUDA_ERROR_DEINITIALIZED ||
+    if (freed_late[0] && (cudaFree(freed_late[0]) != CUDA_ERROR_DEINITIALIZED ||
                           cuMemFree(freed_late[1]) != CUDA_ERROR_DEINITIALIZED))
         abort();
 }

@@ -31,6 +31,8 @@ foreach name, recipe : {
   'timed': ['timed.cu', []],
   'teardown-static': ['teardown.cu', '-cudart=static'],
   'teardown-shared': ['teardown.cu', '-cudart=shared'],
+  'teardown-stripped': ['teardown.cu', ['-cudart=static', '-O2', '-Xlinker=--strip-all']],
+  'teardown-libraries': ['teardown_libraries.cu', ['-lcublas', '-lcufft']],
   'pressure': ['pressure.cu', ['-lcuda', '-lcublas']],
   'libraries': ['libraries.cu', ['-lcublas', '-lcufft', '-lcusolver']],
 }

@@ -123,11 +123,17 @@ CASES = [
             f"teardown-{runtime}{suffix}",
             [f"tests/gpu/teardown-{runtime}"],
             environment,
-            totals=totals(5, 4, 0, 1000),
-            source="tests/gpu/teardown.cu",
+            totals=totals(9, 7, 0, 1024) | {"leaked_objects": 0},
+            source="" if runtime == "stripped" else "tests/gpu/teardown.cu",
+            says="1 free refused with error 800",
         )
-        for runtime in ("static", "shared")
+        for runtime in ("static", "shared", "stripped")
         for suffix, environment in (("", {}), ("-early", {"EARLY": "1"}))
+    ),
+    Case(
+        "teardown-libraries",
+        ["tests/gpu/teardown-libraries"],
+        totals={"leaked_blocks": 0, "leaked_objects": 0},
     ),
     *(
         Case(f"pressure-{consumer}", ["tests/gpu/pressure", consumer], alone=True)

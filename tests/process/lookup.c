@@ -288,6 +288,10 @@ SCENARIO(unknown)
     CUresult (*capture)(void) = dlsym(driver, "cuFutureCapture");
     if (!strcmp(arguments[1], "capture"))
         CHECK(capture());
+    CUresult (*unload)(void) = dlsym(driver, "cuFutureUnload");
+    CUresult (*create)(void) = dlsym(driver, "cuFutureStreamCreate");
+    if (!strncmp(arguments[1], "cu", 2))
+        CHECK((strstr(arguments[1], "Unload") ? unload : create)());
     CHECK(CALL(cuMemFree)(obtain(2 * MIB)));
 }
 

@@ -262,6 +262,12 @@ class UnknownEntryPoints(ProcessTest):
             report = self.record(LOOKUP, "unknown", "dlsym", use, driver=SIM / "future")
             self.assertEqual("cuFutureCapture" in report["processes"][0]["pool_reason"], stops)
 
+    def test_one_that_may_release_or_make_something_is_named_once_it_is_called(self):
+        for use in "observe", "cuFutureUnload", "cuFutureStreamCreate":
+            report = self.record(LOOKUP, "unknown", "dlsym", use, driver=SIM / "future")
+            named = re.findall(r"cuFuture\w+", " ".join(report["incomplete_reasons"]))
+            self.assertEqual(named, [use] * (use != "observe"))
+
     def test_importing_such_a_one_stops_it_without_a_call(self):
         preload = [SHIM, library("capturer")]
         (process,) = self.record(LIFE, "clean", preload=preload, driver=SIM / "future")["processes"]

@@ -41,6 +41,16 @@ int main(int argc, char **argv) {
 }
 """
 
+STRIPPED = """
+#include <cstdio>
+int main(int argc, char **argv) {
+    cudaStream_t stream;
+    if (argc == 1 ? cudaFree(argv) : argc == 2 ? cudaMemcpy(argv, argv, 1, cudaMemcpyDefault)
+                                               : cudaStreamCreate(&stream))
+        puts("cudaFree");
+}
+"""
+
 MARKS = "plain", "template", "lambda", "thrust"
 
 
@@ -72,6 +82,18 @@ class NvccTest(ProgramTest):
                     self.assertIn("  Buffer::Buffer at app.cu:5\n      cudaMalloc  ", text)
                     self.assertIn("      thrust::device_malloc_allocator::allocate  ", text)
                     self.assertNotIn("libcudart_static", text)
+
+    def test_a_stripped_runtime_has_names_and_the_program_gets_none_of_them(self):
+        self.build("driver.c", DRIVER, "gcc -shared -fPIC", output="libcuda.so.1")
+        self.write("app.cu", STRIPPED)
+        self.shell("nvcc -O2 app.cu -o app -Xlinker --strip-all")
+        for i, name in enumerate(("cudaFree", "cudaMemcpy", "cudaStreamCreate")):
+            capture = Capture()
+            capture.site(self.stacks("./app" + " x" * i)[0][1][1:], size=1, live=1)
+            (site,) = self.json(capture)["sites"]
+            own = [f["function"] for f in site["frames"] if f["module"].endswith("/app")]
+            self.assertEqual([function for function in own if function], [name])
+            self.assertEqual(site["frames"][site["headline"] - 1]["function"], name)
 
     @staticmethod
     def runtime():

@@ -119,6 +119,19 @@ static void put_site_words(struct typesetter *ts, json_t *report)
     }
 }
 
+static void put_refusals(struct typesetter *ts, json_t *report)
+{
+    for (size_t i = 0; i < ts->model->sites.count; i++) {
+        struct site *const *site = &ts->model->sites.items[i];
+        json_t *object = item(report, "sites", i);
+        json_object_del(object, "refused_calls");
+        if (!(*site)->refusals.count)
+            continue;
+        put_text(object, "refused", label_refusals(ts, site, 1, false));
+        put_text(object, "doubt", label_refusals(ts, site, 1, true));
+    }
+}
+
 static void put_short_names(struct typesetter *ts, const json_t *rows)
 {
     size_t count = json_array_size(rows);
@@ -142,6 +155,7 @@ json_t *html_data(const struct model *model, const struct view *view)
     put_verdict(&ts, report);
     put_bad_frees(report, model);
     put_site_words(&ts, report);
+    put_refusals(&ts, report);
     put_short_names(&ts, json_object_get(report, "kernels"));
     put_short_names(&ts, json_object_get(json_object_get(report, "timings"), "gpu"));
     put_text(report, "tool_version", GPUSHIM_VERSION);

@@ -200,6 +200,17 @@ static void put_origin(json_t *object, const struct stack *stack)
     tally_free(&tally);
 }
 
+static json_t *refusal_json(const struct refusal *refusal)
+{
+    json_t *object = json_object();
+    put_number(object, "code", refusal->code);
+    put_number(object, "blocks", refusal->amount.blocks);
+    put_number(object, "bytes", refusal->amount.bytes);
+    put(object, "in_doubt", json_boolean(refusal->in_doubt));
+    put_stack(object, &refusal->stack);
+    return object;
+}
+
 static json_t *site_json(struct site *const *item)
 {
     const struct site *site = *item;
@@ -222,6 +233,9 @@ static json_t *site_json(struct site *const *item)
     put(object, "grows", json_boolean(site->grows));
     put_unfreed(object, site->leaked, site->unproven, site->suppressed);
     put_number(object, "reclaimed_blocks", site->reclaimed_blocks);
+    put_number(object, "in_doubt_blocks", site->in_doubt.blocks);
+    put_number(object, "in_doubt_bytes", site->in_doubt.bytes);
+    put(object, "refused_calls", MAP(site->refusals, refusal_json));
     put_text(object, "owner", site->owner.name);
     put_text(object, "suppression", site->suppression);
     put_origin(object, &site->stack);

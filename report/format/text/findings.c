@@ -90,6 +90,19 @@ static void print_reclaimed(struct typesetter *ts, const struct entry *entry)
                     : "");
 }
 
+static const char *on_refusals(struct typesetter *ts, const struct entry *entry, bool in_doubt)
+{
+    VECTOR(struct site *) sites = {0};
+    for (size_t i = 0; i < ts->model->sites.count; i++) {
+        struct site *site = ts->model->sites.items[i];
+        if (site->refusals.count && look_of(ts, site) == entry->look)
+            PUSH(sites, site);
+    }
+    const char *text = label_refusals(ts, sites.items, sites.count, in_doubt);
+    free(sites.items);
+    return text;
+}
+
 static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, const char *colour,
                           const char *title)
 {
@@ -117,7 +130,9 @@ static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, c
         if (proven && entry->site->in_baseline.blocks)
             fprintf(ts->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
                     words_amount(ts, entry->site->kind, entry->site->in_baseline));
-        const char *release = proven ? words_release(ts, entry->site) : NULL;
+        const char *release = on_refusals(ts, entry, !proven);
+        if (proven && !release)
+            release = words_release(ts, entry->site);
         if (release)
             fprintf(ts->out, "%*s(%s)\n", STACK_INDENT, "", release);
         if (unlimited || lines + depth <= USUAL_LINES)

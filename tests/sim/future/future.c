@@ -13,3 +13,15 @@ CUresult cuFutureCapture(void)
 {
     return CUDA_SUCCESS;
 }
+
+/* One whose name suggests a release, and one that makes a stream. */
+CUresult cuFutureUnload(void), cuFutureStreamCreate(void);
+CUresult cuFutureUnload(void)
+{
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFutureStreamCreate(void)
+{
+    return CUDA_SUCCESS;
+}

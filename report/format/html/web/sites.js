@@ -50,6 +50,8 @@ function siteDetail(site) {
         "Reclaimed",
         site.reclaimed_blocks && `${siteCount(site, site.reclaimed_blocks)}, by the context's end`,
       ],
+      ["Refused", site.refused],
+      ["At exit", site.doubt],
       ["Not a leak", site.suppressed_blocks && `${blocks("suppressed")}, ${reason}`],
       ["Kind", site.kind + (site.devices.length ? ` on GPU ${site.devices.join(", ")}` : "")],
       ["NVTX range", site.range],
