@@ -23,6 +23,8 @@ int cuCtxGetCurrent(void **), cuMemFree_v2(block);
 #define FUNCTION __attribute__((noipa)) int
 """
 ENTRY_POINTS = """
+#define ask libcudart_static_1
+#define helper libcudart_static_2
 static FUNCTION ask(void) { void *context; return cuCtxGetCurrent(&context); }
 static FUNCTION helper(block b, int frees) {
     HOLD(b);
