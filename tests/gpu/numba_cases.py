@@ -14,12 +14,13 @@ from numba import cuda
 def work(count):
     for _ in range(count):
         stream, event = cuda.stream(), cuda.event()
-        arrays = cuda.device_array(1000), cuda.pinned_array(1000), cuda.mapped_array(1000)
+        arrays = cuda.device_array(1000), cuda.pinned_array(1000)
 """
 KERNEL = """
 @cuda.jit
 def double(array):
     array[cuda.grid(1)] *= 2
+mapped = cuda.mapped_array(1000)
 array = cuda.to_device(numpy.ones(32))
 double[1, 32](array)
 assert array.copy_to_host().sum() == 64
