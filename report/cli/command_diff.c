@@ -40,7 +40,7 @@ static bool load(struct snapshot *run, struct model *model, char *path,
 {
     if (looks_like_json(path))
         return load_report(run, path, output);
-    bool ok = inputs_load(model, (char *[]){path, NULL}, true, &output, 1);
+    bool ok = inputs_load(model, (char *[]){path, NULL}, &output, 1);
     if (ok) {
         model_finish(model, rules);
         snapshot_take(run, model);

@@ -19,8 +19,7 @@ int command_report(const struct arguments *arguments)
     struct model model = {0};
     char *captures = inputs[1] ? copy("CAPTURE...") : printable_word(*inputs);
     bool loaded = reporter_open(&reporter, arguments, &options) &&
-                  inputs_load(&model, inputs, arguments->saved_names, arguments->outputs.items,
-                              arguments->outputs.count);
+                  inputs_load(&model, inputs, arguments->outputs.items, arguments->outputs.count);
     if (loaded) {
         reporter.view.captures = captures;
         model_finish(&model, &reporter.rules);

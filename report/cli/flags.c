@@ -152,7 +152,7 @@ static const struct flag table[] = {
     {"debuginfod", 0, CHECK | REPORT, FIELD(debuginfod), SWITCH,
      .help = "Fetch missing debug files from DEBUGINFOD_URLS"},
     {"saved-names", 0, REPORT, FIELD(saved_names), SWITCH,
-     .help = "Where a binary has changed or gone, use the names and lines saved in the capture"},
+     .help = "Has no effect: saved names are always used where a binary has changed or gone"},
 
     {"fast", 0, RUN | CHECK, FIELD(fast), SWITCH,
      .help = "Short for --wait never --fill none"},

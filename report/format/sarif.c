@@ -1,4 +1,5 @@
-/* SARIF 2.1.0, for code scanning: a result for each finding, at a line of the repository. */
+/* SARIF 2.1.0, for code scanning: a result for each finding, at a line of the repository.
+ * It keeps to what GitHub accepts, which docs/outputs.md lists. */
 #include "base/emit.h"
 #include "format/writer.h"
 #include "wording/hunt_words.h"
@@ -9,10 +10,23 @@
 #include <inttypes.h>
 
 #define ROOT_ID "SRCROOT"
+#define OUTSIDE_ID "FSROOT"
+
+enum {
+    RULE_UNCHECKED = FINDING_TYPES, /* status 24, which is no finding of the gate's */
+    RULES,
+};
+
+/* GitHub refuses more results than the first, and shows no more than the others. */
+enum {
+    MAX_RESULTS = 25000,
+    MAX_RESULTS_WITH_STACKS = 5000,
+    MAX_STEPS = 1000,
+};
 
 static const struct {
     const char *summary, *help;
-} rules[FINDING_TYPES] = {
+} rules[RULES] = {
     [FINDING_LEAK] = {"GPU memory or an object is never released",
                       "Free the block or destroy the handle that this call makes. To keep it on "
                       "purpose, add a leak:PATTERN rule to the suppression file."},
@@ -46,7 +60,15 @@ static const struct {
         {"A buffer's contents differ from run to run",
          "The location is its allocation. Look for a race in the kernels named. If it may differ, "
          "add a difference:PATTERN rule to the suppression file."},
+    [RULE_UNCHECKED] = {"The run was not fully checked",
+                        "gpushim saw no GPU use, or only part of it, so leaks may be missing from "
+                        "these results. The message gives the cause."},
 };
+
+static const char *rule_name(unsigned rule)
+{
+    return rule == RULE_UNCHECKED ? "unchecked" : finding_names[rule];
+}
 
 static json_t *object_with(const char *key, json_t *value)
 {
@@ -90,24 +112,69 @@ static json_t *uri_json(const char *path)
     return object;
 }
 
-/* Without a line, the binary stands in for the source. */
-static json_t *location_json(struct typesetter *ts, const struct frame *frame)
+/* Without a line, the binary stands in for the source. Empty for generated code. */
+static const char *path_of(const struct frame *frame)
+{
+    return frame->file ? frame->file : frame->module->path;
+}
+
+/* NULL outside the repository. */
+static const char *path_inside(struct typesetter *ts, const struct frame *frame)
+{
+    char *inside = repository_path(ts->view->root, path_of(frame));
+    return inside ? typeset_keep(ts, inside) : NULL;
+}
+
+static json_t *artifact_json(const char *path, const char *base)
+{
+    json_t *artifact = uri_json(path);
+    if (base)
+        put_text(artifact, "uriBaseId", base);
+    return object_with("artifactLocation", artifact);
+}
+
+static void put_function(json_t *location, const struct frame *frame)
+{
+    if (frame && frame->function)
+        put(location, "logicalLocations",
+            array_with(object_with("fullyQualifiedName", json_string(frame->function))));
+}
+
+/* For `stacks`, which GitHub ignores: it says only what is known. */
+static json_t *exact_location_json(struct typesetter *ts, const struct frame *frame)
 {
     json_t *location = json_object();
-    const char *path = frame->file ? frame->file : frame->module->path;
-    if (*path) {
-        char *inside = repository_path(ts->view->root, path);
-        json_t *artifact = uri_json(inside ? typeset_keep(ts, inside) : path);
-        if (inside)
-            put_text(artifact, "uriBaseId", ROOT_ID);
-        json_t *physical = object_with("artifactLocation", artifact);
+    if (*path_of(frame)) {
+        const char *inside = path_inside(ts, frame);
+        json_t *physical =
+            inside ? artifact_json(inside, ROOT_ID) : artifact_json(path_of(frame), NULL);
         if (frame->file)
             put(physical, "region", object_with("startLine", json_integer(frame->line)));
         put(location, "physicalLocation", physical);
     }
-    if (frame->function)
-        put(location, "logicalLocations",
-            array_with(object_with("fullyQualifiedName", json_string(frame->function))));
+    put_function(location, frame);
+    return location;
+}
+
+/* GitHub needs a path and a region. So an unknown line is the first, and an unknown file, as for a
+ * NULL frame, is the repository itself. */
+static json_t *location_json(struct typesetter *ts, const struct frame *frame)
+{
+    const char *path = frame ? path_of(frame) : "", *inside = *path ? path_inside(ts, frame) : ".";
+    json_t *physical = inside         ? artifact_json(inside, ROOT_ID)
+                       : *path == '/' ? artifact_json(path + strspn(path, "/"), OUTSIDE_ID)
+                                      : artifact_json(path, NULL);
+    bool placed = frame && frame->file;
+    uint64_t line = placed && frame->line > 0 ? frame->line : 1;
+    uint64_t column = placed && frame->column > 0 ? frame->column : 1;
+    json_t *region = json_object();
+    put_number(region, "startLine", line);
+    put_number(region, "startColumn", column);
+    put_number(region, "endLine", line);
+    put_number(region, "endColumn", column + 1);
+    put(physical, "region", region);
+    json_t *location = object_with("physicalLocation", physical);
+    put_function(location, frame);
     return location;
 }
 
@@ -115,47 +182,85 @@ static json_t *stack_json(struct typesetter *ts, const struct stack *stack)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < stack->end; i++) {
-        json_t *frame = object_with("location", location_json(ts, stack->frames.items[i]));
+        json_t *frame = object_with("location", exact_location_json(ts, stack->frames.items[i]));
         put_text(frame, "module", stack->frames.items[i]->module->name);
         append(list, frame);
     }
     return object_with("frames", list);
 }
 
-static void put_bug(struct typesetter *ts, json_t *result, const struct bug *bug)
+/* The stack as GitHub shows one: in the order of execution, down to the user's own line. */
+static json_t *flow_json(struct typesetter *ts, const struct stack *stack)
 {
-    struct captioned_stack stacks[BUG_STACKS];
-    json_t *list = json_array(), *fingerprints = json_object();
-    for (size_t i = 0, count = bug_stacks(bug, stacks); i < count; i++) {
-        json_t *stack = stack_json(ts, stacks[i].stack);
-        put(stack, "message", message_json(stacks[i].caption));
-        append(list, stack);
+    json_t *steps = json_array();
+    size_t end =
+        stack->end - stack->headline > MAX_STEPS ? stack->headline + MAX_STEPS : stack->end;
+    for (size_t i = end; i-- > stack->headline;) {
+        const struct frame *frame = stack->frames.items[i];
+        if (i != stack->headline && !stack_is_informative(stack, i))
+            continue;
+        json_t *location = location_json(ts, frame);
+        const char *name = frame->short_name ? frame->short_name : frame->module->name;
+        put(location, "message", message_json(*name ? name : "generated code"));
+        append(steps, object_with("location", location));
     }
-    put(result, "stacks", list);
-    put_hash(fingerprints, "calls/v1", bug->key);
-    put(result, "partialFingerprints", fingerprints);
+    return object_with("threadFlows", array_with(object_with("locations", steps)));
 }
 
-static json_t *result_json(struct typesetter *ts, const struct finding *finding)
+static void put_stacks(struct typesetter *ts, json_t *result, const struct finding *finding)
+{
+    struct captioned_stack all[BUG_STACKS] = {{.stack = finding->stack}};
+    size_t count = finding->bug ? bug_stacks(finding->bug, all) : finding->stack != NULL;
+    json_t *stacks = json_array(), *flows = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (!all[i].stack->end)
+            continue;
+        json_t *stack = stack_json(ts, all[i].stack), *flow = flow_json(ts, all[i].stack);
+        if (all[i].caption) {
+            put(stack, "message", message_json(all[i].caption));
+            put(flow, "message", message_json(all[i].caption));
+        }
+        append(stacks, stack);
+        append(flows, flow);
+    }
+    put(result, "stacks", stacks);
+    put(result, "codeFlows", flows);
+}
+
+static json_t *fingerprints_json(struct typesetter *ts, const struct finding *finding,
+                                 const struct frame *frame)
+{
+    json_t *fingerprints = json_object();
+    uint64_t hash = hash_text(0, rule_name(finding->type));
+    if (finding->bug) {
+        put_hash(fingerprints, "calls/v1", hash = finding->bug->key);
+    } else if (finding->tally) {
+        put_hash(fingerprints, "functions/v1", hash = finding->tally->route);
+        put_hash(fingerprints, "position/v1", finding->tally->position);
+    } else {
+        put_hash(fingerprints, "rule/v1", hash);
+    }
+    /* GitHub reads only this one. Its upload action computes it from the line, if there is one. */
+    if (!frame || !frame->file || !path_inside(ts, frame))
+        put_text(fingerprints, "primaryLocationLineHash", TEXT(ts, "%" PRIx64 ":1", hash));
+    return fingerprints;
+}
+
+static bool is_error(const struct finding *finding)
+{
+    return !finding->excused && !finding->uncounted;
+}
+
+static json_t *result_json(struct typesetter *ts, const struct finding *finding, const char *text)
 {
     json_t *result = json_object();
-    put_text(result, "ruleId", finding_names[finding->type]);
+    put_text(result, "ruleId", rule_name(finding->type));
     put_number(result, "ruleIndex", finding->type);
-    put_text(result, "level", finding->excused || finding->uncounted ? "note" : "error");
-    put(result, "message", message_json(verdict_on_finding(ts, finding)));
+    put_text(result, "level", is_error(finding) ? "error" : "note");
+    put(result, "message", message_json(text));
     const struct frame *frame = repository_frame(ts->view->root, finding->stack);
-    if (frame) {
-        put(result, "locations", array_with(location_json(ts, frame)));
-        put(result, "stacks", array_with(stack_json(ts, finding->stack)));
-    }
-    if (finding->bug)
-        put_bug(ts, result, finding->bug);
-    if (finding->tally) {
-        json_t *fingerprints = json_object();
-        put_hash(fingerprints, "functions/v1", finding->tally->route);
-        put_hash(fingerprints, "position/v1", finding->tally->position);
-        put(result, "partialFingerprints", fingerprints);
-    }
+    put(result, "locations", array_with(location_json(ts, frame)));
+    put(result, "partialFingerprints", fingerprints_json(ts, finding, frame));
     if (ts->view->gate->demands.baseline)
         put_text(result, "baselineState",
                  finding->excused        ? "unchanged"
@@ -164,13 +269,46 @@ static json_t *result_json(struct typesetter *ts, const struct finding *finding)
     return result;
 }
 
+static size_t count_results(const struct gate *gate)
+{
+    return gate->findings.count + gate->unobserved;
+}
+
+/* A run that was not seen gets a result, or it would read as a clean one. If there are too many,
+ * notes give way to errors. */
+static json_t *results_json(struct typesetter *ts)
+{
+    const struct gate *gate = ts->view->gate;
+    size_t errors = gate->unobserved, room = MAX_RESULTS - gate->unobserved;
+    for (size_t i = 0; i < gate->findings.count; i++)
+        errors += is_error(&gate->findings.items[i]);
+    size_t room_for_notes = count_less(MAX_RESULTS, errors);
+
+    json_t *results = json_array();
+    for (size_t i = 0; i < gate->findings.count && json_array_size(results) < room; i++) {
+        const struct finding *finding = &gate->findings.items[i];
+        if (!is_error(finding) && !room_for_notes)
+            continue;
+        room_for_notes -= !is_error(finding);
+        json_t *result = result_json(ts, finding, verdict_on_finding(ts, finding));
+        if (json_array_size(results) < MAX_RESULTS_WITH_STACKS)
+            put_stacks(ts, result, finding);
+        append(results, result);
+    }
+    if (gate->unobserved)
+        append(results,
+               result_json(ts, &(struct finding){.type = (enum finding_type)RULE_UNCHECKED},
+                           verdict_on_record(ts)));
+    return results;
+}
+
 static json_t *driver_json(void)
 {
     json_t *driver = json_object(), *list = json_array();
     put_text(driver, "name", "gpushim");
     put_text(driver, "version", GPUSHIM_VERSION);
-    for (enum finding_type type = 0; type < FINDING_TYPES; type++) {
-        json_t *rule = object_with("id", json_string(finding_names[type]));
+    for (unsigned type = 0; type < RULES; type++) {
+        json_t *rule = object_with("id", json_string(rule_name(type)));
         put(rule, "shortDescription", message_json(rules[type].summary));
         put(rule, "fullDescription", message_json(rules[type].summary));
         put(rule, "help", message_json(rules[type].help));
@@ -189,13 +327,18 @@ static void notify(json_t *list, const char *level, const char *text)
     append(list, notification);
 }
 
-/* An incomplete run may have no results, and must not read as a clean one. */
+/* An "error" here, or no success, would say that gpushim itself failed. GitHub refuses such a file.
+ */
 static json_t *invocation_json(struct typesetter *ts)
 {
     const struct gate *gate = ts->view->gate;
     json_t *list = json_array();
-    notify(list, "error", verdict_on_command(ts));
-    notify(list, gate->unobserved ? "error" : "warning", verdict_on_record(ts));
+    notify(list, "warning", verdict_on_command(ts));
+    notify(list, "warning", verdict_on_record(ts));
+    if (count_results(gate) > MAX_RESULTS)
+        notify(list, "warning",
+               TEXT(ts, "%zu more results are only in the other formats",
+                    count_results(gate) - MAX_RESULTS));
     notify(list, "warning", hunt_on_gaps(ts));
     remarks said = hunt_remarks(ts);
     for (size_t i = 0; i < said.count; i++)
@@ -203,8 +346,7 @@ static json_t *invocation_json(struct typesetter *ts)
     free(said.items);
     for (size_t i = 0; i < ts->model->notes.count; i++)
         notify(list, "note", ts->model->notes.items[i]);
-    json_t *invocation = object_with("executionSuccessful",
-                                     json_boolean(!gate->unobserved && !gate->command_status));
+    json_t *invocation = object_with("executionSuccessful", json_true());
     put(invocation, "toolExecutionNotifications", list);
     return invocation;
 }
@@ -213,13 +355,12 @@ static void write_sarif(FILE *out, const struct model *model, const struct view 
 {
     struct typesetter ts;
     typeset_open(&ts, out, model, view);
-    json_t *run = object_with("tool", object_with("driver", driver_json())),
-           *results = json_array();
-    put(run, "originalUriBaseIds", object_with(ROOT_ID, uri_json(view->root)));
+    json_t *run = object_with("tool", object_with("driver", driver_json()));
+    json_t *bases = object_with(ROOT_ID, uri_json(view->root));
+    put(bases, OUTSIDE_ID, uri_json("/"));
+    put(run, "originalUriBaseIds", bases);
     put(run, "invocations", array_with(invocation_json(&ts)));
-    for (size_t i = 0; i < view->gate->findings.count; i++)
-        append(results, result_json(&ts, &view->gate->findings.items[i]));
-    put(run, "results", results);
+    put(run, "results", results_json(&ts));
 
     json_t *root = object_with("version", json_string("2.1.0"));
     put_text(root, "$schema",

@@ -108,7 +108,7 @@ static bool fits(const struct rule *rule, const struct stack *stack,
     default:
         /* Without the library's symbols, a forgotten handle would look like the library's own
          * state. */
-        return call->entry->function || !call->entry->module->problem;
+        return call->entry->function || !call->entry->module->unnamed;
     }
 }
 
@@ -124,4 +124,14 @@ struct owner builtin_rules_owner(const struct stack *stack)
         return owner;
     }
     return (struct owner){0};
+}
+
+const struct module *builtin_rules_missing_module(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        if (frame->vendor && !frame->function && frame->module->unnamed)
+            return frame->module;
+    }
+    return NULL;
 }

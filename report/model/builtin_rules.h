@@ -10,3 +10,6 @@ struct owner {
 };
 
 struct owner builtin_rules_owner(const struct stack *stack);
+
+/* A library or framework on the stack whose names the rules need and do not have, or NULL. */
+const struct module *builtin_rules_missing_module(const struct stack *stack);

@@ -120,21 +120,16 @@ static char *module_note(const struct model *model, const struct module *module)
 static void add_module_notes(struct model *model)
 {
     size_t count = 0;
-    bool unnamed = false;
     for (const struct module *module = model->modules; module; module = module->hh.next) {
         char *note = module_note(model, module);
-        unnamed |= module->unnamed;
         if (note && !strings_have(&model->notes, note) && count++ < MAX_MODULE_NOTES)
             PUSH(model->notes, note);
         else
             free(note);
     }
     if (count > MAX_MODULE_NOTES)
-        PUSH(model->notes,
-             compose("%zu more of the binaries gave no lines", count - MAX_MODULE_NOTES));
-    if (unnamed && model->ignores_saved_names)
-        PUSH(model->notes, copy("--search-path DIR finds binaries that are elsewhere, and "
-                                "--saved-names gives the names and lines as they were at the run"));
+        PUSH(model->notes, compose("%zu more of the binaries gave no lines of their own",
+                                   count - MAX_MODULE_NOTES));
 }
 
 static void add_truncation_note(struct model *model)

@@ -82,6 +82,23 @@ static bool fits_numba_queue(const struct model *model, const struct site *site)
     return true;
 }
 
+/* A library's own state and a handle that the program forgot differ only in functions' names. */
+static void doubt_without_names(struct model *model, struct site *site)
+{
+    const struct module *module = builtin_rules_missing_module(&site->stack);
+    if (!module)
+        return;
+    site->unproven = site->leaked;
+    site->shares.count = 0;
+    char *reason = compose("what %s keeps for itself cannot be told from a leak without that "
+                           "binary: give --search-path DIR",
+                           module->name);
+    if (strings_have(&model->incomplete_reasons, reason))
+        free(reason);
+    else
+        PUSH(model->incomplete_reasons, reason);
+}
+
 static void apply_rules(struct model *model, struct site *site, const struct suppressions *rules)
 {
     /* A pool hides leaks even if it gives all its memory back in the end. A pinned pool holds
@@ -97,8 +114,11 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
         site->owner = owner;
     if (!site->owner.name)
         site->suppression = suppressions_match(rules, &site->stack);
-    if (!site->owner.name && !site->suppression)
+    if (!site->owner.name && !site->suppression) {
+        if (!rules->no_builtin)
+            doubt_without_names(model, site);
         return;
+    }
     site->suppressed = site->leaked;
     site->leaked = site->unproven = site->in_doubt = (struct amount){0};
     add_exemption(model, site);

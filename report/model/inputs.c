@@ -40,26 +40,24 @@ static bool is_repeat(files *seen, const char *path)
     return false;
 }
 
-static bool add_capture(struct model *model, const char *path, bool use_saved_names)
+static bool add_capture(struct model *model, const char *path)
 {
     struct capture capture;
     char *problem = capture_open(&capture, path);
     bool sound = !problem;
-    if (sound && use_saved_names)
+    if (sound) {
         saved_restore(path, &capture, &model->modules);
-    else if (sound && !model->ignores_saved_names)
-        model->ignores_saved_names = saved_exist(path);
-    if (sound)
         model_add(model, &capture);
-    else
+    } else {
         complain("%s: %s", path, problem);
+    }
     free(problem);
     capture_free(&capture);
     return sound;
 }
 
-bool inputs_load(struct model *model, char **arguments, bool use_saved_names,
-                 const char *const *outputs, size_t output_count)
+bool inputs_load(struct model *model, char **arguments, const char *const *outputs,
+                 size_t output_count)
 {
     strings paths = {0};
     files seen = {0};
@@ -67,8 +65,7 @@ bool inputs_load(struct model *model, char **arguments, bool use_saved_names,
     for (; sound && *arguments; arguments++)
         sound = expand(*arguments, &paths);
     for (size_t i = 0; sound && i < paths.count; i++)
-        sound =
-            is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i], use_saved_names);
+        sound = is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i]);
     size_t captures = seen.count;
     for (size_t i = 0; sound && i < output_count; i++, seen.count = captures) {
         sound = !is_repeat(&seen, outputs[i]);

@@ -4,7 +4,7 @@
 #include "model/model.h"
 
 /* Adds each capture once. `arguments` ends with NULL. Stops with a message at one that is damaged,
- * or is one of `outputs`. With `use_saved_names`, saved names stand in for binaries that are gone.
+ * or is one of `outputs`. Saved names stand in for binaries that are gone.
  */
-bool inputs_load(struct model *model, char **arguments, bool use_saved_names,
-                 const char *const *outputs, size_t output_count);
+bool inputs_load(struct model *model, char **arguments, const char *const *outputs,
+                 size_t output_count);

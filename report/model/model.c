@@ -5,6 +5,7 @@ const char *const misuse_names[] = {
     [CAPTURE_FREED_WRONGLY] = "wrong_kind",      [CAPTURE_FREED_RECLAIMED] = "after_context_end",
     [CAPTURE_FREED_UNKNOWN] = "unknown_address",
 };
+const size_t misuse_count = LENGTH(misuse_names);
 
 const char *const cause_names[CAPTURE_CAUSES] = {
     [CAPTURE_FOR_OTHER] = "other", [CAPTURE_FOR_CONTEXT] = "context",

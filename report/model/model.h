@@ -193,7 +193,6 @@ struct model {
 
     kind_set uncounted_kinds; /* their leaks are shown, but fail nothing */
     bool uses_other_devices;  /* than the first */
-    bool ignores_saved_names; /* a capture has saved names that were not asked for */
 
     struct module *modules;
     struct site *site_table;
@@ -202,6 +201,7 @@ struct model {
 };
 
 extern const char *const misuse_names[];
+extern const size_t misuse_count;
 extern const char *const cause_names[];
 
 void model_free(struct model *model);

@@ -2,8 +2,11 @@
 
 #include "base/printable.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <jansson.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 enum {
@@ -24,91 +27,255 @@ void snapshot_take(struct snapshot *snapshot, const struct model *model)
         PUSH(snapshot->caveats, copy(model->notes.items[i]));
 }
 
-static bool read_strings(strings *list, json_t *array)
+/* People edit baselines. So letter case and outer spaces do not count in keys and kinds, and what
+ * could not match as it was meant to is refused. Other keys, such as "reason", are theirs. */
+
+static char *trimmed(const char *text)
 {
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        if (!text)
-            return false;
-        PUSH(*list, printable(text));
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && isblank((unsigned char)text[length - 1]))
+        length--;
+    return printable_take(must(strndup(text, length)));
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    text += strspn(text, " \t");
+    size_t length = strlen(word);
+    return !strncasecmp(text, word, length) && !text[length + strspn(text + length, " \t")];
+}
+
+static json_t *member(json_t *object, const char *wanted)
+{
+    json_t *value = json_object_get(object, wanted);
+    const char *key;
+    if (value)
+        return value;
+    json_object_foreach(object, key, value)
+    {
+        if (is_word(key, wanted))
+            return value;
     }
-    return json_is_array(array);
+    return NULL;
 }
 
-/* A count that is left out is 0. */
-static bool read_count(uint64_t *count, json_t *object, const char *key)
+/* This and the functions below return NULL, or a problem for the caller to free. */
+static char *refuse(const char *key, const json_t *value, const char *expected)
 {
-    json_t *value = json_object_get(object, key);
-    *count = json_integer_value(value);
-    return !value || (json_is_integer(value) && json_integer_value(value) >= 0);
+    if (!value)
+        return compose("\"%s\" is missing or misspelt", key);
+    char *shown = must(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+    char *problem = compose("\"%s\" must be %s, not %.60s", key, expected, shown);
+    free(shown);
+    return printable_take(problem);
 }
 
-static bool read_counts(struct tally *tally, json_t *entry)
+static char *read_strings(strings *list, json_t *object, const char *key)
 {
-    if (json_object_get(entry, "misuse"))
-        return read_count(&tally->leaked.blocks, entry, "count");
-    struct amount unproven;
-    if (!json_object_get(entry, "leaked_blocks") ||
-        !read_count(&tally->leaked.blocks, entry, "leaked_blocks") ||
-        !read_count(&tally->leaked.bytes, entry, "leaked_bytes") ||
-        !read_count(&unproven.blocks, entry, "unproven_blocks") ||
-        !read_count(&unproven.bytes, entry, "unproven_bytes") ||
-        unproven.blocks > tally->leaked.blocks || unproven.bytes > tally->leaked.bytes)
-        return false;
+    json_t *array = member(object, key);
+    size_t count = 0;
+    for (; json_is_string(json_array_get(array, count)); count++)
+        PUSH(*list, trimmed(json_string_value(json_array_get(array, count))));
+    return json_is_array(array) && count == json_array_size(array)
+               ? NULL
+               : refuse(key, array, "a list of names in quotes");
+}
+
+/* 1.0 and 1e6 are whole numbers too. One that is left out and not `required` is 0. */
+static char *read_count(uint64_t *count, json_t *object, const char *key, bool required)
+{
+    json_t *value = member(object, key);
+    double real = json_number_value(value);
+    bool in_range = real >= 0 && (json_is_integer(value) || real < 0x1p63);
+    *count = !in_range                ? 0
+             : json_is_integer(value) ? (uint64_t)json_integer_value(value)
+                                      : (uint64_t)real;
+    if (value ? json_is_number(value) && (double)*count == real : !required)
+        return NULL;
+    return refuse(key, value,
+                  json_is_string(value) ? "a number without quotes or a unit"
+                                        : "a whole number, 0 or more");
+}
+
+static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
+{
+    struct amount unproven = {0};
+    const struct {
+        uint64_t *count;
+        const char *key;
+        bool required;
+    } counts[] = {
+        {&tally->leaked.blocks, "leaked_blocks", true},
+        {&tally->leaked.bytes, "leaked_bytes", needs_bytes},
+        {&unproven.blocks, "unproven_blocks", false},
+        {&unproven.bytes, "unproven_bytes", false},
+        {&tally->allocated.blocks, "allocations", false},
+        {&tally->allocated.bytes, "bytes", false},
+        {&tally->peak_live_bytes, "peak_live_bytes", false},
+    };
+    for (size_t i = 0; i < LENGTH(counts); i++) {
+        char *problem = read_count(counts[i].count, entry, counts[i].key, counts[i].required);
+        if (problem)
+            return problem;
+    }
+    if (!amount_covers(tally->leaked, unproven))
+        return copy("more is unproven than is leaked");
     tally->leaked = amount_less(tally->leaked, unproven);
-    return read_count(&tally->allocated.blocks, entry, "allocations") &&
-           read_count(&tally->allocated.bytes, entry, "bytes") &&
-           read_count(&tally->peak_live_bytes, entry, "peak_live_bytes");
+    return NULL;
+}
+
+/* Sets `chosen` to the index in `names`. */
+static char *read_choice(size_t *chosen, json_t *entry, const char *key, const char *const *names,
+                         size_t count)
+{
+    json_t *value = member(entry, key);
+    for (*chosen = 0; json_is_string(value) && *chosen < count; ++*chosen) {
+        if (is_word(json_string_value(value), names[*chosen]))
+            return NULL;
+    }
+    char *list = compose("one of %s", names[0]);
+    for (size_t i = 1; i < count; i++) {
+        char *longer = compose("%s, %s", list, names[i]);
+        free(list);
+        list = longer;
+    }
+    char *problem = refuse(key, value, list);
+    free(list);
+    return problem;
+}
+
+static char *read_leak(struct tally *tally, json_t *entry)
+{
+    const char *names[CAPTURE_KINDS];
+    for (size_t i = 0; i < LENGTH(names); i++)
+        names[i] = kinds[i].name;
+    size_t kind;
+    char *problem = read_choice(&kind, entry, "kind", names, LENGTH(names));
+    if (problem)
+        return problem;
+    tally->kind = copy(names[kind]);
+    return read_counts(tally, entry, !kinds[kind].is_measured);
+}
+
+static char *read_bad_free(struct tally *tally, json_t *entry)
+{
+    size_t misuse;
+    char *problem = read_choice(&misuse, entry, "misuse", misuse_names, misuse_count);
+    if (problem)
+        return problem;
+    tally->kind = copy(misuse_names[misuse]);
+    return read_count(&tally->leaked.blocks, entry, "count", true);
 }
 
 /* A report's site or bad free has the keys of a baseline's entry, and more. */
-static bool read_tally(struct tally *tally, json_t *entry)
+static char *read_tally(struct tally *tally, json_t *entry, bool among_bad_frees)
 {
-    const char *kind = NULL, *position = "", *place = "";
-    json_t *functions;
-    if (json_unpack(entry, "{s?s, s?s, s?s, s?s, s:o}", "kind", &kind, "misuse", &kind, "position",
-                    &position, "place", &place, "functions", &functions) ||
-        !kind)
-        return false;
-    tally->kind = printable(kind);
-    tally->place = printable(place);
-    tally->position = strtoull(position, NULL, 16);
-    bool sound = read_strings(&tally->functions, functions) && read_counts(tally, entry);
-    tally_seal(tally);
-    return sound;
+    if (!json_is_object(entry))
+        return copy("it must be an object, in { }");
+    const char *place = json_string_value(member(entry, "place"));
+    const char *position = json_string_value(member(entry, "position"));
+    tally->place = printable(place ? place : "");
+    tally->position = position ? strtoull(position, NULL, 16) : 0;
+    bool is_bad_free = member(entry, "misuse") || (among_bad_frees && !member(entry, "kind"));
+    char *problem = is_bad_free ? read_bad_free(tally, entry) : read_leak(tally, entry);
+    if (!problem)
+        problem = read_strings(&tally->functions, entry, "functions");
+    if (!problem)
+        tally_seal(tally);
+    return problem;
 }
 
 static char *read_list(tallies *list, json_t *root, const char *key)
 {
-    json_t *entries = json_object_get(root, key);
+    json_t *entries = member(root, key);
+    if (!json_is_array(entries))
+        return refuse(key, entries, "a list, in [ ]");
     for (size_t i = 0; i < json_array_size(entries); i++) {
         PUSH(*list, (struct tally){0});
-        if (!read_tally(&list->items[list->count - 1], json_array_get(entries, i)))
-            return compose("entry %zu of \"%s\" lacks its kind, its functions or a sound count",
-                           i + 1, key);
+        char *cause = read_tally(&list->items[list->count - 1], json_array_get(entries, i),
+                                 !strcmp(key, "bad_frees"));
+        if (cause) {
+            char *problem = compose("entry %zu of \"%s\": %s", i + 1, key, cause);
+            free(cause);
+            return problem;
+        }
     }
     tallies_fold(list);
     return NULL;
+}
+
+/* The list may be left out, unless it is there under another name. */
+static bool has_bad_frees(json_t *root)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(root, key, value)
+    {
+        if (member(json_array_get(value, 0), "misuse") && !is_word(key, "leaks"))
+            return true;
+    }
+    return json_array_size(member(root, "bad_frees")) || json_is_object(member(root, "bad_frees"));
 }
 
 static char *read_root(struct snapshot *snapshot, json_t *root)
 {
     snapshot->only_leaks = !json_object_get(root, "sites");
     const char *key = snapshot->only_leaks ? "leaks" : "sites";
-    json_int_t version = json_integer_value(json_object_get(root, "version"));
-    if (version > BASELINE_VERSION)
-        return compose("it has version %lld and this gpushim reads version %d: use a newer gpushim",
-                       version, BASELINE_VERSION);
-    if (version != BASELINE_VERSION || !json_is_array(json_object_get(root, key)) ||
-        !read_count(&snapshot->peak_live_bytes, json_object_get(root, "totals"), "peak_live_bytes"))
+    if (!member(root, "version") && !member(root, key))
         return copy("neither a gpushim baseline nor a JSON report");
-    read_strings(&snapshot->caveats, json_object_get(root, "incomplete_reasons"));
-    read_strings(&snapshot->caveats, json_object_get(root, "notes"));
+    uint64_t version;
+    char *problem = read_count(&version, root, "version", true);
+    if (problem)
+        return problem;
+    if (version != BASELINE_VERSION)
+        return compose("it has version %" PRIu64 " and this gpushim reads version %d%s", version,
+                       BASELINE_VERSION, version ? ": use a newer gpushim" : "");
+
+    free(read_strings(&snapshot->caveats, root, "incomplete_reasons"));
+    free(read_strings(&snapshot->caveats, root, "notes"));
     if (json_integer_value(json_object_get(json_object_get(root, "hunt"), "digests")))
         PUSH(snapshot->caveats,
              copy("a JSON report holds no digests: to compare buffers, give the captures"));
-    char *problem = read_list(&snapshot->sites, root, key);
-    return problem ? problem : read_list(&snapshot->bad_frees, root, "bad_frees");
+    problem =
+        read_count(&snapshot->peak_live_bytes, member(root, "totals"), "peak_live_bytes", false);
+    if (!problem)
+        problem = read_list(&snapshot->sites, root, key);
+    if (!problem && has_bad_frees(root))
+        problem = read_list(&snapshot->bad_frees, root, "bad_frees");
+    return problem;
+}
+
+/* The parser stops just after the first thing that it cannot take. */
+static const char *syntax_hint(const char *text, const json_error_t *error)
+{
+    if (error->position < 1)
+        return "";
+    const char *last = text + error->position - 1, *before = last;
+    while (before > text && isspace((unsigned char)*--before))
+        continue;
+    if (*last == '/' || *last == '#')
+        return "; JSON has no comments, but an entry may have a \"reason\" key";
+    if ((*last == ']' || *last == '}') && *before == ',')
+        return "; remove the comma before it";
+    return "";
+}
+
+static char *read_text(struct snapshot *snapshot, const char *text, size_t size)
+{
+    json_error_t error;
+    size_t mark = starts_with(text, "\xef\xbb\xbf") ? 3 : 0; /* of byte order */
+    json_t *root = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
+    if (!root && memchr(text, 0, size))
+        return copy("not UTF-8 text; if it is UTF-16, save it as UTF-8");
+    if (!root && json_error_code(&error) == json_error_invalid_utf8)
+        return compose("line %d is not UTF-8 text; save the file as UTF-8", error.line);
+    if (!root)
+        return printable_take(compose("not JSON at line %d: %s%s", error.line, error.text,
+                                      syntax_hint(text + mark, &error)));
+    char *problem = read_root(snapshot, root);
+    json_decref(root);
+    return problem;
 }
 
 static char *read_file(struct snapshot *snapshot, FILE *file)
@@ -116,17 +283,15 @@ static char *read_file(struct snapshot *snapshot, FILE *file)
     struct stat status;
     if (fstat(fileno(file), &status) || S_ISDIR(status.st_mode))
         return copy(strerror(EISDIR));
-    if (status.st_size > MAX_FILE_BYTES)
-        return compose("the limit is %d MiB", MAX_FILE_BYTES >> 20);
-    int first = getc(file);
-    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf) /* a byte-order mark */
-        ungetc(first, file);
-    json_error_t error;
-    json_t *root = json_loadf(file, 0, &error);
-    if (!root)
-        return compose("not JSON at line %d: %s", error.line, error.text);
-    char *problem = read_root(snapshot, root);
-    json_decref(root);
+    /* A pipe has no size. Pages that are not written cost nothing. */
+    size_t room = S_ISREG(status.st_mode) ? (size_t)status.st_size : MAX_FILE_BYTES;
+    char *text = room <= MAX_FILE_BYTES ? allocate(room + 2, 1) : NULL;
+    size_t size = text ? fread(text, 1, room + 1, file) : room;
+    char *problem = ferror(file) ? copy(strerror(errno))
+                    : !text || size > MAX_FILE_BYTES
+                        ? compose("the limit is %d MiB", MAX_FILE_BYTES >> 20)
+                        : read_text(snapshot, text, size);
+    free(text);
     return problem;
 }
 

@@ -18,6 +18,8 @@ static void load(struct model *model, const struct run_dir *dir)
     for (size_t i = 0; i < paths.count; i++) {
         struct capture capture;
         char *problem = capture_open(&capture, paths.items[i]);
+        if (!problem)
+            saved_restore(paths.items[i], &capture, &model->modules);
         if (problem)
             PUSH(model->incomplete_reasons,
                  printable_take(compose("a process left no usable record: %s", problem)));

@@ -31,7 +31,7 @@ static off_t find_names(int fd, struct footer *footer)
     return sound ? end - (off_t)footer->size : -1;
 }
 
-bool saved_exist(const char *path)
+static bool saved_exist(const char *path)
 {
     int fd = destination_is_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)

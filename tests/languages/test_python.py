@@ -101,7 +101,7 @@ class Reports(ProcessTest):
         self.shimmed(*self.write(), env={"GPUSHIM_OUTPUT": captures})
         before = self.ids(self.report(captures))
         self.write("\n" + PROGRAM)
-        saved = self.bare(TOOL, "report", "--saved-names", "--format", "json", captures)
+        saved = self.bare(TOOL, "report", "--format", "json", captures)
         self.assertEqual(self.ids(json.loads(saved.stdout)), before)
         self.assertEqual(len(set(self.ids(self.report(captures)).values())), 6)
 

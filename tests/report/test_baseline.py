@@ -158,9 +158,41 @@ class BaselineTest(ProgramTest):
             {"/app.cpp:5$": 400, "^solver::*_table$": 300, "libvendor.so": 0},
         )
 
+    def test_edits_that_keep_the_meaning_keep_the_result(self):
+        capture = Capture()
+        capture.site(size=1000000, live=1)
+        capture.bad_free()
+        self.text(capture, "--write-baseline=known")
+        clean = (self.directory / "known").read_text()
+        for old, new in [
+            ('"device"', '"Device"'),
+            ('"device"', '" DEVICE "'),
+            ('"double_free"', '"Double_Free"'),
+            ('"version": 1', '"Version": 1.0'),
+            ("1000000", "1e6"),
+            ('"leaked_bytes"', '"Leaked_Bytes"'),
+            ('"bad_frees"', '"BAD_FREES"'),
+            ('"kind"', '"reason": "the table", "kind"'),
+        ]:
+            self.assertIn(old, clean)
+            self.write("edited", clean.replace(old, new))
+            self.assertEqual(self.failures(capture, "edited"), [], new)
+
+        for content, cause in [
+            (clean.replace("device", "gpu").encode(), '"kind" must be one of device, .* not "gpu"'),
+            (clean.replace("double_", "").encode(), '"misuse" must be one of double_free, '),
+            (clean.replace("device", "d\xe9vice").encode("latin-1"), "line 5 is not UTF-8 text"),
+            *(
+                (clean.encode(encoding), "if it is UTF-16, save it as UTF-8")
+                for encoding in ("utf-16", "utf-16-le", "utf-16-be")
+            ),
+        ]:
+            (self.directory / "edited").write_bytes(content)
+            result = self.tool("report", capture, "--baseline=edited", status=2)
+            self.assertRegex(result.stderr, cause)
+
     def test_bad_files_are_refused(self):
         entry = {"kind": "device", "functions": ["f"], "leaked_blocks": 1, "leaked_bytes": 1}
-        unsound = 'entry 2 of "leaks" lacks its kind, its functions or a sound count'
         for content, message in [
             ("", "not JSON at line 1: '[' or '{' expected near end of file"),
             ("{\n<<<<<<< ours", "not JSON at line 2: string or '}' expected near '<'"),
@@ -169,9 +201,50 @@ class BaselineTest(ProgramTest):
                 {"version": 2},
                 "it has version 2 and this gpushim reads version 1: use a newer gpushim",
             ),
+            ({"version": "1"}, '"version" must be a number without quotes or a unit, not "1"'),
+            ({"version": 1.5}, '"version" must be a whole number, 0 or more, not 1.5'),
+            ({"leaks": []}, '"version" is missing or misspelt'),
+            ({"version": 1, "leak": []}, '"leaks" is missing or misspelt'),
+            (
+                {"version": 1, "leaks": [], "badfrees": [{"misuse": "double_free"}]},
+                '"bad_frees" is missing or misspelt',
+            ),
+            (
+                '{"leaks": [{},\n]}',
+                "not JSON at line 2: unexpected token near ']'; remove the comma before it",
+            ),
+            (
+                "{ // old",
+                "not JSON at line 1: string or '}' expected near '/'; "
+                'JSON has no comments, but an entry may have a "reason" key',
+            ),
+            (
+                '{"leaks": [], "leaks": []}',
+                "not JSON at line 1: duplicate object key near '\"leaks\"'",
+            ),
             *(
-                ({"version": 1, "leaks": [entry, entry | fault]}, unsound)
-                for fault in ({"kind": 1}, {"functions": [1]}, {"leaked_bytes": -1})
+                ({"version": 1, "leaks": [entry, edited]}, f'entry 2 of "leaks": {cause}')
+                for edited, cause in [
+                    (
+                        entry | {"functions": "f"},
+                        '"functions" must be a list of names in quotes, not "f"',
+                    ),
+                    (
+                        entry | {"leaked_bytes": -1},
+                        '"leaked_bytes" must be a whole number, 0 or more, not -1',
+                    ),
+                    (
+                        entry | {"leaked_bytes": "1 MiB"},
+                        '"leaked_bytes" must be a number without quotes or a unit, not "1 MiB"',
+                    ),
+                    *(
+                        (
+                            {name.replace(key, "oops"): value for name, value in entry.items()},
+                            f'"{key}" is missing or misspelt',
+                        )
+                        for key in entry
+                    ),
+                ]
             ),
         ]:
             self.write("bad", content if isinstance(content, str) else json.dumps(content))

@@ -9,6 +9,7 @@ import sys
 import unittest
 
 from captures import TOOL, clean_environment
+from github import check_sarif
 from simulated import LIBRARY, SimulatedTest
 
 SOURCE = """void forget(void) { TAKE(2048); }
@@ -88,6 +89,12 @@ class CheckTest(SimulatedTest):
             ("./missing", 127, f"failed: the command exited with status 127; {no_cuda}"),
         ]:
             self.assertEqual(self.check(line, status=status), f"check {verdict}")
+
+    def test_github_takes_the_sarif_of_a_command_that_failed(self):
+        self.check("-o r.sarif ./app leak,fail", status=7)
+        log = json.loads((self.directory / "r.sarif").read_text())
+        check_sarif(self, log)
+        self.assertIn("the command exited with status 7", json.dumps(log["runs"][0]["invocations"]))
 
     def test_fast_gives_way_to_a_flag(self):
         for flags, values in [("", "never none"), ("--fill poison", "never poison")]:

@@ -93,17 +93,42 @@ class DiffTest(SimulatedTest):
                 old,
             )
 
-    def test_the_report_uses_saved_names_only_when_asked(self):
+    def test_the_report_uses_saved_names_for_a_binary_that_was_rebuilt(self):
         self.compile(OLD, "-g -DEND=raise(SIGKILL)")
         self.tool("run", "--output=old", "./app", status=-9)
         before = self.json("old")
         self.rebuild()
-        self.assertNotIn("app.c", self.text("--all", "old"))
-        self.assertIn("--saved-names gives", self.json("old")["notes"][-1])
-        after = self.json("--saved-names", "old")
+        after = self.json("old")
+        self.assertEqual(self.json("--saved-names", "old"), after)
         self.assertEqual(after["sites"], before["sites"])
         self.assertRegex(after["notes"][0], "was rebuilt .* are those saved at the run$")
         self.assertIn("Note (old)   the process did not reach", self.diff("old", "new"))
+
+    def test_a_clean_capture_has_no_leak_on_a_machine_without_its_libraries(self):
+        self.write(
+            "blas.c",
+            "int cuMemAlloc_v2(void *, long); long long state;"
+            "void cublasSgemm(void) { cuMemAlloc_v2(&state, 4096); }",
+        )
+        self.shell("gcc -shared -fPIC -s blas.c -o libcublas.so.13")
+        self.compile(
+            "void cublasSgemm(void); int main(void) { start(); cublasSgemm(); }",
+            f"-g -Wl,--no-as-needed {self.directory}/libcublas.so.13",
+        )
+        self.tool("check", "--output=named", "./app")
+        alone = {"LD_PRELOAD": LIBRARY, "GPUSHIM_OUTPUT": "bare", "GPUSHIM_REPORT": "none"}
+        self.tool(tool="./app", env=alone)
+        before = self.json("named")
+        (self.directory / "libcublas.so.13").unlink()
+        for _ in "the library alone", "the program too":
+            after = self.json("named")
+            self.assertEqual((after["sites"], after["complete"]), (before["sites"], True))
+            self.assertIn("gpushim: no leaks", self.text("named"))
+            self.assertNotIn("gpushim: leaked", self.text("bare"))
+            bare = self.json("bare")
+            self.assertEqual(bare["totals"]["unproven_bytes"], 4096)
+            self.assertIn("what libcublas.so.13 keeps for itself", bare["incomplete_reasons"][0])
+            (self.directory / "app").unlink(missing_ok=True)
 
     def test_damaged_names_cost_only_the_names(self):
         self.compile(OLD, "-g -DEND=0")
@@ -118,7 +143,7 @@ class DiffTest(SimulatedTest):
             sound.replace(b'"frames"', b'"frame_"'),
         ):
             path.write_bytes(damaged)
-            report = self.json("--saved-names", "old")
+            report = self.json("old")
             self.assertEqual(report["totals"]["leaked_bytes"], 4096)
             self.assertIn("so its frames have no names or lines", report["notes"][0])
 

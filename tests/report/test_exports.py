@@ -8,6 +8,7 @@ import unittest
 from urllib.parse import unquote, urljoin, urlparse
 
 from captures import Capture
+from github import check_sarif
 from programs import ProgramTest
 
 try:
@@ -26,6 +27,7 @@ NAME = "repo/src/a&b<é>#%20[1].cpp"
 
 NESTED = {
     "artifactLocation": om.ArtifactLocation,
+    "codeFlows": om.CodeFlow,
     "driver": om.ToolComponent,
     "frames": om.StackFrame,
     "fullDescription": om.MultiformatMessageString,
@@ -42,6 +44,7 @@ NESTED = {
     "runs": om.Run,
     "shortDescription": om.MultiformatMessageString,
     "stacks": om.Stack,
+    "threadFlows": om.ThreadFlow,
     "tool": om.Tool,
     "toolExecutionNotifications": om.Notification,
 }
@@ -52,8 +55,9 @@ def construct(kind, value):
     if isinstance(value, list):
         return [construct(kind, item) for item in value]
     names = {field.metadata["schema_property_name"]: field.name for field in attr.fields(kind)}
+    nested = NESTED | ({"locations": om.ThreadFlowLocation} if kind is om.ThreadFlow else {})
     return kind(
-        **{names[k]: construct(NESTED[k], v) if k in NESTED else v for k, v in value.items()}
+        **{names[k]: construct(nested[k], v) if k in nested else v for k, v in value.items()}
     )
 
 
@@ -74,7 +78,7 @@ class ExportsTest(ProgramTest):
                 jsonschema.validate(
                     log, json.load(schema), format_checker=jsonschema.FormatChecker()
                 )
-        self.assertEqual(log["version"], "2.1.0")
+        check_sarif(self, log)
         (run,) = construct(om.SarifLog, log).runs
         return run
 
@@ -123,7 +127,42 @@ class ExportsTest(ProgramTest):
         capture = self.leaky(f"-ffile-prefix-map={self.directory}=.")
         self.assertEqual(self.places(self.sarif(capture))[1], (NAME, 2))
         run = self.sarif(self.leaky("-s"), "--source-root=repo")
-        self.assertEqual(self.places(run), [("app", None)] * 2)
+        self.assertEqual(self.places(run), [("app", 1)] * 2)
+
+    def test_sarif_shows_a_stack_as_a_flow_from_main(self):
+        (flow,) = self.sarif(self.leaky(), "--source-root=repo").results[1].code_flows
+        steps = [step.location for step in flow.thread_flows[0].locations]
+        self.assertEqual(
+            [(s.message.text, s.physical_location.region.start_line) for s in steps],
+            [("main", 3), ("make", 2)],
+        )
+
+    def test_sarif_places_what_has_no_line_in_the_repository(self):
+        (self.directory / "other").mkdir()
+        run = self.sarif(self.leaky(), "--source-root=other")
+        self.assertEqual(self.places(run)[1], (str(self.directory / NAME)[1:], 2))
+        self.assertIn("primaryLocationLineHash", run.results[1].partial_fingerprints)
+
+        capture = Capture(state=0, notes=4, peak_live_bytes=3)
+        capture.site(reclaimed=1)
+        capture.site([(None, 32)], reclaimed=1)
+        capture.bad_free()
+        run = self.sarif(capture, "--max-peak=2", "--max-allocations=1")
+        self.assertEqual(
+            [result.rule_id for result in run.results],
+            ["leak", "leak", "bad-free", "max-peak", "max-allocations", "kernel-fault", "unchecked"],
+        )
+        self.assertEqual(set(self.places(run)), {(".", 1)})
+
+    def test_sarif_has_no_more_results_than_github_takes(self):
+        capture = Capture()
+        for i in range(25002):
+            capture.site([("/gone/app", 16 + i)], live=1)
+        log = json.loads(self.text("--format=sarif", capture))
+        check_sarif(self, log)
+        (run,) = log["runs"]
+        self.assertEqual(len(run["results"]), 25000)
+        self.assertIn("2 more results", json.dumps(run["invocations"]))
 
     def test_junit_has_a_case_for_each_leak(self):
         cases = self.junit(self.leaky(), "--source-root=repo")
@@ -167,9 +206,8 @@ class ExportsTest(ProgramTest):
                 self.outcomes(capture),
                 [("run", "Error"), ("leak", "Skipped"), ("bad-free", "Skipped")],
             )
-            (invocation,) = self.sarif(capture).invocations
-            self.assertFalse(invocation.execution_successful)
-            self.assertEqual(invocation.tool_execution_notifications[0].level, "error")
+            (result,) = self.sarif(capture).results
+            self.assertEqual((result.rule_id, result.level), ("unchecked", "error"))
 
     def test_hostile_names_stay_text(self):
         capture = Capture()
