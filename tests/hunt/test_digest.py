@@ -4,6 +4,7 @@ import json
 import shutil
 import unittest
 
+from github import check_sarif
 from hunting import BUGS, SIMULATED, HuntTest
 
 DIFFERENCE = {"type": "difference"}
@@ -66,6 +67,7 @@ class DigestTest(HuntTest):
         self.assertEqual(kept, ["run-1", "run-2"])
         self.assertIn('type="difference"', (self.directory / "r.xml").read_text())
         self.assertIn('"ruleId": "difference"', (self.directory / "r.sarif").read_text())
+        check_sarif(self, json.loads((self.directory / "r.sarif").read_text()))
 
     def test_a_difference_can_be_suppressed(self):
         self.write("rules", "difference:^compute$\n")

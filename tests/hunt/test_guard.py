@@ -5,6 +5,7 @@ import unittest
 from xml.etree import ElementTree
 
 from captures import MIB
+from github import check_sarif
 from hunting import BUGS, SIMULATED, SOURCE, HuntTest, mark
 
 GUARD = "--check guard"
@@ -123,7 +124,9 @@ class GuardTest(HuntTest):
         self.assertEqual(case.get("line"), str(lines[0]))
         self.assertRegex(case[0].text, rf"\nFreed:\n  write_freed at .*bugs.c:{lines[1]}\n")
 
-        (run,) = json.loads((self.directory / "r.sarif").read_text())["runs"]
+        log = json.loads((self.directory / "r.sarif").read_text())
+        check_sarif(self, log)
+        (run,) = log["runs"]
         (result,) = run["results"]
         self.assertEqual(run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"], STALE["type"])
         places = [stack["frames"][0]["location"]["physicalLocation"] for stack in result["stacks"]]

@@ -6,6 +6,7 @@ import struct
 import unittest
 
 from captures import DIGEST, FINDING, HUNT, Capture
+from github import check_sarif
 from hunting import HuntTest
 
 
@@ -57,6 +58,7 @@ class RecordsTest(HuntTest):
         for fault in range(7):
             capture.finding(fault, number=2**64 - 1, culprit=1)
         self.text(*(f"-or.{ending}" for ending in ("txt", "json", "xml", "sarif", "html")), capture)
+        check_sarif(self, json.loads((self.directory / "r.sarif").read_text()))
         report = json.loads((self.directory / "r.json").read_text())
         self.assertEqual([found["count"] for found in report["findings"]], [2**63 - 1] * 4)
         self.assertEqual(len(report["hunt"]["unchecked"]), 3)

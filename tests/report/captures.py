@@ -71,7 +71,7 @@ class Capture:
             "miss_ns": 0,
             "unsplit_frees": 0,
         } | header
-        self.records = b""
+        self.records = bytearray()
         self.modules = {}
         arguments = b"".join(os.fsencode(word) + b"\0" for word in command)
         self.record(COMMAND, struct.pack("<I", len(arguments)) + arguments)

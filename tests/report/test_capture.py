@@ -65,7 +65,7 @@ class CaptureTest(ToolTest):
             Capture(used=1 << 40),
             "the capture claims 1099511627776 bytes, and the limit is 256 MiB",
         )
-        for field in {"used": 8}, {"header_size": 8}, {"state": 2}, {"host": b"x" * 72}:
+        for field in {"used": 8}, {"header_size": 8}, {"state": 4}, {"host": b"x" * 72}:
             self.refuses(Capture(**field), "the capture's header is damaged")
 
     def test_bad_records(self):

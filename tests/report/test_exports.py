@@ -149,8 +149,8 @@ class ExportsTest(ProgramTest):
         capture.bad_free()
         run = self.sarif(capture, "--max-peak=2", "--max-allocations=1")
         self.assertEqual(
-            [result.rule_id for result in run.results],
-            ["leak", "leak", "bad-free", "max-peak", "max-allocations", "kernel-fault", "unchecked"],
+            " ".join(result.rule_id for result in run.results),
+            "leak leak bad-free max-peak max-allocations kernel-fault unchecked",
         )
         self.assertEqual(set(self.places(run)), {(".", 1)})
 
