@@ -119,6 +119,9 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
             doubt_without_names(model, site);
         return;
     }
+    /* A library loads its modules and fills its pools of events as it comes to need them. */
+    if (site->owner.name && kind_is_object(site->kind))
+        site->grows = false;
     site->suppressed = site->leaked;
     site->leaked = site->unproven = site->in_doubt = (struct amount){0};
     add_exemption(model, site);

@@ -1,6 +1,8 @@
 """Driver objects: their words, the gate, baselines, growth and diffs."""
 
 import json
+import mmap
+import os
 import unittest
 from xml.etree import ElementTree
 
@@ -173,6 +175,26 @@ class ObjectTest(ToolTest):
                     in " ".join(self.text(capture).split()),
                     grows,
                 )
+
+    def test_a_librarys_own_objects_are_no_leak_and_no_growth(self):
+        capture = Capture()
+        frames = [("/gone/libcublas.so.13", 0x10), *at(capture, "multiply")]
+        capture.site(frames, 200, 0, live=200, peak=200, rises=2**60 - 1, kind="module")
+        capture.site(at(capture, "work"))
+        capture.timeline([(KIB, KIB)] * 500)
+        self.assertNotRegex(self.text(capture), "Growth|kept by")
+        self.assertEqual(self.gate(capture), (True, "no leaks in 1 allocation"))
+        self.assertRegex(self.text(capture, "--all"), "200 modules +kept by cuBLAS")
+
+    def test_top(self):
+        """This process maps the capture, as the library would."""
+        capture = leaking("event", 12, pid=os.getpid(), state=0)
+        capture.site(at(capture, "launch"), 1, GIB, kind="driver", cause="launch")
+        path = self.directory / self.write("own.gpushim", leaking("stream", 2, MIB, capture))
+        with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0):
+            text = " ".join(self.tool("top", "--once", str(os.getpid())).stdout.split())
+        self.assertIn("Objects 2 streams (2.0 MiB) and 12 events live", text)
+        self.assertRegex(text, r"2 streams.* - 12 12 - make_event at app.py:7 \(12 events live\)$")
 
     def test_a_diff_compares_counts(self):
         old, same = leaking("stream", 3, MIB), leaking("stream", 3, 2 * MIB)
