@@ -96,6 +96,18 @@ class BuiltinRulesTest(ProgramTest):
             self.assertIn("2 B in 1 block  kept by cuBLAS: process-wide state\n", text)
             self.assertIn("1 B in 1 block  main at app.c:5\n      cublasCreate_v2  ", text)
 
+    def test_a_librarys_objects_get_no_advice_and_no_growth(self):
+        self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
+        self.build("app.c", CUBLAS_USER, link="-lcublas")
+        stacks, capture = dict(self.stacks()), Capture()
+        capture.site(stacks[1], 18, 0, live=18, peak=18, kind="event")
+        capture.site(stacks[2], 200, 0, live=200, peak=200, rises=2**60 - 1, kind="module")
+        capture.timeline([(0, 0)] * 500)
+        self.assertEqual(self.verdict(capture), "leaked 18 events")
+        self.assertNotRegex(self.text(capture), "Growth|kept by|release with")
+        self.assertRegex(self.text(capture, "--all"), "200 modules +kept by cuBLAS")
+        self.assertIn("Growth", self.text(capture, "--no-builtin-rules"))
+
     def test_without_the_library_nothing_counts_as_its_own(self):
         self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
         self.build("app.c", CUBLAS_USER, link="-lcublas")

@@ -176,16 +176,6 @@ class ObjectTest(ToolTest):
                     grows,
                 )
 
-    def test_a_librarys_own_objects_are_no_leak_and_no_growth(self):
-        capture = Capture()
-        frames = [("/gone/libcublas.so.13", 0x10), *at(capture, "multiply")]
-        capture.site(frames, 200, 0, live=200, peak=200, rises=2**60 - 1, kind="module")
-        capture.site(at(capture, "work"))
-        capture.timeline([(KIB, KIB)] * 500)
-        self.assertNotRegex(self.text(capture), "Growth|kept by")
-        self.assertEqual(self.gate(capture), (True, "no leaks in 1 allocation"))
-        self.assertRegex(self.text(capture, "--all"), "200 modules +kept by cuBLAS")
-
     def test_top(self):
         """This process maps the capture, as the library would."""
         capture = leaking("event", 12, pid=os.getpid(), state=0)
