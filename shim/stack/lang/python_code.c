@@ -10,6 +10,8 @@
 
 #include <stdlib.h>
 
+#define INLINED __attribute__((always_inline)) static inline
+
 enum {
     MAX_KEPT_BYTES = 8 << 20,
     INSTRUCTION_SIZE = 2,
@@ -42,16 +44,14 @@ struct answer {
 static struct hashmap answers;
 static size_t kept_bytes;
 
-static inline struct string read_string(const struct python_layout *layout, const void *object)
+static inline struct string read_string(const struct python_layout *layout, const char *object,
+                                        size_t growth)
 {
-    unsigned state = PYTHON_FIELD(uint8_t, object, PYTHON_STRING_STATE) >> 2;
-    if (SELDOM(layout->no_gil.growth)) {
-        object = (const char *)object + layout->no_gil.growth;
-        state = PYTHON_FIELD(uint8_t, object, PYTHON_STRING_STATE + 1);
-    }
-    unsigned width = state & 7;
-    bool compact = state & 8, ascii = state & 16;
-    const uint8_t *bytes = object;
+    object += growth;
+    unsigned state = PYTHON_FIELD(uint16_t, object, PYTHON_STRING_STATE), shift = growth ? 8 : 2;
+    unsigned width = state >> shift & 7;
+    bool compact = state & 8U << shift, ascii = state & 16U << shift;
+    const uint8_t *bytes = (const uint8_t *)object;
     if (compact)
         bytes += ascii ? layout->string.ascii_size : layout->string.compact_size;
     else if (width) /* an instance of a subclass */
@@ -61,13 +61,13 @@ static inline struct string read_string(const struct python_layout *layout, cons
     return (struct string){{bytes, length * width}, width};
 }
 
-static inline struct code read_code(const struct python_layout *layout, const void *object)
+static inline struct code read_code(const struct python_layout *layout, const void *object,
+                                    size_t growth)
 {
-    const uint8_t *lines =
-        PYTHON_FIELD(uint8_t *, object, layout->code.lines) + layout->no_gil.growth;
+    const uint8_t *lines = PYTHON_FIELD(uint8_t *, object, layout->code.lines) + growth;
     return (struct code){
-        read_string(layout, PYTHON_FIELD(void *, object, layout->code.name)),
-        read_string(layout, PYTHON_FIELD(void *, object, layout->code.file)),
+        read_string(layout, PYTHON_FIELD(void *, object, layout->code.name), growth),
+        read_string(layout, PYTHON_FIELD(void *, object, layout->code.file), growth),
         {lines + PYTHON_BYTES_DATA, PYTHON_FIELD(size_t, lines, PYTHON_LENGTH)},
         PYTHON_FIELD(int, object, layout->code.first_line),
     };
@@ -146,7 +146,7 @@ static int64_t line_from_locations(struct span *table, int64_t line, uint32_t of
 }
 
 /* Most are a few words, for which calling memcmp costs more than comparing. */
-static inline bool same(const uint8_t *a, const uint8_t *b, size_t size)
+INLINED bool same(const uint8_t *a, const uint8_t *b, size_t size)
 {
     if (size > 32)
         return !memcmp(a, b, size);
@@ -159,8 +159,7 @@ static inline bool same(const uint8_t *a, const uint8_t *b, size_t size)
     return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
 }
 
-static inline bool still_holds(const struct answer *answer, const struct code *code,
-                               uint32_t offset)
+INLINED bool still_holds(const struct answer *answer, const struct code *code, uint32_t offset)
 {
     const uint8_t *file = answer->bytes + answer->name_size, *lines = file + answer->file_size;
     return answer->offset == offset && answer->first_line == code->first_line &&
@@ -207,7 +206,7 @@ __attribute__((noinline)) static uint32_t work_out(const struct python_layout *l
                                                    const void *object, uint32_t offset)
 {
     static char name[NAMED_MAX_TEXT], file[NAMED_MAX_TEXT];
-    struct code code = read_code(layout, object);
+    struct code code = read_code(layout, object, layout->no_gil.growth);
     encode(code.name, name);
     encode(code.file, file);
     int64_t line = layout->minor == 10 ? line_from_pairs(&code.lines, code.first_line, offset)
@@ -220,11 +219,19 @@ __attribute__((noinline)) static uint32_t work_out(const struct python_layout *l
     return reference;
 }
 
-uint32_t python_code_frame(const struct python_layout *layout, const void *object, uint32_t offset)
+INLINED uint32_t look_up(const struct python_layout *layout, const void *object, uint32_t offset,
+                         size_t growth)
 {
     uint64_t key = (uintptr_t)object + ((uint64_t)offset << 40);
     const struct answer *answer = hashmap_find(&answers, key);
-    struct code code = read_code(layout, object);
+    struct code code = read_code(layout, object, growth);
     return answer && still_holds(answer, &code, offset) ? answer->reference
                                                         : work_out(layout, key, object, offset);
+}
+
+/* Compiled twice, so that builds with the GIL pay nothing for the others. */
+uint32_t python_code_frame(const struct python_layout *layout, const void *object, uint32_t offset)
+{
+    return SELDOM(layout->no_gil.growth) ? look_up(layout, object, offset, layout->no_gil.growth)
+                                         : look_up(layout, object, offset, 0);
 }
