@@ -186,10 +186,12 @@ static void look(struct strays *watch)
 static void *keep_looking(void *argument)
 {
     struct strays *watch = argument;
+    uint64_t spent = 0;
     for (bool stopped = false; !stopped;) {
-        uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         look(watch);
-        uint64_t pause = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * REST_FACTOR;
+        uint64_t before = spent;
+        spent = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        uint64_t pause = (spent - before) * REST_FACTOR;
         uint64_t end =
             clock_ns(CLOCK_REALTIME) + (pause < LONGEST_PAUSE_NS ? pause : LONGEST_PAUSE_NS);
         struct timespec deadline = {(time_t)(end / SECOND_NS), (long)(end % SECOND_NS)};
