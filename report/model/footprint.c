@@ -1,7 +1,5 @@
 #include "model/footprint.h"
 
-#include "model/model.h"
-
 static struct amount taken_at(const struct capture_site *record)
 {
     if (kinds[record->kind].class == KIND_DRIVER)
@@ -95,10 +93,4 @@ void account_read(struct account *account, const struct capture *capture, struct
     for (size_t i = 0; i < account->takers.count; i++)
         count_add(&explained, account->takers.items[i].amount.bytes);
     account->unexplained_bytes = count_less(account->bytes, explained);
-}
-
-void account_free(struct account *account)
-{
-    free(account->devices.items);
-    free(account->takers.items);
 }

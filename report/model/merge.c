@@ -2,6 +2,7 @@
 
 #include "base/printable.h"
 #include "model/churn_growth.h"
+#include "model/footprint.h"
 #include "model/hunt_merge.h"
 #include "model/merge_stack.h"
 #include "model/refused_calls.h"

@@ -25,7 +25,8 @@ void model_free(struct model *model)
         free(process->wait_reason);
         free(process->pool_reason);
         free(process->timeline.points);
-        account_free(&process->account);
+        free(process->account.devices.items);
+        free(process->account.takers.items);
         if (process->out_of_memory) {
             free(process->out_of_memory->takers.items);
             free(process->out_of_memory->stack.frames.items);

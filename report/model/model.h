@@ -5,7 +5,6 @@
 #include "base/amount.h"
 #include "capture/reader.h"
 #include "model/builtin_rules.h"
-#include "model/footprint.h"
 #include "model/hunt.h"
 #include "model/stock.h"
 #include "model/suppressions.h"
@@ -20,6 +19,28 @@ struct times {
     uint64_t waiting_ns;                /* in frees, for the GPU's earlier work */
     uint64_t unsplit_frees;             /* frees whose wait is in freeing_ns */
     uint64_t saved_ns;                  /* by the pool: an estimate, and 0 without one */
+};
+
+/* All the memory that a process had on one device, as in the capture. */
+struct footprint {
+    int device;
+    enum capture_source source;
+    struct capture_reading peak, last;
+};
+
+/* What the driver took at one site: by itself, or for the most objects that were live at once. */
+struct taker {
+    struct site *site;
+    struct amount amount;
+};
+typedef VECTOR(struct taker) takers;
+
+/* A process's whole device memory. */
+struct account {
+    VECTOR(struct footprint) devices; /* ascending */
+    takers takers;                    /* most bytes first */
+    /* Sums over the devices that have a reading, each at its own peak. */
+    uint64_t bytes, held_bytes, unexplained_bytes;
 };
 
 /* What one site had outstanding when memory ran out. */

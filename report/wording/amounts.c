@@ -60,8 +60,9 @@ const char *words_taker(struct typesetter *ts, const struct taker *taker)
 /* What cublasCreate made is released by cublasDestroy, not one event at a time. */
 static bool is_made_directly(const struct site *site)
 {
-    const struct frame *callee = stack_callee(&site->stack);
-    const char *name = callee ? callee->short_name : NULL;
+    const struct stack *stack = &site->stack;
+    const char *name =
+        stack->headline ? stack->frames.items[stack->headline - 1]->short_name : NULL;
     return !name || starts_with(name, "cuda") ||
            (starts_with(name, "cu") && isupper((unsigned char)name[2]));
 }
