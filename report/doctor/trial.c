@@ -159,6 +159,8 @@ void trial_run(struct trial *trial, unsigned seconds)
     struct run_dir dir;
     run_dir_open(&dir, "");
     setenv("GPUSHIM_OUTPUT", dir.path ? dir.path : "", true);
+    setenv("GPUSHIM_REPORT", "none", true);
+    unsetenv("GPUSHIM_LEAK_EXITCODE");
 
     run_probe(trial, seconds, &held, &mask);
     trial->no_capture = read_capture(&trial->capture, dir.path);
