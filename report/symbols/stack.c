@@ -9,6 +9,8 @@ enum role stack_role(const struct stack *stack, size_t index)
         return frame->role;
     for (size_t i = index; i < stack->frames.count; i++) {
         const struct frame *caller = stack->frames.items[i];
+        if (caller->role == ROLE_SYSTEM) /* pthread_once */
+            continue;
         if (caller->file || caller->module != frame->module)
             break;
         if (caller->role == ROLE_CUDA_LIBRARY || (caller->role == ROLE_RUNTIME && !frame->function))

@@ -7,6 +7,7 @@ import subprocess
 import unittest
 
 from captures import (
+    BLOCK,
     FOOTPRINT,
     HEADER,
     HERE,
@@ -16,12 +17,14 @@ from captures import (
     NAMED_MODULE,
     OUT_OF_MEMORY,
     RANGE,
+    REFUSED_CALL,
     SITE,
     STACK,
     TIMELINE,
     TIMING,
     TIMING_STATUS,
     TOOL,
+    UNKNOWN_CALL,
     Capture,
     ToolTest,
 )
@@ -80,6 +83,12 @@ class CaptureTest(ToolTest):
             (STACK, struct.pack("<IIQ", 1, 0, 1 << 48), "a frame refers to no module"),
             (MODULE, bytes(64) + b"12345678", "a module's path has no end"),
             (MODULE, b"\x40" + bytes(64), "a build id is too long"),
+            (BLOCK, bytes(8), "a block is too short"),
+            (BLOCK, bytes(16), "a block refers to no site"),
+            (REFUSED_CALL, struct.pack("<16xQ", 1), "a refused call is too short"),
+            (REFUSED_CALL, struct.pack("<I20x", 8), "a refused call refers to no stack"),
+            (REFUSED_CALL, struct.pack("<16xQ8x", 1), "a refused call refers to no block"),
+            (UNKNOWN_CALL, b"12345678", "an entry point's name has no end"),
             (KERNEL, bytes(8), "a kernel's name has no end"),
             (SITE, struct.pack("<112xI4x", HEADER.size), "a site refers to no range"),
             (STACK, struct.pack("<IIQ", 1, 0, NAMED_MODULE << 48), "a frame refers to no name"),
