@@ -55,6 +55,7 @@ struct context {
     atomic_uint stream_capture_blockers;   /* stream_capture.c */
     _Atomic uint64_t clearings;            /* cache.c: batches so far */
     _Atomic(CUfunction) clear_kernel;      /* cache.c */
+    _Atomic uint64_t measured_id;          /* footprint.c */
     struct fence fence;                    /* order.c */
     struct wait_timer wait_timer;          /* wait_timer.c */
     struct watch_list *_Atomic watch_list; /* check/watch.c */

@@ -10,6 +10,7 @@
 #include "base/lock.h"
 #include "base/state.h"
 #include "cache/cache.h"
+#include "cache/footprint.h"
 #include "cache/order.h"
 #include "cache/stream_capture.h"
 #include "cache/submit_lock.h"
@@ -57,6 +58,7 @@ static bool evict_batch(struct context *context, struct pool *pool, struct pool_
     global_unlock();
 
     bool all_taken = batch;
+    footprint_change_begin(true);
     CUstreamCaptureMode mode = stream_capture_relax();
     for (struct pool_block *memory = batch, *next; memory; memory = next) {
         next = memory->next;
@@ -73,6 +75,7 @@ static bool evict_batch(struct context *context, struct pool *pool, struct pool_
         global_unlock();
     }
     stream_capture_restore(mode);
+    footprint_change_end();
 
     global_lock();
     cache_count_transit(device, -1);
@@ -120,11 +123,13 @@ bool evict_finish(struct context *context, bool wait)
         return true;
 
     CUstream stream = order_stream(context);
+    footprint_change_begin(false);
     CUstreamCaptureMode mode = stream_capture_relax();
     CUresult result = wait ? CUDA_SUCCESS : DRIVER(cuStreamQuery)(stream);
     if (!result)
         result = DRIVER(cuStreamSynchronize)(stream);
     stream_capture_restore(mode);
+    footprint_change_end();
     context_note_result(result);
 
     global_lock();

@@ -45,7 +45,9 @@ static void look_at_device(struct device *device, bool slow_tick)
     size_t before = asks || slow_tick ? evict_measure(device) : SIZE_MAX;
     if (!asks)
         return;
-    size_t ours = nvml_sole_use(device->ordinal);
+    struct nvml_list list;
+    bool sole = nvml_list(device->ordinal, &list) && list.count == 1;
+    size_t ours = sole && list.processes->bytes != NVML_UNKNOWN ? list.processes->bytes : 0;
     size_t after = evict_measure(device), used = before < after ? before : after;
     global_lock();
     device->budget.alone = ours && used < ours + DRIVERS_OWN(device->budget.total);

@@ -12,6 +12,7 @@ struct stream_capture {
     CUstream stream;
     CUcontext context;
     pthread_t thread; /* tells per-thread streams apart, which all have one handle */
+    bool makes_graph;
     struct stream_capture *next;
 };
 
@@ -47,12 +48,13 @@ static void put(struct stream_capture *entry)
     lock_release(&stream_captures.lock);
 }
 
-void stream_capture_add(CUstream stream)
+void stream_capture_add(CUstream stream, bool makes_graph)
 {
     struct stream_capture *entry = malloc(sizeof *entry);
     if (!entry)
         return;
-    *entry = (struct stream_capture){.stream = stream, .thread = pthread_self()};
+    *entry = (struct stream_capture){
+        .stream = stream, .thread = pthread_self(), .makes_graph = makes_graph};
     if (!state_exiting() && DRIVER(cuStreamGetCtx))
         DRIVER(cuStreamGetCtx)(stream, &entry->context);
     put(entry);
@@ -71,6 +73,11 @@ struct stream_capture *stream_capture_take(CUstream stream)
         LL_DELETE(stream_captures.list, entry);
     lock_release(&stream_captures.lock);
     return entry;
+}
+
+bool stream_capture_makes_graph(const struct stream_capture *taken)
+{
+    return taken->makes_graph;
 }
 
 void stream_capture_settle(struct stream_capture *taken, bool still_open)

@@ -12,12 +12,13 @@ bool stream_captures_open(void);
 void stream_capture_opens(struct context *context);
 void stream_capture_closed(void);
 
-/* Remembers the stream on which one began. */
-void stream_capture_add(CUstream stream);
+/* Remembers the stream on which one began, and whether its end will make a new graph. */
+void stream_capture_add(CUstream stream, bool makes_graph);
 
 /* Takes the one that began on that stream off the list, or returns NULL. It still counts until it
  * is settled: put back, or closed. */
 struct stream_capture *stream_capture_take(CUstream stream);
+bool stream_capture_makes_graph(const struct stream_capture *taken);
 void stream_capture_settle(struct stream_capture *taken, bool still_open);
 
 /* Asks the driver. */

@@ -32,6 +32,13 @@ enum row_flags {
     FROM_HOST = 1 << 10,
     RUNS_KERNEL = 1 << 11,
     MAY_END_CONTEXT = 1 << 12,
+
+    /* For the rows of driver objects. */
+    INDIRECT = 1 << 20,   /* the argument points to the handle */
+    MEASURED = 1 << 21,   /* its bytes are what the driver takes during the call */
+    NO_CONTEXT = 1 << 22, /* it outlives the context in which it was made */
+    IS_MEMORY = 1 << 23,  /* its handle is an address, which cuMemFree may be given */
+    IS_ARRAY = 1 << 24,
 };
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/state.h"
+#include "cache/footprint.h"
 #include "cache/order.h"
 #include "cache/suspend.h"
 #include "cache/thread.h"
@@ -32,6 +33,7 @@ static void before_teardown(void)
             order_finish_barriers(context);
             order_look_for_fault(context, false);
         }
+        footprint_read_now();
         contexts_unlock();
     }
     state_set_exits_here();

@@ -1,10 +1,22 @@
 #include "hooks/call.h"
 
 #include "base/state.h"
+#include "cache/current.h"
 #include "cache/evict.h"
+#include "cache/footprint.h"
 #include "cache/suspend.h"
 #include "exit/teardown.h"
 #include "hooks/observer.h"
+
+__attribute__((noinline)) CUresult call_invoke_changing(const struct call *call)
+{
+    if (footprint_is_wanted())
+        footprint_meet(call->frame, current_context());
+    footprint_change_begin(call->hook->flags & FREES);
+    CUresult result = call_invoke(call->function, call);
+    footprint_change_end();
+    return result;
+}
 
 SLOW CUresult call_retry(const struct call *call, int ordinal)
 {
@@ -27,6 +39,15 @@ CUresult call_forward_retrying(const struct call *call)
 {
     CUresult result = call_forward(call);
     return result == CUDA_ERROR_OUT_OF_MEMORY ? call_retry(call, ANY_DEVICE) : result;
+}
+
+CUresult call_forward_measured(const struct call *call, bool measured, size_t *taken)
+{
+    struct measurement measurement =
+        measured ? footprint_begin(call->frame) : (struct measurement){0};
+    CUresult result = call_forward_retrying(call);
+    *taken = footprint_end(measurement, NULL);
+    return result;
 }
 
 bool call_did_free(CUresult result)

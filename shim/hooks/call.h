@@ -10,15 +10,24 @@ struct call;
 /* A handler makes the call itself. */
 typedef CUresult call_handler(const struct call *call);
 
+enum series {
+    SERIES_TEXTURES = 1,
+    SERIES_SURFACES,
+    SERIES_GL_BUFFERS,
+    SERIES_ENDPOINTS,
+};
+
 /* A row of driver/hooks.def. */
 struct hook {
     unsigned flags;         /* enum row_flags */
     call_handler *handler;  /* NULL if the call is only forwarded */
-    enum capture_kind kind; /* of what it allocates or frees */
+    enum capture_kind kind; /* of what it makes or releases */
     uint8_t words;          /* that its arguments fill, if over 6: no more stack may be read */
     uint8_t arg;            /* the argument that the handler reads, where its rows differ in that */
     uint8_t shape;          /* how a copy or a memset names its memory: see transfer.h */
     uint8_t unit;           /* the size of a memset's elements */
+    uint8_t series;         /* enum series, for handles that are small numbers */
+    uint8_t cause;          /* enum capture_cause, if the driver takes memory during it */
     bool per_thread;        /* stream 0 is the per-thread stream */
 };
 
@@ -80,10 +89,13 @@ __attribute__((always_inline)) static inline CUresult call_invoke(void *function
 #endif
 }
 
+CUresult call_invoke_changing(const struct call *call);
+
 /* Makes the call, with the arguments that are now in the frame. */
 static inline CUresult call_forward(const struct call *call)
 {
-    CUresult result = call_invoke(call->function, call);
+    bool changes = call->hook->flags & (ALLOCATES | FREES) && call->thread;
+    CUresult result = changes ? call_invoke_changing(call) : call_invoke(call->function, call);
     return result && call->thread ? context_note_result(result) : result;
 }
 
@@ -92,6 +104,9 @@ CUresult call_retry(const struct call *call, int ordinal);
 
 /* call_forward, then call_retry if need be. */
 CUresult call_forward_retrying(const struct call *call);
+
+/* The same. `taken` is the device memory that the driver took meanwhile, or 0 if not `measured`. */
+CUresult call_forward_measured(const struct call *call, bool measured, size_t *taken);
 
 /* Makes the call as its row says. */
 __attribute__((always_inline)) static inline CUresult call_handle(const struct call *call,

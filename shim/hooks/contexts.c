@@ -4,15 +4,34 @@
 #include "base/lock.h"
 #include "base/state.h"
 #include "cache/current.h"
+#include "cache/footprint.h"
 #include "cache/order.h"
 #include "hooks/free.h"
+#include "driver/nvml.h"
+#include "hooks/object.h"
 #include "hooks/observer.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 
+struct forwarding {
+    const struct call *call;
+    CUresult result;
+};
+
+static void forward(void *data)
+{
+    struct forwarding *forwarding = data;
+    forwarding->result = call_forward(forwarding->call);
+}
+
 CUresult on_init(const struct call *call)
 {
-    CUresult result = call_forward(call);
+    struct forwarding forwarding = {call, CUDA_SUCCESS};
+    if (footprint_is_wanted())
+        nvml_start_during(forward, &forwarding);
+    else
+        forward(&forwarding);
+    CUresult result = forwarding.result;
     global_lock();
     capture->init_code = result;
     capture->notes &= ~CAPTURE_NOTE_INIT_FAILED;
@@ -36,14 +55,18 @@ CUresult on_peer_access(const struct call *call)
 
 CUresult on_context_create(const struct call *call)
 {
+    struct measurement measurement = footprint_begin(call->frame);
     CUresult result = call_forward_retrying(call);
     current_context_switched();
     struct context *context = result ? NULL : current_context();
+    size_t taken = footprint_end(measurement, context);
     if (context) {
         global_lock();
         context->created = true;
         global_unlock();
     }
+    if (!result)
+        object_record(call, *(uint64_t *)call_pointer(call, 0), taken);
     return result;
 }
 
@@ -64,6 +87,7 @@ CUresult on_primary_retain(const struct call *call)
         result ? NULL : current_context_with(*(CUcontext *)call_pointer(call, 0));
     if (context) /* the runtime's own hold counts as one */
         context->device->retains += was_active && context->device->retains <= 0 ? 2 : 1;
+    footprint_meet(call->frame, context);
     return free_note_context_call(call, result);
 }
 
@@ -87,7 +111,7 @@ typedef bool end_test(const struct call *call, int ordinal);
 static CUresult forward_ending(const struct call *call, CUcontext handle, end_test *has_ended)
 {
     struct candidate candidates[MAX_DEVICES];
-    unsigned count = 0;
+    unsigned count = 0, alive = contexts_count();
     global_lock();
     FOR_EACH_CONTEXT (context) {
         bool matches = handle ? context->handle == handle : !context->created;
@@ -102,13 +126,17 @@ static CUresult forward_ending(const struct call *call, CUcontext handle, end_te
     contexts_lock_exclusive();
     kernels_forget_handles();
 
+    footprint_change_begin(true);
     CUresult result = call_forward(call);
+    footprint_change_end();
     /* A fault is reported once more by the call that ends its context. */
     for (unsigned i = 0; i < count && (!result || driver_is_fault(result)); i++) {
         if (!has_ended || has_ended(call, candidates[i].ordinal))
             current_context_ended(candidates[i].context, candidates[i].id);
     }
     contexts_unlock();
+    if (contexts_count() < alive)
+        footprint_read_now();
     global_lock();
     ledger_expect_losses(-1);
     global_unlock();
@@ -131,7 +159,10 @@ CUresult on_context_destroy(const struct call *call)
     if (!handle)
         return call_forward(call);
     look_for_fault(handle, -1, true);
-    return forward_ending(call, handle, NULL);
+    struct block *claim = object_claim(call, (uintptr_t)handle);
+    CUresult result = forward_ending(call, handle, NULL);
+    object_settle(call, claim, result);
+    return result;
 }
 
 /* It had to be current, and the last detach pops it. */
@@ -146,7 +177,13 @@ static bool was_popped(const struct call *call, int ordinal)
 CUresult on_context_detach(const struct call *call)
 {
     look_for_fault(call_pointer(call, 0), -1, false);
-    return forward_ending(call, call_pointer(call, 0), was_popped);
+    struct block *claim = object_claim(call, call_argument(call, 0));
+    CUresult result = forward_ending(call, call_pointer(call, 0), was_popped);
+    if (result || state_exiting() || was_popped(call, 0))
+        object_settle(call, claim, result);
+    else
+        object_unclaim(claim);
+    return result;
 }
 
 static bool was_named(const struct call *call, int ordinal)
@@ -170,5 +207,8 @@ CUresult on_primary_release(const struct call *call)
 
 CUresult on_green_destroy(const struct call *call)
 {
-    return forward_ending(call, NULL, is_inactive);
+    struct block *claim = object_claim(call, call_argument(call, 0));
+    CUresult result = forward_ending(call, NULL, is_inactive);
+    object_settle(call, claim, result);
+    return result;
 }

@@ -1,8 +1,9 @@
-/* Graph nodes that allocate and free memory. */
+/* Graph nodes that allocate or free memory, or take over another graph. */
 #include "hooks/handlers.h"
 
 #include "base/lock.h"
 #include "hooks/alloc.h"
+#include "hooks/object.h"
 #include "record/ledger.h"
 
 static void note_graph_free(uint64_t address)
@@ -41,5 +42,8 @@ CUresult on_graph_node(const struct call *call)
         alloc_record_in_graph(node->alloc.dptr, node->alloc.bytesize);
     if (!result && node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         note_graph_free(node->free.dptr);
+    if (!result && node->type == CU_GRAPH_NODE_TYPE_GRAPH &&
+        node->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE)
+        object_give_away((uintptr_t)node->graph.graph);
     return result;
 }

@@ -29,6 +29,10 @@ call_handler on_current_context, on_callback;
 /* launch.c */
 call_handler on_launch, on_launch_ex, on_launch_multi, on_launch_graph, on_get_kernel, on_unload;
 
+/* object.c */
+call_handler on_create, on_destroy, on_load_code, on_measured;
+call_handler on_user_object_create, on_user_object_retain, on_user_object_release;
+
 /* queries.c */
 call_handler on_memory_info, on_address_range, on_pointer_attribute, on_pointer_attributes;
 call_handler on_block_query, on_block_share;
@@ -37,4 +41,4 @@ call_handler on_block_query, on_block_share;
 call_handler on_stream_capture_begin, on_stream_capture_end, on_stream_destroy;
 
 /* vmm.c */
-call_handler on_vmm_create, on_vmm_retain, on_vmm_map, on_vmm_unmap, on_vmm_release;
+call_handler on_vmm_create, on_vmm_import, on_vmm_retain, on_vmm_map, on_vmm_unmap, on_vmm_release;

@@ -3,13 +3,14 @@
 
 #include "base/state.h"
 #include "cache/current.h"
+#include "cache/footprint.h"
 #include "exit/teardown.h"
 #include "hooks/handlers.h"
 
 /* No function has this handle. */
 #define GRAPH_HANDLE 1
 
-static THREAD_LOCAL const struct capture_kernel *last;
+static THREAD_LOCAL struct capture_kernel *last;
 
 const struct capture_kernel *launch_take_last(void)
 {
@@ -48,14 +49,21 @@ SLOW static struct capture_kernel *add_kernel(const struct call *call, uintptr_t
     return kernels_named(&call->thread->kernels, handle, name_of(handle));
 }
 
-static inline void count(const struct call *call, uintptr_t handle, CUstream stream)
+/* Only a kernel's first launch loads its code or makes room for its stack. */
+static inline CUresult launch(const struct call *call, uintptr_t handle, CUstream stream)
 {
-    if (call_only_builds_graph(call, stream))
-        return;
     struct capture_kernel *kernel = kernels_cached(&call->thread->kernels, handle);
-    kernel = kernel ? kernel : add_kernel(call, handle);
-    kernels_count(kernel);
-    last = kernel;
+    size_t taken = 0;
+    CUresult result =
+        kernel ? call_forward_retrying(call) : call_forward_measured(call, true, &taken);
+    if (SELDOM(taken))
+        footprint_charge(call->frame,
+                         handle == GRAPH_HANDLE ? CAPTURE_FOR_GRAPH : CAPTURE_FOR_LAUNCH, taken);
+    if (result || call_only_builds_graph(call, stream))
+        return result;
+    last = kernel ? kernel : add_kernel(call, handle);
+    kernels_count(last);
+    return result;
 }
 
 static CUstream stream_of(const struct call *call)
@@ -65,36 +73,26 @@ static CUstream stream_of(const struct call *call)
 
 CUresult on_launch(const struct call *call)
 {
-    CUresult result = call_forward_retrying(call);
-    if (!result)
-        count(call, call_argument(call, 0), stream_of(call));
-    return result;
+    return launch(call, call_argument(call, 0), stream_of(call));
 }
 
 CUresult on_launch_ex(const struct call *call)
 {
     const CUlaunchConfig *config = call_pointer(call, 0);
-    CUresult result = call_forward_retrying(call);
-    if (!result)
-        count(call, call_argument(call, 1), config->hStream);
-    return result;
+    return config ? launch(call, call_argument(call, 1), config->hStream) : call_forward(call);
 }
 
 CUresult on_launch_multi(const struct call *call)
 {
     const CUDA_LAUNCH_PARAMS *first = call_pointer(call, 0);
-    CUresult result = call_forward_retrying(call);
-    if (!result)
-        count(call, (uintptr_t)first->function, first->hStream);
-    return result;
+    return first && (unsigned)call_argument(call, 1)
+               ? launch(call, (uintptr_t)first->function, first->hStream)
+               : call_forward(call);
 }
 
 CUresult on_launch_graph(const struct call *call)
 {
-    CUresult result = call_forward_retrying(call);
-    if (!result)
-        count(call, GRAPH_HANDLE, stream_of(call));
-    return result;
+    return launch(call, GRAPH_HANDLE, stream_of(call));
 }
 
 CUresult on_get_kernel(const struct call *call)
@@ -113,7 +111,7 @@ CUresult on_get_kernel(const struct call *call)
 CUresult on_unload(const struct call *call)
 {
     kernels_forget_handles();
-    CUresult result = call_forward(call);
+    CUresult result = on_destroy(call);
     kernels_forget_handles();
     return result;
 }

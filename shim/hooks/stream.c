@@ -2,6 +2,7 @@
 #include "hooks/handlers.h"
 
 #include "cache/current.h"
+#include "hooks/object.h"
 
 CUresult on_stream_capture_begin(const struct call *call)
 {
@@ -11,29 +12,34 @@ CUresult on_stream_capture_begin(const struct call *call)
     if (result)
         stream_capture_closed();
     else
-        stream_capture_add(stream);
+        stream_capture_add(stream, call->hook->kind == CAPTURE_GRAPH);
     return result;
 }
 
-/* The stream capture leaves the list before the call, because afterwards another thread may be
- * given the same stream handle. */
-static CUresult forward_end(const struct call *call, bool ends_only_on_success)
-{
-    CUstream stream = call_stream(call, call_pointer(call, 0));
-    struct stream_capture *open = stream_capture_take(stream);
-    CUresult result = call_forward(call);
-    if (open)
-        stream_capture_settle(
-            open, result && (ends_only_on_success || stream_is_capturing(stream, true)));
-    return result;
-}
+/* In these two the stream capture leaves the list before the call, because afterwards another
+ * thread may be given the same stream handle. */
 
 CUresult on_stream_capture_end(const struct call *call)
 {
-    return forward_end(call, false);
+    CUstream stream = call_stream(call, call_pointer(call, 0));
+    const CUgraph *graph = call_pointer(call, 1);
+    struct stream_capture *open = stream_capture_take(stream);
+    CUresult result = call_forward(call);
+    if (!open)
+        return result;
+    bool made = !result && stream_capture_makes_graph(open) && graph && *graph;
+    stream_capture_settle(open, result && stream_is_capturing(stream, true));
+    if (made)
+        object_record(call, (uintptr_t)*graph, 0);
+    return result;
 }
 
 CUresult on_stream_destroy(const struct call *call)
 {
-    return stream_captures_open() ? forward_end(call, true) : call_forward(call);
+    CUstream stream = call_stream(call, call_pointer(call, 0));
+    struct stream_capture *open = stream_captures_open() ? stream_capture_take(stream) : NULL;
+    CUresult result = on_destroy(call);
+    if (open)
+        stream_capture_settle(open, result);
+    return result;
 }

@@ -24,7 +24,7 @@ struct physical {
 struct mapping {
     uint64_t address;
     size_t size;
-    struct physical *physical; /* NULL if it was imported */
+    struct physical *physical; /* NULL if it was not seen made */
     struct mapping *next;
     UT_hash_handle hh;
 };
@@ -102,6 +102,24 @@ CUresult on_vmm_create(const struct call *call)
     return result;
 }
 
+/* Another process's memory, or a multicast object. Its size shows when it is mapped. */
+CUresult on_vmm_import(const struct call *call)
+{
+    CUresult result = call_forward_retrying(call);
+    if (result)
+        return result;
+    teardown_watch();
+    uint64_t handle = *(uint64_t *)call_pointer(call, 0);
+    struct stack *stack = stacks_find_and_lock(call->frame);
+    struct physical *known = find_physical(handle);
+    if (known)
+        known->references++;
+    else if (!add_physical(handle, 0, sites_find(stack, CAPTURE_IPC, -1)))
+        capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
+    global_unlock();
+    return result;
+}
+
 CUresult on_vmm_retain(const struct call *call)
 {
     CUresult result = call_forward_retrying(call);
@@ -141,6 +159,8 @@ CUresult on_vmm_map(const struct call *call)
     mapping->physical = find_physical(call_argument(call, 3));
     if (mapping->physical)
         mapping->physical->references++;
+    if (mapping->physical && !mapping->physical->block->memory.size)
+        ledger_set_size(mapping->physical->block, mapping->size);
     add_mapping(mapping);
     global_unlock();
     return result;

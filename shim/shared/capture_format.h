@@ -253,8 +253,7 @@ struct capture_site {
 enum capture_source {
     CAPTURE_FROM_NOWHERE,  /* NVML does not know the process, and the device is shared */
     CAPTURE_FROM_NVML,     /* this process's own figure, as nvidia-smi shows it */
-    CAPTURE_FROM_ESTIMATE, /* the whole device's use, where no other process was seen to change it
-                            */
+    CAPTURE_FROM_ESTIMATE, /* the blocks, and the device's changes across our own calls */
 };
 
 /* One per device: all the memory that the process had on it. The bytes of its objects and of its

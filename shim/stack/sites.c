@@ -31,24 +31,26 @@ static struct capture_site *first_site(const struct stack *stack, enum capture_k
 }
 
 static struct capture_site *find_site(struct stack *stack, enum capture_kind kind, int device,
-                                      uint32_t range)
+                                      uint32_t range, enum capture_cause cause)
 {
-    struct capture_site *site = range ? NULL : first_site(stack, kind, device);
+    bool is_plain = !range && kind != CAPTURE_DRIVER;
+    struct capture_site *site = !is_plain ? NULL : first_site(stack, kind, device);
     if (site)
         return site;
-    struct link_key key = {stack, CAPTURE_SITE, {kind, (uint32_t)device, range}};
+    struct link_key key = {stack, CAPTURE_SITE, {kind | cause << 16, (uint32_t)device, range}};
     site = bytemap_find(links, &key, sizeof key);
     if (site)
         return site;
 
-    site = capture_reserve(CAPTURE_SITE, sizeof *site, stack == stacks_none() && !range);
-    bool is_first = !stack->site && !range;
+    site = capture_reserve(CAPTURE_SITE, sizeof *site, stack == stacks_none() && is_plain);
+    bool is_first = !stack->site && is_plain;
     if (!site || (!is_first && !add_link(&key, site)))
         return NULL;
     site->stack = stacks_reference(stack);
     site->kind = kind;
     site->device = (int16_t)device;
     site->range = range;
+    site->cause = cause;
     capture_commit(site);
     if (is_first)
         stack->site = site;
@@ -58,9 +60,9 @@ static struct capture_site *find_site(struct stack *stack, enum capture_kind kin
 SLOW static struct capture_site *other_site(struct stack *stack, enum capture_kind kind, int device)
 {
     static struct capture_site unrecorded[CAPTURE_KINDS];
-    struct capture_site *site = find_site(stack, kind, device, ranges_innermost());
+    struct capture_site *site = find_site(stack, kind, device, ranges_innermost(), 0);
     if (!site)
-        site = find_site(stacks_none(), kind, device, 0);
+        site = find_site(stacks_none(), kind, device, 0, 0);
     if (site)
         return site;
     unrecorded[kind].kind = kind;
@@ -72,6 +74,13 @@ struct capture_site *sites_find(struct stack *stack, enum capture_kind kind, int
     assert(lock_held(LOCK_GLOBAL));
     struct capture_site *site = first_site(stack, kind, device);
     return site && !SELDOM(ranges_any_open()) ? site : other_site(stack, kind, device);
+}
+
+struct capture_site *sites_find_for_driver(struct stack *stack, enum capture_cause cause,
+                                           int device)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    return find_site(stack, CAPTURE_DRIVER, device, ranges_innermost(), cause);
 }
 
 void sites_bad_free(struct stack *stack, enum capture_misuse misuse,

@@ -6,5 +6,9 @@
 /* Never NULL: if the capture has no room, a site without a stack takes the counts. */
 struct capture_site *sites_find(struct stack *stack, enum capture_kind kind, int device);
 
+/* A site of kind CAPTURE_DRIVER, or NULL without room. */
+struct capture_site *sites_find_for_driver(struct stack *stack, enum capture_cause cause,
+                                           int device);
+
 void sites_bad_free(struct stack *stack, enum capture_misuse misuse,
                     const struct capture_site *site, uint32_t code);

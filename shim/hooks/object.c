@@ -1,0 +1,209 @@
+/* Driver objects: all that a program makes and has to release, besides memory. */
+#include "hooks/object.h"
+
+#include "base/lock.h"
+#include "cache/current.h"
+#include "cache/footprint.h"
+#include "exit/teardown.h"
+#include "hooks/free.h"
+#include "hooks/handlers.h"
+#include "stack/sites.h"
+
+#include <string.h>
+
+static enum ledger_space space_of(const struct call *call)
+{
+    unsigned flags = call->hook->flags;
+    return flags & IS_MEMORY ? LEDGER_ADDRESSES : flags & IS_ARRAY ? LEDGER_ARRAYS : LEDGER_OBJECTS;
+}
+
+static uint64_t handle_of(const struct call *call)
+{
+    uint64_t argument = call_argument(call, call->hook->arg);
+    return call->hook->flags & INDIRECT && argument ? *(const uint64_t *)argument : argument;
+}
+
+/* A handle that is a small number means something only within its series and its context. */
+static uint64_t key_of(const struct call *call, uint64_t handle)
+{
+    if (!call->hook->series)
+        return handle;
+    const struct context *context = call->hook->flags & NO_CONTEXT ? NULL : current_context();
+    uint64_t id = context ? context->id & 0xffffff : 0;
+    return (uint64_t)call->hook->series << 56 | id << 32 | (uint32_t)handle;
+}
+
+static void release(struct block *object)
+{
+    ledger_note_free(object);
+    ledger_drop(object);
+}
+
+static struct block *find_live(enum ledger_space space, uint64_t key)
+{
+    struct block *block = ledger_find(space, key);
+    return block && block->is_object && block->memory.state == POOL_LIVE ? block : NULL;
+}
+
+void object_record(const struct call *call, uint64_t handle, size_t bytes)
+{
+    teardown_watch();
+    struct context *context = current_context();
+    struct ledger_entry entry = {
+        .space = space_of(call), .address = key_of(call, handle), .size = bytes};
+    enum capture_kind kind = call->hook->kind;
+
+    struct stack *stack = stacks_find_and_lock(call->frame);
+    struct block *known = find_live(entry.space, entry.address);
+    if (known && kind == CAPTURE_IPC) { /* opened again, so it has to be closed again */
+        known->serial++;
+    } else {
+        if (known) /* the driver has released it along with something else */
+            release(known);
+        entry.site = sites_find(stack, kind, context ? context->device->ordinal : -1);
+        entry.context =
+            context && context->id && !(call->hook->flags & NO_CONTEXT) ? context : NULL;
+        ledger_add(&entry);
+    }
+    global_unlock();
+}
+
+struct block *object_claim(const struct call *call, uint64_t handle)
+{
+    uint64_t key = key_of(call, handle);
+    global_lock();
+    struct block *object = find_live(space_of(call), key);
+    if (object && object->serial) {
+        object->serial--;
+        object = NULL;
+    } else if (object) {
+        ledger_claim(object);
+    }
+    global_unlock();
+    return object;
+}
+
+void object_unclaim(struct block *claim)
+{
+    global_lock();
+    if (claim)
+        ledger_revive(claim);
+    global_unlock();
+}
+
+void object_settle(const struct call *call, struct block *claim, CUresult result)
+{
+    if (!claim)
+        return;
+    if (call_did_free(result)) {
+        global_lock();
+        release(claim);
+        global_unlock();
+        return;
+    }
+    const struct capture_site *site = claim->site;
+    object_unclaim(claim);
+    free_note_refusal(call, site, result);
+}
+
+static void drop_references(uint64_t handle, uint64_t count)
+{
+    global_lock();
+    struct block *object = find_live(LEDGER_OBJECTS, handle);
+    if (object && object->serial >= count)
+        object->serial -= count;
+    else if (object)
+        release(object);
+    global_unlock();
+}
+
+void object_give_away(uint64_t handle)
+{
+    drop_references(handle, 1);
+}
+
+static size_t known_size(const struct call *call)
+{
+    size_t size = 0;
+    if (call->hook->kind == CAPTURE_REGISTERED)
+        size = call_argument(call, 1);
+    else if (call->hook->flags & IS_MEMORY)
+        driver_pointer_attribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, handle_of(call));
+    return size;
+}
+
+CUresult on_create(const struct call *call)
+{
+    size_t taken;
+    CUresult result = call_forward_measured(call, call->hook->flags & MEASURED, &taken);
+    if (!result)
+        object_record(call, handle_of(call), taken + known_size(call));
+    return result;
+}
+
+CUresult on_destroy(const struct call *call)
+{
+    struct block *claim = object_claim(call, handle_of(call));
+    CUresult result = call_forward(call);
+    object_settle(call, claim, result);
+    return result;
+}
+
+/* The runtime loads the program's kernels for it, and unloads them by itself. It alone passes the
+ * wrapper that nvcc puts around them. */
+CUresult on_load_code(const struct call *call)
+{
+    enum {
+        FATBIN_WRAPPER_MAGIC = 0x466243b1,
+    };
+    size_t taken;
+    CUresult result = call_forward_measured(call, true, &taken);
+    if (result)
+        return result;
+    if (!memcmp(call_pointer(call, 1), &(uint32_t){FATBIN_WRAPPER_MAGIC}, sizeof(uint32_t)))
+        footprint_charge(call->frame, CAPTURE_FOR_CODE, taken);
+    else
+        object_record(call, handle_of(call), taken);
+    return result;
+}
+
+static void add_references(uint64_t handle, uint64_t count)
+{
+    global_lock();
+    struct block *object = find_live(LEDGER_OBJECTS, handle);
+    if (object)
+        object->serial += count;
+    global_unlock();
+}
+
+CUresult on_user_object_create(const struct call *call)
+{
+    CUresult result = on_create(call);
+    if (!result)
+        add_references(handle_of(call), (unsigned)call_argument(call, 3) - 1);
+    return result;
+}
+
+CUresult on_user_object_retain(const struct call *call)
+{
+    CUresult result = call_forward(call);
+    if (!result)
+        add_references(handle_of(call), (unsigned)call_argument(call, 1));
+    return result;
+}
+
+/* The program releases its references, or moves them to a graph. The count follows the handle. */
+CUresult on_user_object_release(const struct call *call)
+{
+    if (!call->hook->arg || call_argument(call, 3) & CU_GRAPH_USER_OBJECT_MOVE)
+        drop_references(handle_of(call), (unsigned)call_argument(call, call->hook->arg + 1));
+    return call_forward(call);
+}
+
+CUresult on_measured(const struct call *call)
+{
+    size_t taken;
+    CUresult result = call_forward_measured(call, true, &taken);
+    footprint_charge(call->frame, call->hook->cause, taken);
+    return result;
+}
