@@ -25,7 +25,7 @@ def torch_workloads() -> Workloads:
     optimizer = torch.optim.SGD(layer.parameters(), lr=0.1)
     host_batch = torch.randn(16, 128, 512)
 
-    def train(steps: int, upload: bool) -> str:
+    def train(steps: int, upload: bool, events: bool = False) -> str:
         layer.load_state_dict(initial)
         torch.manual_seed(0)
         batch = host_batch.cuda()
@@ -34,6 +34,9 @@ def torch_workloads() -> Workloads:
         for step in range(steps):
             if upload and step % 10 == 0:
                 batch = host_batch.cuda()
+            marks = [torch.cuda.Event(enable_timing=True) for _ in range(2 * events)]
+            for mark in marks:
+                mark.record()
             optimizer.zero_grad()
             loss = layer(batch).square().mean()
             loss.backward()
@@ -51,6 +54,7 @@ def torch_workloads() -> Workloads:
     train(3, upload=False)
     return {
         "layer": lambda: train(100, upload=False),
+        "events": lambda: train(100, upload=False, events=True),
         "short": lambda: train(5, upload=False),  # compute-sanitizer is too slow for more
         "upload": lambda: train(100, upload=True),
     }

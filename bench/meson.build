@@ -2,7 +2,7 @@ executable('replay', 'replay.c', dependencies: model_heap)
 executable('scaling', 'scaling.c', dependencies: kit)
 
 if nvcc.found()
-  foreach name : ['programs', 'launch', 'full', 'pair']
+  foreach name : ['programs', 'launch', 'full', 'pair', 'objects']
     gpu_programs += custom_target('bench-' + name, input: name + '.cu', output: name,
       command: [nvcc_command, '-O3', '-lcuda'], depfile: name + '.d')
   endforeach

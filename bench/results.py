@@ -66,6 +66,10 @@ class Result:
             value = self.median(row)
             return Verdict(row, value, bound, value <= bound, f"at most {duration(bound)}")
         peer = min(peers, key=self.median)
+        if target.added:
+            value = self.median(row) - self.median(peer)
+            text = f"{duration(value)} more than {peer}, at most {duration(bound)}"
+            return Verdict(row, value, bound, value <= bound, text)
         if target.speed_up:
             value, error = self.ratio(peer, row)
             text = f"speed-up {value:.2f} ± {error:.2f}, at least {bound}"

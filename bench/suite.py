@@ -31,6 +31,7 @@ class Target:
     bound: float
     peers: tuple[str, ...] = ()
     speed_up: bool = False  # instead, the row must be at least this many times as fast
+    added: bool = False  # instead, the row may take this many seconds more
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,21 @@ BENCHMARKS = [
         rounds=4,
         copies=4,
     ),
+    Benchmark(
+        "event",
+        "make and destroy an event",
+        rows(("bench/objects",), "event", BARE, DEFAULT),
+        [Target("default", 300e-9, ("bare",), added=True)],
+        family="objects",
+        copies=2,
+    ),
+    Benchmark(
+        "stream",
+        "make and destroy a stream",
+        rows(("bench/objects",), "stream", BARE, DEFAULT),
+        family="objects",
+        copies=2,
+    ),
     full_device(BARE),
     full_device(DEFAULT),
     full_device(FAST),
@@ -178,8 +194,8 @@ BENCHMARKS = [
     torch("torch-upload", "the same, uploading and reading", "upload", speed_up(2)),
     Benchmark(
         "torch-cached",
-        "PyTorch layer, own cache on",
-        rows(("torch",), "layer", BARE, DEFAULT),
+        "PyTorch layer, own cache on, 2 events a step",
+        rows(("torch",), "events", BARE, DEFAULT),
         [NO_LOSS],
         rounds=8,
         copies=8,

@@ -1,11 +1,15 @@
-// libraries cublas|cufft|cusolver [forget-free|forget-destroy]
+// libraries LIBRARY [forget-free|forget-destroy]
 // Without a second argument nothing leaks, whatever the library keeps for itself.
 #include "check.cuh"
 
 #include <cstring>
 #include <cublas_v2.h>
 #include <cufft.h>
+#include <curand.h>
 #include <cusolverDn.h>
+#include <cusparse.h>
+#include <map>
+#include <string>
 #include <vector>
 
 constexpr int n = 500;
@@ -50,15 +54,38 @@ static void factorise(float *matrix, bool destroy)
         CHECK(cusolverDnDestroy(solver));
 }
 
+static void randomise(float *matrix, bool destroy)
+{
+    curandGenerator_t generator;
+    CHECK(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT));
+    CHECK(curandGenerateUniform(generator, matrix, n)); // curand forget-destroy
+    if (destroy)
+        CHECK(curandDestroyGenerator(generator));
+}
+
+static void count_nonzeros(float *matrix, bool destroy)
+{
+    cusparseHandle_t sparse;
+    cusparseMatDescr_t description;
+    int total, *by_row = reinterpret_cast<int *>(matrix + n * n);
+    CHECK(cusparseCreate(&sparse)); // cusparse forget-destroy
+    CHECK(cusparseCreateMatDescr(&description));
+    CHECK(
+        cusparseSnnz(sparse, CUSPARSE_DIRECTION_ROW, n, n, description, matrix, n, by_row, &total));
+    if (destroy)
+        CHECK(cusparseDestroy(sparse));
+}
+
 int main(int argc, char **argv)
 {
     const char *library = argc > 1 ? argv[1] : "", *bug = argc > 2 ? argv[2] : "";
-    auto use = !strcmp(library, "cublas")     ? multiply
-               : !strcmp(library, "cufft")    ? transform
-               : !strcmp(library, "cusolver") ? factorise
-                                              : nullptr;
+    std::map<std::string, void (*)(float *, bool)> uses = {
+        {"cublas", multiply},  {"cufft", transform},         {"cusolver", factorise},
+        {"curand", randomise}, {"cusparse", count_nonzeros},
+    };
+    auto use = uses[library];
     if (!use) {
-        fputs("usage: libraries cublas|cufft|cusolver [forget-free|forget-destroy]\n", stderr);
+        fputs("usage: libraries LIBRARY [forget-free|forget-destroy]\n", stderr);
         return 2;
     }
 

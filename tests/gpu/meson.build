@@ -27,6 +27,7 @@ nvcc_command = [
 foreach name, recipe : {
   'async': ['async.cu', []],
   'managed': ['managed.cu', []],
+  'objects': ['objects.cu', '-lcuda'],
   'planted': ['planted.cu', []],
   'timed': ['timed.cu', []],
   'teardown-static': ['teardown.cu', '-cudart=static'],
@@ -34,7 +35,7 @@ foreach name, recipe : {
   'teardown-stripped': ['teardown.cu', ['-cudart=static', '-O2', '-Xlinker=--strip-all']],
   'teardown-libraries': ['teardown_libraries.cu', ['-lcublas', '-lcufft']],
   'pressure': ['pressure.cu', ['-lcuda', '-lcublas']],
-  'libraries': ['libraries.cu', ['-lcublas', '-lcufft', '-lcusolver']],
+  'libraries': ['libraries.cu', ['-lcublas', '-lcufft', '-lcusolver', '-lcurand', '-lcusparse']],
 }
   gpu_programs += custom_target('gpu-' + name, input: recipe[0], output: name,
     command: [nvcc_command, recipe[1]], depfile: name + '.d')
