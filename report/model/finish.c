@@ -103,7 +103,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
 {
     /* A pool hides leaks even if it gives all its memory back in the end. A pinned pool holds
      * staging buffers, not arrays, and cannot be turned off. */
-    struct owner owner = builtin_rules_owner(&site->stack);
+    struct owner owner = builtin_rules_owner(&site->stack, site->kind);
     if (owner.is_pool && kind_is_block(site->kind) && !kind_is_host_memory(site->kind))
         add_pool(model, owner.name);
     if (!site->leaked.blocks) {

@@ -30,7 +30,7 @@ static bool is_scratch(const struct site *site)
                 return true;
         }
     }
-    return builtin_rules_owner(stack).name;
+    return builtin_rules_owner(stack, CAPTURE_DEVICE).name;
 }
 
 static uint64_t contents_of(const struct digest *digest)

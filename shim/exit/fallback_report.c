@@ -3,7 +3,9 @@
 
 #include "base/hints.h"
 #include "base/log.h"
+#include "base/settings.h"
 #include "record/capture_writer.h"
+#include "shared/kinds.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,12 +42,12 @@ static const char *module_path(uint32_t number)
 
 UNSANITIZED static uint64_t leaked_blocks(const struct capture_site *site)
 {
-    return site->live_blocks + site->reclaimed_blocks;
+    return site->live_blocks + (site_leaks_reclaimed(site) ? site->reclaimed_blocks : 0);
 }
 
 UNSANITIZED static uint64_t leaked_bytes(const struct capture_site *site)
 {
-    return site->live_bytes + site->reclaimed_bytes;
+    return site->live_bytes + (site_leaks_reclaimed(site) ? site->reclaimed_bytes : 0);
 }
 
 #define BYTES_IN_BLOCKS "%" PRIu64 " bytes in %" PRIu64 " block%s"
@@ -71,7 +73,10 @@ static void write_frame(int fd, uint64_t frame)
 /* The first frames, and the first named ones however deep they lie. */
 static void write_site(int fd, const struct capture_site *site)
 {
-    log_line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
+    if (kind_is_object(site->kind))
+        log_line(fd, "  %" PRIu64 " of kind %s", leaked_blocks(site), kinds[site->kind].name);
+    else
+        log_line(fd, "  " BYTES_IN_BLOCKS, AMOUNT(leaked_bytes(site), leaked_blocks(site)));
     const struct capture_stack *stack = record_at(site->stack);
     for (uint32_t i = 0, named = 0; site->stack && i < stack->depth && named < MAX_FRAMES; i++) {
         bool is_named = CAPTURE_FRAME_MODULE(stack->frames[i]) == CAPTURE_NAMED_MODULE;

@@ -28,6 +28,8 @@ class Case:
         return self.arguments.replace(" ", "-") + ("" if self.pools else "-no-pools")
 
 
+# Their handles hold something on the device. cuSPARSE's does not.
+HOLDERS = "cublas", "cufft", "cusolver", "curand", "cudnn", "nccl"
 CASES = [
     Case("torch", verdict="outside PyTorch's pool"),
     Case("torch", pools=False),
@@ -36,8 +38,8 @@ CASES = [
     Case("cupy", pools=False),
     Case("cupy leak", pools=False, leaks=True),
     Case("cublas forget-free", leaks=True),
-    *(Case(library) for library in ("cublas", "cufft", "cusolver")),
-    *(Case(f"{name} forget-destroy", leaks=True) for name in ("cublas", "cufft", "cusolver")),
+    *(Case(library) for library in (*HOLDERS, "cusparse")),
+    *(Case(f"{name} forget-destroy", leaks=True) for name in HOLDERS),
 ]
 
 
@@ -77,6 +79,8 @@ def judge(case, build, directory, timeout):
         check=False,
     )
     (directory / "check.txt").write_text(done.stderr)
+    if done.stderr.startswith("usage: libraries"):
+        raise Skip("it was built without that library")
     if done.returncode != (23 if case.leaks else 0):
         return "", f"it exited {done.returncode}{tail(done.stderr, 30)}"
     verdict = done.stderr.splitlines()[-1]

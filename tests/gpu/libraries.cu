@@ -11,6 +11,12 @@
 #include <map>
 #include <string>
 #include <vector>
+#ifdef HAS_CUDNN
+#include <cudnn.h>
+#endif
+#ifdef HAS_NCCL
+#include <nccl.h>
+#endif
 
 constexpr int n = 500;
 
@@ -68,13 +74,43 @@ static void count_nonzeros(float *matrix, bool destroy)
     cusparseHandle_t sparse;
     cusparseMatDescr_t description;
     int total, *by_row = reinterpret_cast<int *>(matrix + n * n);
-    CHECK(cusparseCreate(&sparse)); // cusparse forget-destroy
+    CHECK(cusparseCreate(&sparse));
     CHECK(cusparseCreateMatDescr(&description));
     CHECK(
         cusparseSnnz(sparse, CUSPARSE_DIRECTION_ROW, n, n, description, matrix, n, by_row, &total));
     if (destroy)
         CHECK(cusparseDestroy(sparse));
 }
+
+#ifdef HAS_CUDNN
+static void soften(float *matrix, bool destroy)
+{
+    const float one = 1, zero = 0;
+    cudnnHandle_t network;
+    cudnnTensorDescriptor_t shape;
+    CHECK(cudnnCreate(&network)); // cudnn forget-destroy
+    CHECK(cudnnCreateTensorDescriptor(&shape));
+    CHECK(cudnnSetTensor4dDescriptor(shape, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, n, n, 1, 1));
+    CHECK(cudnnSoftmaxForward(network, CUDNN_SOFTMAX_FAST, CUDNN_SOFTMAX_MODE_INSTANCE, &one, shape,
+                              matrix, &zero, shape, matrix + n * n));
+    if (destroy)
+        CHECK(cudnnDestroy(network));
+}
+#endif
+
+#ifdef HAS_NCCL
+static void reduce(float *matrix, bool destroy)
+{
+    ncclUniqueId id;
+    ncclComm_t group;
+    CHECK(ncclGetUniqueId(&id));
+    CHECK(ncclCommInitRank(&group, 1, id, 0)); // nccl forget-destroy
+    CHECK(ncclAllReduce(matrix, matrix + n, n, ncclFloat, ncclSum, group, nullptr));
+    CHECK(cudaDeviceSynchronize());
+    if (destroy)
+        CHECK(ncclCommDestroy(group));
+}
+#endif
 
 int main(int argc, char **argv)
 {
@@ -83,6 +119,12 @@ int main(int argc, char **argv)
         {"cublas", multiply},  {"cufft", transform},         {"cusolver", factorise},
         {"curand", randomise}, {"cusparse", count_nonzeros},
     };
+#ifdef HAS_CUDNN
+    uses["cudnn"] = soften;
+#endif
+#ifdef HAS_NCCL
+    uses["nccl"] = reduce;
+#endif
     auto use = uses[library];
     if (!use) {
         fputs("usage: libraries LIBRARY [forget-free|forget-destroy]\n", stderr);

@@ -4,6 +4,8 @@ test('programs', find_program('run.py'), args: ['--build', meson.project_build_r
   suite: 'gpu', is_parallel: false, timeout: 900)
 test('gate', find_program('gate.py'), args: ['--build', meson.project_build_root(), '--timeout=240'],
   suite: 'gpu', is_parallel: false, timeout: 300)
+test('objects', find_program('objects.py'), args: ['--build', meson.project_build_root()],
+  suite: 'gpu', is_parallel: false, timeout: 300)
 test('kernel-time', find_program('kernel_time.py'),
   args: ['--build', meson.project_build_root(), '--timeout=120'],
   suite: 'gpu', is_parallel: false, timeout: 300)
@@ -24,6 +26,16 @@ nvcc_command = [
   '-arch=' + get_option('gpu_arch'),
 ]
 
+nvcc_path = run_command('realpath', nvcc.full_path(), check: true).stdout().strip()
+toolkit = fs.parent(fs.parent(nvcc_path))
+
+libraries = ['-lcublas', '-lcufft', '-lcusolver', '-lcurand', '-lcusparse']
+foreach name : ['cudnn', 'nccl']
+  if fs.is_file(toolkit / 'include' / name + '.h')
+    libraries += ['-l' + name, '-DHAS_' + name.to_upper()]
+  endif
+endforeach
+
 foreach name, recipe : {
   'async': ['async.cu', []],
   'managed': ['managed.cu', []],
@@ -35,14 +47,12 @@ foreach name, recipe : {
   'teardown-stripped': ['teardown.cu', ['-cudart=static', '-O2', '-Xlinker=--strip-all']],
   'teardown-libraries': ['teardown_libraries.cu', ['-lcublas', '-lcufft']],
   'pressure': ['pressure.cu', ['-lcuda', '-lcublas']],
-  'libraries': ['libraries.cu', ['-lcublas', '-lcufft', '-lcusolver', '-lcurand', '-lcusparse']],
+  'libraries': ['libraries.cu', libraries],
 }
   gpu_programs += custom_target('gpu-' + name, input: recipe[0], output: name,
     command: [nvcc_command, recipe[1]], depfile: name + '.d')
 endforeach
 
-nvcc_path = run_command('realpath', nvcc.full_path(), check: true).stdout().strip()
-toolkit = fs.parent(fs.parent(nvcc_path))
 foreach prefix : [toolkit / 'extras/CUPTI', toolkit]
   if fs.is_file(prefix / 'include/cupti.h')
     gpu_programs += shared_module('counter', 'counter.c', build_by_default: false,

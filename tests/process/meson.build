@@ -60,6 +60,7 @@ process_parts += [
   executable('stacks', 'stacks.c', kwargs: process_settings, dependencies: with_driver,
     link_args: runpath),
   executable('own-stacks', 'own_stacks.c', kwargs: process_settings, dependencies: with_driver),
+  executable('objects', 'objects.c', kwargs: process_settings, dependencies: with_driver),
   executable('races', 'races.c', kwargs: process_settings, dependencies: with_driver),
   executable('scarcity', 'scarcity.c', kwargs: process_settings, dependencies: with_driver),
 ]
@@ -69,7 +70,8 @@ if cc.has_link_argument('-fsanitize=address')
     dependencies: with_driver, link_with: plugins['plugin1'], link_args: '-fsanitize=address')
 endif
 
-foreach name : ['lookup', 'neighbours', 'stacks', 'exit', 'crashes', 'sudden_exit', 'scarcity', 'ranks']
+foreach name : ['lookup', 'neighbours', 'stacks', 'exit', 'crashes', 'sudden_exit', 'scarcity',
+                'ranks', 'objects']
   test('process-' + name, find_program('python3'),
     args: ['-B', files('test_@0@.py'.format(name))],
     env: {'BUILD': meson.project_build_root()},

@@ -152,6 +152,7 @@ CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned l
 {
     ENTER(HEALTHY);
     REQUIRE(!flags);
+    TRY(memory_take_hidden_need(current()->device));
     *phGraphExec = (CUgraphExec)copy_of(hGraph);
     return CUDA_SUCCESS;
 }

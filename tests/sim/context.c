@@ -180,6 +180,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     ENTER(ANY_TIME);
     TRY(check_device(dev));
+    TRY(contexts[dev].id ? CUDA_SUCCESS : memory_take_hidden_need(dev));
     *pctx = &contexts[dev];
     contexts[dev].retains++;
     if (!contexts[dev].id)
@@ -233,6 +234,7 @@ CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsign
     ENTER(ANY_TIME);
     REQUIRE(!ctxCreateParams);
     TRY(create(pctx, dev));
+    TRY(memory_take_hidden_need(dev));
     (*pctx)->flags = flags;
     push(*pctx);
     return CUDA_SUCCESS;

@@ -131,33 +131,30 @@ static CUresult submit_clear(CUfunction kernel, CUstream stream, const struct cl
 static struct CUfunc_st kernels[] = {
     {"scale", bind_scale}, {"mix", bind_mix}, {"await", bind_await}, {"say", bind_say}};
 
-static CUresult take_hidden_need(void)
-{
-    TRY(memory_charge(current()->device, sim.hidden_need));
-    sim.hidden_need = 0;
-    return CUDA_SUCCESS;
-}
+/* Every module has the same kernels, and a handle of its own. */
+#define FIRST_MODULE (UINT64_C(1) << 50)
+static uintptr_t modules = FIRST_MODULE;
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER(HEALTHY);
     REQUIRE(image);
     work_finish(work_mark_context(current()));
-    *module = (CUmodule)kernels;
-    return take_hidden_need();
+    *module = (CUmodule)++modules;
+    return memory_take_hidden_need(current()->device);
 }
 
 CUresult cuModuleUnload(CUmodule hmod)
 {
     ENTER(HEALTHY);
-    REQUIRE(hmod == (CUmodule)kernels);
+    REQUIRE((uintptr_t)hmod - FIRST_MODULE - 1 < modules - FIRST_MODULE);
     return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     ENTER(HEALTHY);
-    REQUIRE(hmod == (CUmodule)kernels);
+    REQUIRE((uintptr_t)hmod - FIRST_MODULE - 1 < modules - FIRST_MODULE);
     if (!strcmp(name, CLEAR_KERNEL_NAME)) {
         *hfunc = load_clearer();
         return CUDA_SUCCESS;
@@ -182,7 +179,7 @@ static CUresult launch(const char *name, CUfunction kernel, bool has_threads, CU
 {
     last_call.name = twin_name ? twin_name : name;
     REQUIRE(kernel && has_threads);
-    TRY(take_hidden_need());
+    TRY(memory_take_hidden_need(current()->device));
     return stream_submit(stream, kernel->bind(arguments));
 }
 

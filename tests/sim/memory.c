@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     GRAIN = 512,
@@ -52,6 +53,15 @@ CUresult memory_charge(int device, size_t bytes)
     if (bytes > setup.memory - sim.used[device])
         return CUDA_ERROR_OUT_OF_MEMORY;
     sim.used[device] += bytes;
+    return CUDA_SUCCESS;
+}
+
+/* As on the real driver, a call that takes memory is slow. */
+CUresult memory_take_hidden_need(int device)
+{
+    TRY(memory_charge(device, sim.hidden_need));
+    if (atomic_exchange(&sim.hidden_need, 0))
+        usleep(50);
     return CUDA_SUCCESS;
 }
 

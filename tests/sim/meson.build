@@ -1,6 +1,6 @@
 sim_model = static_library('model',
-  'alloc.c', 'call.c', 'capture.c', 'context.c', 'copy.c', 'exports.c', 'kernel.c', 'lookup.c',
-  'memory.c', 'opaque.c', 'stream.c', 'work.c',
+  'alloc.c', 'call.c', 'capture.c', 'context.c', 'copy.c', 'exports.c', 'handles.c', 'kernel.c',
+  'lookup.c', 'memory.c', 'opaque.c', 'stream.c', 'work.c',
   include_directories: shim_include, dependencies: cuda_headers)
 
 # Like the real driver, it binds its own calls to itself, so no preload sees them.

@@ -66,6 +66,7 @@ struct CUctx_st {
     unsigned frees_waiting; /* they stall launches and allocations */
     uint64_t barrier;       /* the job that all later ones follow */
     uint64_t filler;        /* the latest kernel that leaves no room for a memset */
+    uint64_t textures, surfaces; /* a bit for each number in use */
     CUstream legacy;
     CUcontext peer;    /* whose memory its kernels may use */
     CUcontext primary; /* of a green context */
@@ -113,6 +114,7 @@ struct allocation {
 void alloc_release_freed(CUcontext context, CUstream stream);
 
 CUresult memory_charge(int device, size_t bytes);
+CUresult memory_take_hidden_need(int device);
 void memory_refund(int device, size_t bytes);
 CUresult memory_allocate(CUdeviceptr *address, size_t size, enum memory_kind kind);
 void memory_free(struct allocation *allocation);

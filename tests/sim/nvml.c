@@ -5,20 +5,37 @@
 
 enum {
     INSUFFICIENT_SIZE = 7,
+    DRIVER_NOT_LOADED = 9,
 };
 
 struct process {
     unsigned pid;
     unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
 };
 
 int nvmlInit_v2(void);
+int nvmlDeviceGetCount_v2(unsigned *count);
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, atomic_size_t **device);
 int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, atomic_size_t **device);
 int nvmlDeviceGetComputeRunningProcesses_v2(atomic_size_t *device, unsigned *count,
                                             struct process *processes);
 
 int nvmlInit_v2(void)
 {
+    const char *starts = getenv("SIM_NVML");
+    return starts && *starts == '0' ? DRIVER_NOT_LOADED : 0;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = 2;
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, atomic_size_t **device)
+{
+    *device = &sim.used[index];
     return 0;
 }
 
@@ -35,7 +52,11 @@ int nvmlDeviceGetComputeRunningProcesses_v2(atomic_size_t *device, unsigned *cou
     *count = 1 + (device == sim.used ? sim.neighbours : 0);
     if (*count > room)
         return INSUFFICIENT_SIZE;
-    /* A real context takes memory too, so this is never 0. */
-    *processes = (struct process){1, *device - (device == sim.used ? sim.neighbours_use : 0) + 1};
+    /* The numbers are the host's, as in a container. A real context takes memory, so none has 0. */
+    size_t others = device == sim.used ? sim.neighbours_use : 0;
+    for (unsigned i = 0; i < *count; i++) {
+        size_t bytes = i == *count - 1 ? *device - others : i ? 0 : others;
+        processes[i] = (struct process){.pid = (1 << 23) + i, .bytes = bytes + 1};
+    }
     return 0;
 }

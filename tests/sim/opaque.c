@@ -76,6 +76,13 @@ CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CU
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)
+{
+    ENTER(ANY_TIME);
+    REQUIRE(ptr && size);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
                   unsigned long long flags)
 {

@@ -5,6 +5,7 @@
  *   SIM_PAGEABLE    1 if kernels reach pageable memory (0)
  *   SIM_INTEGRATED  1 if the devices say that their memory is the host's (0)
  *   SIM_POOLS       0 if they lack the stream-ordered allocator (1)
+ *   SIM_NVML        0 if NVML does not start (1)
  *   SIM_INIT_CODE   what cuInit returns (0) */
 #pragma once
 
@@ -29,7 +30,7 @@ struct sim {
     atomic_int failure;
     const char *_Atomic failed_call;
 
-    /* Device memory that the next launch or module load takes, and keeps. */
+    /* Device memory that the next launch, module, context, stream, graph or limit takes for good. */
     atomic_size_t hidden_need;
 
     /* These run on the caller's thread, and can hold it back while others go on. */
