@@ -1,6 +1,8 @@
 #include "model/builtin_rules.h"
 
 #include "base/pattern.h"
+#include "shared/kinds.h"
+#include "symbols/module.h"
 
 enum test {
     ANY_FRAME,    /* a frame's short name matches */
@@ -49,6 +51,18 @@ static const struct rule rules[] = {
     {ENTRY_POINT, {NULL, NULL, false},
      {"Create", "Plan", "Alloc", "Malloc", "^ncclCommInit", "^ncclCommSplit", "^curandGenerate"}},
     {LIBRARY_CALL, {NULL, "process-wide state", false}, {NULL}},
+};
+
+/* Other libraries that keep objects for themselves. What the program forgets to destroy through
+ * them still shows by its memory. */
+static const struct {
+    const char *name, *paths[8];
+} keepers[] = {
+    {"TensorRT", {"/libnvinfer"}},
+    {"NVIDIA's libraries",
+     {"/libnv", "/libcufile", "/libcustatevec", "/libcutensornet"}},
+    {"MPI", {"/libmpi", "/libopen-pal", "/mca_", "/libuct", "/libucm", "/libucc", "/libfabric"}},
+    {"Triton", {"/triton/", "/cuda_utils."}},
 };
 /* clang-format on */
 
@@ -112,9 +126,8 @@ static bool fits(const struct rule *rule, const struct stack *stack,
     }
 }
 
-struct owner builtin_rules_owner(const struct stack *stack)
+static struct owner owner_by_rules(const struct stack *stack, struct library_call call)
 {
-    struct library_call call = find_library_call(stack);
     for (const struct rule *rule = rules; rule < rules + LENGTH(rules); rule++) {
         if (!fits(rule, stack, &call))
             continue;
@@ -124,6 +137,56 @@ struct owner builtin_rules_owner(const struct stack *stack)
         return owner;
     }
     return (struct owner){0};
+}
+
+/* CuPy's bindings of the C functions release nothing by themselves. */
+static bool is_bare_binding(const struct stack *stack, size_t maker)
+{
+    for (size_t i = maker; i < stack->frames.count; i++) {
+        const struct frame *frame = stack->frames.items[i];
+        if (!strstr(frame->module->path, "/cupy_backends/"))
+            return i > maker && stack_role(stack, i) == ROLE_PROGRAM;
+    }
+    return false;
+}
+
+/* A framework releases an object along with its wrapper. So one that is left is in a cache of its
+ * own, or had a wrapper that lived until exit, as is usual in Python. */
+static struct owner owner_of_object(const struct stack *stack, enum capture_kind kind,
+                                    struct library_call call)
+{
+    size_t i = 0;
+    for (; i < stack->frames.count; i++) {
+        enum role role = stack_role(stack, i);
+        if (role != ROLE_RUNTIME && role != ROLE_SUPPORT && role != ROLE_SYSTEM)
+            break;
+    }
+    if (i == stack->frames.count)
+        return (struct owner){0};
+    const struct frame *maker = stack->frames.items[i];
+    if (stack_role(stack, i) == ROLE_CUDA_LIBRARY) {
+        /* Code that is loaded for the first handle stays for the next. A plan has its own. */
+        bool stays = kind == CAPTURE_CODE &&
+                     !(call.entry && pattern_matches("Plan", call.entry->short_name));
+        const char *vendor = call.entry ? call.entry->vendor : maker->vendor;
+        return (struct owner){stays ? vendor : NULL, "process-wide state", false};
+    }
+    if (maker->vendor && kind != CAPTURE_REGISTERED && !is_bare_binding(stack, i))
+        return (struct owner){maker->vendor, "streams, events and code", false};
+    for (size_t j = 0; j < LENGTH(keepers); j++) {
+        for (const char *const *path = keepers[j].paths; *path; path++) {
+            if (strstr(maker->module->path, *path))
+                return (struct owner){keepers[j].name, "streams, events and code", false};
+        }
+    }
+    return (struct owner){0};
+}
+
+struct owner builtin_rules_owner(const struct stack *stack, enum capture_kind kind)
+{
+    struct library_call call = find_library_call(stack);
+    struct owner owner = owner_by_rules(stack, call);
+    return owner.name || !kind_is_object(kind) ? owner : owner_of_object(stack, kind, call);
 }
 
 const struct module *builtin_rules_missing_module(const struct stack *stack)

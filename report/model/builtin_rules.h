@@ -1,4 +1,5 @@
-/* Built-in rules for the memory and the objects that CUDA's libraries and the frameworks keep on purpose. */
+/* Built-in rules for the memory and the objects that CUDA's libraries and the frameworks keep on
+ * purpose. */
 #pragma once
 
 #include "shared/capture_format.h"

@@ -16,8 +16,8 @@ static const struct release {
     const char *pattern;
     kind_set kinds;
 } releases[] = {
-    {"^cudaFree$", KIND(DEVICE) | KIND(MANAGED) | KIND(ASYNC) | KIND(EXTERNAL)},
-    {"^cudaFreeAsync", KIND(DEVICE) | KIND(ASYNC)},
+    {"^cudaFree$", KIND(DEVICE) | KIND(MANAGED) | KIND(ASYNC) | KIND(EXTERNAL) | KIND(IPC)},
+    {"^cudaFreeAsync", KIND(DEVICE) | KIND(ASYNC) | KIND(IPC)},
     {"^cudaFreeHost$", KIND(PINNED)},
     {"^cudaFree*Array$", KIND(ARRAY) | KIND(EXTERNAL)},
     {"^cudaStreamDestroy$", KIND(STREAM)},

@@ -39,6 +39,7 @@ static const struct clue clues[] = {
     {ROLE_RUNTIME, API, NULL, {"cuda"}},
     {ROLE_RUNTIME, SOURCE_PATH, NULL,
      {"/cuda_runtime.h$", "/cuda_runtime_api.h$", "/include/crt/", "tmpxft_", ".cudafe1.stub.c$"}},
+    {ROLE_RUNTIME, FUNCTION, NULL, {"^__device_stub__", "^__wrapper__device_stub_"}},
 
     CUDA_LIBRARY("cuBLAS", "cublas"),
     CUDA_LIBRARY("cuDNN", "cudnn"),

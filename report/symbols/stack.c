@@ -2,11 +2,31 @@
 
 #include "symbols/roles.h"
 
+/* A launch calls a host function with the kernel's name, which calls nvcc's stub. The stub has the
+ * kernel's mangled name in its own. An optimiser may have left the host function out. */
+static bool is_kernels_host_function(const struct stack *stack, size_t index)
+{
+    const char *name = stack->frames.items[index]->short_name;
+    for (size_t i = index; name && i-- && stack->frames.items[i]->role == ROLE_RUNTIME;) {
+        const char *stub = stack->frames.items[i]->short_name, *colon = strrchr(name, ':');
+        if (!stub || !starts_with(stub, "__device_stub__Z"))
+            continue;
+        name = colon ? colon + 1 : name;
+        char *mangled = compose("%zu%s", strlen(name), name);
+        bool found = strstr(stub, mangled);
+        free(mangled);
+        return found;
+    }
+    return false;
+}
+
 enum role stack_role(const struct stack *stack, size_t index)
 {
     const struct frame *frame = stack->frames.items[index];
     if (frame->role != ROLE_PROGRAM)
         return frame->role;
+    if (is_kernels_host_function(stack, index))
+        return ROLE_RUNTIME;
     for (size_t i = index; i < stack->frames.count; i++) {
         const struct frame *caller = stack->frames.items[i];
         if (caller->role == ROLE_SYSTEM) /* pthread_once */

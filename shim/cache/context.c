@@ -121,6 +121,7 @@ struct context *context_add(uint64_t id, CUcontext handle, const struct device_f
             return NULL;
         }
         context->next = contexts.first;
+        context->number = context->next ? context->next->number + 1 : 1;
         contexts.first = context;
     }
     context->handle = handle;

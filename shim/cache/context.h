@@ -47,6 +47,7 @@ struct watch_list;
 struct context {
     _Atomic uint64_t id; /* 0 once it has ended */
     struct context *next;
+    unsigned number; /* of the record, from 1 */
     _Atomic(CUcontext) handle;
     struct device *_Atomic device;
     atomic_bool faulted; /* a kernel faulted, in this context or another: errors do not say which */

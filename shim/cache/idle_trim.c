@@ -46,11 +46,11 @@ static void look_at_device(struct device *device, bool slow_tick)
     if (!asks)
         return;
     struct nvml_list list;
-    bool sole = nvml_list(device->ordinal, &list) && list.count == 1;
-    size_t ours = sole && list.processes->bytes != NVML_UNKNOWN ? list.processes->bytes : 0;
+    bool sole = nvml_list(device->ordinal, &list) && list.count == 1 &&
+                list.processes->bytes != NVML_UNKNOWN;
     size_t after = evict_measure(device), used = before < after ? before : after;
     global_lock();
-    device->budget.alone = ours && used < ours + DRIVERS_OWN(device->budget.total);
+    device->budget.alone = sole && used < list.processes->bytes + DRIVERS_OWN(device->budget.total);
     global_unlock();
 }
 

@@ -111,8 +111,25 @@ static void rank(const struct capture_site *top[MAX_SITES], const struct capture
     }
 }
 
+struct tally {
+    uint64_t blocks, bytes, objects, uncounted;
+};
+
+UNSANITIZED static void add(struct tally *tally, const struct capture_site *site, uint64_t count,
+                            uint64_t bytes)
+{
+    if (settings.options.uncounted_kinds & KIND_BIT(site->kind)) {
+        tally->uncounted += count;
+    } else if (kind_is_block(site->kind)) {
+        tally->blocks += count;
+        tally->bytes += bytes;
+    } else {
+        tally->objects += count;
+    }
+}
+
 /* Only the tool can tell whether the late calls that held these blocks were frees. */
-UNSANITIZED static void count_undecided(uint64_t *blocks, uint64_t *bytes)
+UNSANITIZED static void count_undecided(struct tally *in_doubt, struct tally *left)
 {
     uint32_t counted = 0; /* a block's record comes just before the first call that holds it */
     FOR_EACH (call, capture_refused_call, CAPTURE_REFUSED_CALL) {
@@ -121,8 +138,9 @@ UNSANITIZED static void count_undecided(uint64_t *blocks, uint64_t *bytes)
             if (call->held[i].block <= counted || block->state != CAPTURE_BLOCK_LIVE)
                 continue;
             counted = call->held[i].block;
-            *blocks += 1;
-            *bytes += block->bytes;
+            in_doubt->blocks++;
+            in_doubt->bytes += block->bytes;
+            add(left, record_at(block->site), -1, -block->bytes);
         }
     }
 }
@@ -130,12 +148,12 @@ UNSANITIZED static void count_undecided(uint64_t *blocks, uint64_t *bytes)
 UNSANITIZED bool fallback_report(int fd, const char *reason)
 {
     const struct capture_site *top[MAX_SITES] = {0};
-    uint64_t allocations = 0, bytes = 0, blocks_left = 0, bytes_left = 0, launches = 0, sites = 0;
+    uint64_t allocations = 0, bytes = 0, launches = 0, sites = 0;
+    struct tally left = {0}, in_doubt = {0};
     FOR_EACH (site, capture_site, CAPTURE_SITE) {
-        allocations += site->allocations;
-        bytes += site->bytes;
-        blocks_left += leaked_blocks(site);
-        bytes_left += leaked_bytes(site);
+        allocations += kind_is_block(site->kind) ? site->allocations : 0;
+        bytes += kind_is_block(site->kind) ? site->bytes : 0;
+        add(&left, site, leaked_blocks(site), leaked_bytes(site));
         sites += leaked_blocks(site) != 0;
         rank(top, leaked_blocks(site) ? site : NULL);
     }
@@ -171,19 +189,22 @@ UNSANITIZED bool fallback_report(int fd, const char *reason)
         log_line(fd, "gpushim: the record is incomplete: %s", first_gap());
     FOR_EACH (unknown, capture_unknown_call, CAPTURE_UNKNOWN_CALL)
         log_line(fd, "gpushim: the program uses %s, which gpushim does not know", unknown->name);
-    uint64_t blocks_in_doubt = 0, bytes_in_doubt = 0;
-    count_undecided(&blocks_in_doubt, &bytes_in_doubt);
-    if (blocks_in_doubt)
+    count_undecided(&in_doubt, &left);
+    if (in_doubt.blocks)
         log_line(fd,
                  "gpushim: " BYTES_IN_BLOCKS " in doubt: a call after the driver's teardown may "
                  "have been a free, which only the command can tell",
-                 AMOUNT(bytes_in_doubt, blocks_in_doubt));
-    blocks_left -= blocks_in_doubt;
-    bytes_left -= bytes_in_doubt;
-    if (blocks_left)
+                 AMOUNT(in_doubt.bytes, in_doubt.blocks));
+    if (left.uncounted)
+        log_line(fd, "gpushim: %" PRIu64 " left of kinds that GPUSHIM_LEAK_KINDS does not count",
+                 left.uncounted);
+    if (left.objects)
+        log_line(fd, "gpushim: %" PRIu64 " object%s never released, before suppressions",
+                 left.objects, left.objects == 1 ? "" : "s");
+    if (left.blocks)
         log_line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
-                 AMOUNT(bytes_left, blocks_left));
-    else if (!capture->gaps && !blocks_in_doubt)
+                 AMOUNT(left.bytes, left.blocks));
+    else if (!capture->gaps && !in_doubt.blocks && !left.objects && !left.uncounted)
         log_line(fd, "gpushim: %s", allocations ? "no leaks" : "no allocation was seen");
-    return blocks_left != 0;
+    return left.blocks || left.objects;
 }

@@ -14,7 +14,6 @@
 #include "hooks/handlers.h"
 #include "hooks/unknown_api.h"
 #include "record/capture_writer.h"
-#include "record/ledger.h"
 #include "record/refusals.h"
 #include "record/stopwatch.h"
 #include "stack/sites.h"
@@ -39,7 +38,7 @@ void free_note_refused_block(const struct stack *stack, struct block *block, CUr
         refusals_add(stacks_reference(stack), result, &named, 1);
 }
 
-void free_note_refusal(const struct call *call, const struct capture_site *site, CUresult result)
+static void note_refusal(const struct call *call, const struct capture_site *site, CUresult result)
 {
     struct stack *stack = stacks_find_and_lock(call->frame);
     for (enum ledger_space space = 0; space < LEDGER_SPACES; space++) {
@@ -101,7 +100,7 @@ SLOW static CUresult give_to_driver(const struct call *call, enum capture_kind k
     global_unlock();
     if (call_did_free(result))
         return result;
-    free_note_refusal(call, site, result);
+    note_refusal(call, site, result);
     if (is_refusal(result))
         note_bad_free(call, CAPTURE_FREED_WRONGLY, site, result);
     return result;

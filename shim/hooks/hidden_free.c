@@ -5,32 +5,41 @@
  * While the runtime asks, it keeps its arguments in registers. But cudaMemcpy looks just the same
  * from here, so the library only records the call and the blocks that were held. The tool can name
  * the function, and decides: see report/model/refused_calls.c. */
-#include "hooks/free.h"
+#include "hooks/handlers.h"
 
 #include "base/lock.h"
 #include "base/state.h"
-#include "hooks/handlers.h"
+#include "hooks/free.h"
+#include "hooks/object.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 #include "record/refusals.h"
-#include "stack/stacks.h"
 #include "stack/unwind.h"
 
 enum {
     DEPTH = 32, /* enough to reach a library's destroy function and its caller */
 };
 
+static void add_held(struct capture_held held[CAPTURE_MAX_HELD], size_t *count, struct block *block,
+                     const struct kept_word *word)
+{
+    uint32_t reference = block && *count < CAPTURE_MAX_HELD ? ledger_watch(block) : 0;
+    if (reference)
+        held[(*count)++] = (struct capture_held){reference, word->changed, word->saved};
+}
+
 static size_t find_held(const struct kept_word *words, size_t count,
                         struct capture_held held[CAPTURE_MAX_HELD])
 {
     size_t found = 0;
     for (const struct kept_word *word = words; word < words + count; word++) {
-        for (enum ledger_space space = 0; space < LEDGER_SPACES; space++) {
-            struct block *block = ledger_find(space, word->value);
-            uint32_t reference = block && found < CAPTURE_MAX_HELD ? ledger_watch(block) : 0;
-            if (reference)
-                held[found++] = (struct capture_held){reference, word->changed, word->saved};
-        }
+        for (enum ledger_space space = 0; space < LEDGER_SPACES; space++)
+            add_held(held, &found, ledger_find(space, word->value), word);
+    }
+    /* These come last, since any small number may match. */
+    for (const struct kept_word *word = words; word < words + count; word++) {
+        for (enum series series = SERIES_TEXTURES; series <= SERIES_SURFACES; series++)
+            add_held(held, &found, object_find_numbered(series, word->value), word);
     }
     return found;
 }

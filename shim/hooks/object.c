@@ -2,6 +2,7 @@
 #include "hooks/object.h"
 
 #include "base/lock.h"
+#include "base/state.h"
 #include "cache/current.h"
 #include "cache/footprint.h"
 #include "exit/teardown.h"
@@ -24,13 +25,18 @@ static uint64_t handle_of(const struct call *call)
 }
 
 /* A handle that is a small number means something only within its series and its context. */
+static uint64_t numbered_key(enum series series, const struct context *context, uint32_t number)
+{
+    return (uint64_t)series << 56 | (uint64_t)(context ? context->number : 0) << 32 | number;
+}
+
 static uint64_t key_of(const struct call *call, uint64_t handle)
 {
     if (!call->hook->series)
         return handle;
-    const struct context *context = call->hook->flags & NO_CONTEXT ? NULL : current_context();
-    uint64_t id = context ? context->id & 0xffffff : 0;
-    return (uint64_t)call->hook->series << 56 | id << 32 | (uint32_t)handle;
+    return numbered_key(call->hook->series,
+                        call->hook->flags & NO_CONTEXT ? NULL : current_context(),
+                        (uint32_t)handle);
 }
 
 static void release(struct block *object)
@@ -43,6 +49,16 @@ static struct block *find_live(enum ledger_space space, uint64_t key)
 {
     struct block *block = ledger_find(space, key);
     return block && block->is_object && block->memory.state == POOL_LIVE ? block : NULL;
+}
+
+struct block *object_find_numbered(enum series series, uint64_t number)
+{
+    struct block *object = NULL;
+    FOR_EACH_CONTEXT (context) {
+        if (!object && number <= UINT32_MAX)
+            object = find_live(LEDGER_OBJECTS, numbered_key(series, context, (uint32_t)number));
+    }
+    return object;
 }
 
 void object_record(const struct call *call, uint64_t handle, size_t bytes)
@@ -73,6 +89,8 @@ struct block *object_claim(const struct call *call, uint64_t handle)
     uint64_t key = key_of(call, handle);
     global_lock();
     struct block *object = find_live(space_of(call), key);
+    if (!object && call->hook->series && state_exiting()) /* the current context is not known */
+        object = object_find_numbered(call->hook->series, handle);
     if (object && object->serial) {
         object->serial--;
         object = NULL;
@@ -101,9 +119,11 @@ void object_settle(const struct call *call, struct block *claim, CUresult result
         global_unlock();
         return;
     }
-    const struct capture_site *site = claim->site;
-    object_unclaim(claim);
-    free_note_refusal(call, site, result);
+    const struct stack *stack = stacks_find_and_lock(call->frame);
+    bool survives = claim->listed;
+    ledger_revive(claim);
+    free_note_refused_block(stack, survives ? claim : NULL, result);
+    global_unlock();
 }
 
 static void drop_references(uint64_t handle, uint64_t count)

@@ -15,3 +15,6 @@ void object_unclaim(struct block *claim); /* in place of that, if it lives on */
 
 /* Another object owns it from now on. */
 void object_give_away(uint64_t handle);
+
+/* The live object of that series and number, in any context, or NULL. Needs the global lock. */
+struct block *object_find_numbered(enum series series, uint64_t number);

@@ -4,7 +4,6 @@
 #include "hooks/handlers.h"
 
 #include "base/lock.h"
-#include "base/state.h"
 #include "exit/teardown.h"
 #include "hooks/free.h"
 #include "record/capture_writer.h"

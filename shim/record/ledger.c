@@ -190,14 +190,6 @@ struct block *ledger_find(enum ledger_space space, uint64_t address)
     return hashmap_find(&ledger.blocks[space], address);
 }
 
-struct block *ledger_find_any(uint64_t value)
-{
-    struct block *block = NULL;
-    for (enum ledger_space space = 0; !block && space < LEDGER_SPACES; space++)
-        block = space == LEDGER_PHYSICAL ? NULL : ledger_find(space, value);
-    return block;
-}
-
 /* Takes it out of the table and its pool, and leaves the struct to whoever holds it. */
 static void unlist(struct block *block)
 {

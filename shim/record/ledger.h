@@ -49,9 +49,6 @@ static inline size_t block_extent(const struct block *block)
 
 struct block *ledger_find(enum ledger_space space, uint64_t address);
 
-/* The block, array or object with that address or handle. */
-struct block *ledger_find_any(uint64_t value);
-
 /* What the driver has just given. `capacity` is 0 if it was asked for exactly `size`. */
 struct ledger_entry {
     enum ledger_space space;

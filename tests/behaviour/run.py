@@ -15,6 +15,9 @@ import ways
 
 PROGRAM = "tests/behaviour/behaviour"
 
+# The cases leave their streams and modules to the process's end.
+MEMORY = "device", "pinned", "managed", "async", "vmm", "array"
+
 
 def line_of(frames):
     return next(f["line"] for f in frames if "behaviour/" in (f["file"] or ""))
@@ -25,7 +28,7 @@ def facts(report, text, output, old):
     (process,) = report["processes"]
     leaks = Counter()
     for site in report["sites"]:
-        if site["leaked_blocks"]:
+        if site["leaked_blocks"] and site["kind"] in MEMORY:
             leaks[line_of(site["frames"])] += site["leaked_bytes"]
     sites = {site["id"]: site for site in report["sites"]}
     return {

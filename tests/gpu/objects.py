@@ -19,9 +19,20 @@ EXACT = {"registered": 7 * MIB, "ipc": 512 * MIB}
 # These run alone first, so that the device's free memory tells what they took.
 MEASURED = ["stream", "instance", "context", "stack", "limit"]
 NO_LEAKS = ["stack", "limit"]
-LEAKS = "event graph nested module library texture mempool registered reservation ipc".split()
+LEAKS = [
+    "event",
+    "graph",
+    "nested",
+    "module",
+    "library",
+    "texture",
+    "mempool",
+    "registered",
+    "reservation",
+    "ipc",
+]
 LEAKS += [case for case in MEASURED if case not in NO_LEAKS]
-KEEPERS = "torch_eager torch_expandable torch_compile torch_nccl cupy jax".split()
+KEEPERS = ["torch_eager", "torch_expandable", "torch_compile", "torch_nccl", "cupy", "jax"]
 
 
 class Checker:

@@ -172,8 +172,8 @@ static FRAME void deep_launch(CUfunction kernel, CUdeviceptr block)
                          (void *[]){&block, &block, &(unsigned){1}, &(unsigned){1}}, NULL));
 }
 
-/* [NEIGHBOURS]: 50 MiB for the context, 300 for a launch and 20 for a limit. Between them the program
- * holds 64 and 128 MiB, and neighbours take 10 MiB at a time. */
+/* [NEIGHBOURS]: 50 MiB for the context, 300 for a launch and 20 for a limit. Between them the
+ * program holds 64 and 128 MiB, and neighbours take 10 MiB at a time. */
 SCENARIO(footprint)
 {
     size_t step = arguments[0] ? SIZE(10) : 0;

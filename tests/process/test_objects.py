@@ -20,6 +20,7 @@ MAKERS = {
     "ipc": ("ipc", MIB),
     "reservation": ("reservation", 0),
 }
+CALLS = {"launch": ("deep_launch", 300), "limit": ("footprint", 20)}
 
 
 def function(site):
@@ -91,18 +92,16 @@ class Objects(ProcessTest):
 
 
 class Footprint(ProcessTest):
-    CALLS = {"launch": ("deep_launch", 300), "limit": ("footprint", 20)}
-
     def test_nvml_gives_the_process_alone(self):
         for neighbours in [], [1], [3]:
             report = self.record(OBJECTS, "footprint", *neighbours)
-            self.assertEqual(taken(report), self.CALLS | {"context": ("start", 50)})
+            self.assertEqual(taken(report), CALLS | {"context": ("start", 50)})
             self.assertEqual(reading(report), ("nvml", 50 + 300 + 64 + 128, 64 + 128))
             self.assert_totals(report, allocations=2, peak_live_bytes=192 * MIB, leaked_objects=0)
 
     def test_without_nvml_it_is_an_estimate(self):
         report = self.record(OBJECTS, "footprint", env={"SIM_NVML": 0})
-        self.assertEqual(taken(report), self.CALLS)
+        self.assertEqual(taken(report), CALLS)
         self.assertEqual(reading(report), ("estimate", 300 + 64 + 128, 64 + 128))
 
     def test_no_estimate_beside_a_process_that_allocates(self):

@@ -108,6 +108,39 @@ class BuiltinRulesTest(ProgramTest):
         self.assertRegex(self.text(capture, "--all"), "200 modules +kept by cuBLAS")
         self.assertIn("Growth", self.text(capture, "--no-builtin-rules"))
 
+    def object_owners(self, capture, kind, program="./app"):
+        for size, stack in self.stacks(program):
+            capture.site(stack, size=size, live=1, kind=kind)
+        return {size: site["owner"] for size, site in self.sites(capture).items()}
+
+    def test_code_that_the_first_handle_loads_is_the_librarys(self):
+        self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
+        self.build("app.c", CUBLAS_USER, link="-lcublas")
+        self.assertEqual(
+            self.object_owners(Capture(), "module"), {1: "cuBLAS", 2: "cuBLAS", 4: None}
+        )
+        self.assertEqual(self.object_owners(Capture(), "stream"), {1: None, 2: "cuBLAS", 4: None})
+
+    def test_objects_belong_to_whoever_called_cuda(self):
+        (self.directory / "cupy_backends").mkdir()
+        (self.directory / "cupy").mkdir()
+        libraries = {
+            "cupy_backends/runtime.cpython-312.so": "void binding(int n) { probe(n); }",
+            "cupy/stream.cpython-312.so": "void binding(int); void wrapper(int n) { binding(n); }",
+            "libtorch.so": "void pool(int n) { probe(n); } void op(void (*f)(int)) { f(8); }",
+            "libuct_cuda.so": "void transport(int n) { probe(n); }",
+        }
+        for name, source in libraries.items():
+            self.build("lib.c", source, "gcc -shared -fPIC", output=name)
+        user = """void binding(int), wrapper(int), pool(int), op(void (*)(int)), transport(int);
+            void extension(int n) { probe(n); }
+            int main() { binding(1); wrapper(2); pool(4); op(extension); transport(16); }"""
+        self.build("app.c", user, link=" ".join(str(self.directory / name) for name in libraries))
+        self.assertEqual(
+            self.object_owners(Capture(), "stream"),
+            {1: None, 2: "CuPy", 4: "PyTorch", 8: None, 16: "MPI"},
+        )
+
     def test_without_the_library_nothing_counts_as_its_own(self):
         self.build("lib.c", CUBLAS, "gcc -shared -fPIC -s", output="libcublas.so")
         self.build("app.c", CUBLAS_USER, link="-lcublas")

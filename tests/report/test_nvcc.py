@@ -51,6 +51,32 @@ int main(int argc, char **argv) {
 }
 """
 
+LAUNCHES = """
+__global__ void add(int *) {}
+namespace maths { template <int N> __global__ void step(int *) {} }
+__attribute__((noinline)) int add_all() {
+    add<<<1, 1>>>(nullptr); // plain
+    return 0;
+}
+int main() {
+    add_all();
+    maths::step<3><<<1, 1>>>(nullptr); // template
+}
+"""
+
+# As much of a runtime as nvcc's code for a launch calls.
+LAUNCHER = """
+static int launches;
+extern "C" {
+int __cudaLaunchKernel() { probe(++launches); return 0; }
+int cudaLaunchKernel() { probe(++launches); return 0; }
+#define NOTHING(name) long name() { return 0; }
+NOTHING(__cudaPushCallConfiguration) NOTHING(__cudaPopCallConfiguration) NOTHING(__cudaGetKernel)
+NOTHING(__cudaRegisterFatBinary) NOTHING(__cudaRegisterFatBinaryEnd) NOTHING(__cudaInitModule)
+NOTHING(__cudaUnregisterFatBinary) NOTHING(__cudaRegisterFunction)
+}
+"""
+
 MARKS = "plain", "template", "lambda", "thrust"
 
 
@@ -82,6 +108,16 @@ class NvccTest(ProgramTest):
                     self.assertIn("  Buffer::Buffer at app.cu:5\n      cudaMalloc  ", text)
                     self.assertIn("      thrust::device_malloc_allocator::allocate  ", text)
                     self.assertNotIn("libcudart_static", text)
+
+    def test_a_launch_is_named_by_its_line_and_not_by_its_kernel(self):
+        self.write("app.cu", LAUNCHES)
+        self.build("stub.cpp", LAUNCHER, "g++ -c", output="stub.o")
+        for level in "-O0", "-O2":
+            self.shell(f"nvcc -g {level} -cudart none app.cu stub.o -o app -L. -lprobe")
+            lines = [
+                headline(site)["line"] for _, site in sorted(self.sites(self.record()).items())
+            ]
+            self.assertEqual(lines, [marked_line(LAUNCHES, mark) for mark in ("plain", "template")])
 
     def test_a_stripped_runtime_has_names_and_the_program_gets_none_of_them(self):
         self.build("driver.c", DRIVER, "gcc -shared -fPIC", output="libcuda.so.1")

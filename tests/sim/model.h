@@ -63,9 +63,9 @@ struct CUctx_st {
     int device;
     unsigned flags, retains;
     _Atomic CUresult fault;
-    unsigned frees_waiting; /* they stall launches and allocations */
-    uint64_t barrier;       /* the job that all later ones follow */
-    uint64_t filler;        /* the latest kernel that leaves no room for a memset */
+    unsigned frees_waiting;      /* they stall launches and allocations */
+    uint64_t barrier;            /* the job that all later ones follow */
+    uint64_t filler;             /* the latest kernel that leaves no room for a memset */
     uint64_t textures, surfaces; /* a bit for each number in use */
     CUstream legacy;
     CUcontext peer;    /* whose memory its kernels may use */

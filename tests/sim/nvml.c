@@ -52,11 +52,11 @@ int nvmlDeviceGetComputeRunningProcesses_v2(atomic_size_t *device, unsigned *cou
     *count = 1 + (device == sim.used ? sim.neighbours : 0);
     if (*count > room)
         return INSUFFICIENT_SIZE;
-    /* The numbers are the host's, as in a container. A real context takes memory, so none has 0. */
+    /* The numbers are the host's, as in a container. */
     size_t others = device == sim.used ? sim.neighbours_use : 0;
     for (unsigned i = 0; i < *count; i++) {
         size_t bytes = i == *count - 1 ? *device - others : i ? 0 : others;
-        processes[i] = (struct process){.pid = (1 << 23) + i, .bytes = bytes + 1};
+        processes[i] = (struct process){.pid = (1 << 23) + i, .bytes = bytes};
     }
     return 0;
 }

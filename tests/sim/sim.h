@@ -30,7 +30,8 @@ struct sim {
     atomic_int failure;
     const char *_Atomic failed_call;
 
-    /* Device memory that the next launch, module, context, stream, graph or limit takes for good. */
+    /* Device memory that the next launch, module, context, stream, graph or limit takes for good.
+     */
     atomic_size_t hidden_need;
 
     /* These run on the caller's thread, and can hold it back while others go on. */

@@ -59,7 +59,7 @@ static CUresult synchronize(struct owner owner, uint64_t job)
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
 {
     ENTER(HEALTHY);
-    TRY(memory_take_hidden_need(current()->device));
+    memory_take_hidden_need(current()->device); /* a need too large is left for a launch */
     *phStream = stream_new(!(Flags & CU_STREAM_NON_BLOCKING));
     (*phStream)->green = current_green();
     return CUDA_SUCCESS;

@@ -4,7 +4,6 @@
 #include "stack/lang/python_code.h"
 
 #include "base/hashmap.h"
-#include "base/hints.h"
 #include "base/utf8.h"
 #include "stack/lang/named.h"
 

@@ -19,7 +19,7 @@ def output(*command):
 
 
 def rows():
-    """{name: (handler, columns)}. The handler is "forward" if it has none, or None if not hooked."""
+    """{name: (handler, columns)}. The handler is "forward" without one, or None if unhooked."""
     table = {}
     hooks, *others = (
         (ROOT / path).read_text()
