@@ -40,7 +40,7 @@ def facts(report, text, output, old):
         "text": text,
         "output": output,
         "leaks": dict(leaks),
-        "reclaimed": sum(site["reclaimed_blocks"] for site in report["sites"]),
+        "reclaimed": sum(s["reclaimed_blocks"] for s in report["sites"] if s["kind"] in MEMORY),
         "kinds": {(k["kind"], k["device"]): k["allocations"] for k in report["kinds"]},
         "kernels": {kernel["name"]: kernel["launches"] for kernel in report["kernels"]},
         "bad_frees": [

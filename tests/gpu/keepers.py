@@ -1,4 +1,4 @@
-"""Correct programs that make a framework keep streams, events, graphs and modules: keepers.py NAME."""
+"""Correct programs in which a framework keeps driver objects: keepers.py NAME."""
 
 import os
 import sys

@@ -266,5 +266,6 @@ int main(int argc, char **argv)
     EXPECT(chosen < LENGTH(scenarios));
     kit_start();
     scenarios[chosen].play();
+    kit_finish();
     return 0;
 }

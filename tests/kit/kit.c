@@ -22,6 +22,19 @@ void kit_start(void)
     stream_b = new_stream();
 }
 
+void kit_finish(void)
+{
+    unsigned flags;
+    int active;
+    OK(cuDevicePrimaryCtxGetState(0, &flags, &active));
+    if (!active)
+        return;
+    /* After a fault these fail, and still count. */
+    cuStreamDestroy(stream_a);
+    cuStreamDestroy(stream_b);
+    cuModuleUnload(kernels.module);
+}
+
 bool is_simulated(void)
 {
     return &sim != NULL;

@@ -24,6 +24,7 @@ extern CUstream stream_a, stream_b;
 
 /* Makes those, also anew after a reset. Exits with SKIPPED where there is no GPU. */
 void kit_start(void);
+void kit_finish(void); /* releases what kit_start made, unless the context has ended */
 
 bool is_simulated(void);
 bool is_shimmed(void);

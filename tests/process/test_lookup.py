@@ -23,7 +23,8 @@ def exports(path, kinds="TW"):
 
 
 def hooked():
-    return sorted(exports(SHIM) - {"dlsym", "dlopen", "dlclose", "getenv", "__gmon_start__"})
+    loader = {"dlsym", "dlopen", "dlclose", "__gmon_start__"}
+    return sorted(exports(SHIM) - loader - {"getenv", "_exit", "_Exit", "quick_exit"})
 
 
 def words_of(name):

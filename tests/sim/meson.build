@@ -8,8 +8,8 @@ sim_link_args = [
   '-Wl,-Bsymbolic-functions,--version-script=' + meson.current_source_dir() / 'exports.map']
 sim_settings = {'link_whole': sim_model, 'dependencies': [cuda_headers, threads], 'soversion': '1'}
 sim_library = shared_library('cuda', kwargs: sim_settings, link_args: sim_link_args)
-sim_nvml = shared_library('nvidia-ml', 'nvml.c', link_with: sim_library, soversion: '1',
-  override_options: ['b_asneeded=false'])
+sim_nvml = shared_library('nvidia-ml', 'nvml.c', soversion: '1',
+  link_args: ['-Wl,--no-as-needed', sim_library.full_path()], link_depends: sim_library)
 subdir('old')
 subdir('future')
 

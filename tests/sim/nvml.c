@@ -24,7 +24,7 @@ int nvmlDeviceGetComputeRunningProcesses_v2(atomic_size_t *device, unsigned *cou
 int nvmlInit_v2(void)
 {
     const char *starts = getenv("SIM_NVML");
-    return starts && *starts == '0' ? DRIVER_NOT_LOADED : 0;
+    return !&sim || (starts && *starts == '0') ? DRIVER_NOT_LOADED : 0;
 }
 
 int nvmlDeviceGetCount_v2(unsigned *count)
