@@ -56,13 +56,16 @@ static const struct rule rules[] = {
 /* Other libraries that keep objects for themselves. What the program forgets to destroy through
  * them still shows by its memory. */
 static const struct {
-    const char *name, *paths[8];
+    const char *name, *modules[12];
 } keepers[] = {
-    {"TensorRT", {"/libnvinfer"}},
+    {"TensorRT", {"^libnvinfer*.so"}},
     {"NVIDIA's libraries",
-     {"/libnv", "/libcufile", "/libcustatevec", "/libcutensornet"}},
-    {"MPI", {"/libmpi", "/libopen-pal", "/mca_", "/libuct", "/libucm", "/libucc", "/libfabric"}},
-    {"Triton", {"/triton/", "/cuda_utils."}},
+     {"^libnvshmem*.so", "^libnvcomp*.so", "^libnvcuvid.so", "^libnvidia-*.so", "^libnvoptix.so",
+      "^libnvimgcodec.so", "^libnvtiff.so", "^libcufile.so", "^libcustatevec.so",
+      "^libcutensornet.so"}},
+    {"MPI",
+     {"^libmpi.so", "^libmpich*.so", "^libmpi_gtl*.so", "^libopen-pal.so", "^mca_*cuda*.so",
+      "^libmca_common_cuda.so", "^libuct*.so", "^libucm*.so", "^libucc*.so", "^libfabric.so"}},
 };
 /* clang-format on */
 
@@ -174,11 +177,16 @@ static struct owner owner_of_object(const struct stack *stack, enum capture_kind
     if (maker->vendor && kind != CAPTURE_REGISTERED && !is_bare_binding(stack, i))
         return (struct owner){maker->vendor, "streams, events and code", false};
     for (size_t j = 0; j < LENGTH(keepers); j++) {
-        for (const char *const *path = keepers[j].paths; *path; path++) {
-            if (strstr(maker->module->path, *path))
+        for (const char *const *module = keepers[j].modules; *module; module++) {
+            if (pattern_matches(*module, maker->module->name))
                 return (struct owner){keepers[j].name, "streams, events and code", false};
         }
     }
+    /* Triton loads its kernels through a helper that it compiles on the spot. */
+    while (i + 1 < stack->frames.count && !stack->frames.items[i]->is_named)
+        i++;
+    if (kind == CAPTURE_CODE && pattern_matches("-packages/triton/", stack->frames.items[i]->file))
+        return (struct owner){"Triton", "compiled kernels", false};
     return (struct owner){0};
 }
 

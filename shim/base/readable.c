@@ -34,6 +34,12 @@ size_t readable_in_stack(const void *address)
     return offset < stack.size ? stack.size - offset : 0;
 }
 
+size_t readable_stack_left(void)
+{
+    size_t used = readable_in_stack(__builtin_frame_address(0));
+    return used ? stack.size - used : 0;
+}
+
 bool readable_word(uintptr_t address)
 {
     int error = errno;

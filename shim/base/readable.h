@@ -12,5 +12,8 @@ void readable_find_stack(void);
 /* How many bytes from `address` on are in that stack. */
 size_t readable_in_stack(const void *address);
 
+/* How much of that stack is unused. 0 while the thread runs on another. */
+size_t readable_stack_left(void);
+
 /* Asks the kernel about the aligned word at `address`. */
 bool readable_word(uintptr_t address);

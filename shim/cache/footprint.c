@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/readable.h"
 #include "base/settings.h"
 #include "base/state.h"
 #include "cache/current.h"
@@ -26,11 +27,12 @@
 #define MOST_CREDIT (20 * MILLISECOND)
 #define SHELF_LIFE (10 * MILLISECOND) /* of a reading: calls that are not measured add up too */
 #define TIME_SHARE 100
+#define STACK_FOR_NVML (128 << 10)
 
 struct gauge {
     struct capture_footprint *record;
     unsigned pid;       /* for NVML */
-    uint64_t level;     /* the latest reading that no change overlapped */
+    uint64_t level;     /* the latest reading that no change overlapped, or NVML_UNKNOWN */
     uint64_t measured;  /* the sum of the rises across our calls, less the falls */
     uint64_t most_held; /* by the ledger, at any reading */
 };
@@ -62,9 +64,8 @@ static bool has_credit(uint64_t now)
 /* NVML_UNKNOWN if it cannot be had. */
 static uint64_t ask(int ordinal, unsigned pid)
 {
-    struct nvml_list list;
     if (pid)
-        return nvml_list(ordinal, &list) ? nvml_bytes_of(&list, pid) : NVML_UNKNOWN;
+        return readable_stack_left() < STACK_FOR_NVML ? NVML_UNKNOWN : nvml_bytes_of(ordinal, pid);
     size_t free, total;
     const struct context *context = current_context();
     return context && context->device->ordinal == ordinal && !DRIVER(cuMemGetInfo_v2)(&free, &total)
@@ -102,20 +103,21 @@ static size_t take_readings(enum occasion occasion, unsigned changes)
         uint64_t level = ask(ordinal, gauge->pid);
         global_lock();
         quiet &= footprint.changes == changes;
+        bool comparable = quiet && level != NVML_UNKNOWN && gauge->level != NVML_UNKNOWN;
         /* Without NVML, a change for which none of our calls accounts may be another process's. */
-        if (level != NVML_UNKNOWN && !gauge->pid && quiet && occasion == BEFORE_CALL &&
-            footprint.good_for == changes && level != gauge->level)
+        if (comparable && !gauge->pid && occasion == BEFORE_CALL && footprint.good_for == changes &&
+            level != gauge->level)
             gauge->record->source = CAPTURE_FROM_NOWHERE;
         if (level != NVML_UNKNOWN && gauge->record->source != CAPTURE_FROM_NOWHERE) {
-            if (quiet && occasion == AFTER_CALL) {
+            if (comparable && occasion == AFTER_CALL) {
                 int64_t rise = (int64_t)(level - gauge->level);
                 risen += rise > 0 ? (size_t)rise : 0;
                 int64_t sum = (int64_t)gauge->measured + rise;
                 gauge->measured = sum > 0 ? (uint64_t)sum : 0;
             }
-            gauge->level = quiet ? level : gauge->level;
             peaked |= publish(gauge, level, ledger_held_on(ordinal));
         }
+        gauge->level = quiet ? level : NVML_UNKNOWN;
         global_unlock();
     }
     uint64_t now = clock_now();
@@ -165,24 +167,33 @@ void footprint_change_end(void)
     footprint.under_way--;
 }
 
-static void open_gauge(int ordinal)
+void footprint_note_unmeasured(void)
 {
+    footprint.changes++;
+}
+
+/* False if it has to be left for a later call. */
+static bool open_gauge(int ordinal)
+{
+    if (readable_stack_left() < STACK_FOR_NVML)
+        return false;
     if (footprint.open >> ordinal & 1)
-        return;
-    nvml_open_device(ordinal);
-    struct nvml_list list;
+        return true;
+    if (!nvml_open_device(ordinal))
+        return false;
     footprint_change_begin(false);
     CUstreamCaptureMode mode = stream_capture_relax();
     unsigned pid = nvml_own_pid(ordinal);
     stream_capture_restore(mode);
     footprint_change_end();
-    bool shared = !pid && nvml_list(ordinal, &list) && list.count > 1;
+    bool shared = !pid && nvml_processes(ordinal, &(uint64_t){0}) > 1;
 
     global_lock();
     struct gauge *gauge = &footprint.gauges[ordinal];
     if (!gauge->record &&
         (gauge->record = capture_reserve(CAPTURE_FOOTPRINT, sizeof *gauge->record, false))) {
         gauge->pid = pid;
+        gauge->level = NVML_UNKNOWN;
         gauge->record->device = ordinal;
         gauge->record->source = pid      ? CAPTURE_FROM_NVML
                                 : shared ? CAPTURE_FROM_NOWHERE
@@ -191,6 +202,7 @@ static void open_gauge(int ordinal)
         footprint.open |= UINT64_C(1) << ordinal;
     }
     global_unlock();
+    return true;
 }
 
 /* What the latest reading leaves beside the ledger's blocks. */
@@ -208,9 +220,8 @@ SLOW static size_t measure_context(struct context *context)
 {
     int ordinal = context->device->ordinal;
     uint64_t id = context->id;
-    if (atomic_exchange(&context->measured_id, id) == id)
+    if (!open_gauge(ordinal) || atomic_exchange(&context->measured_id, id) == id)
         return 0;
-    open_gauge(ordinal);
     uint64_t before = untracked_on(ordinal);
     unsigned changes = footprint.changes;
     bool quiet = !footprint.under_way;

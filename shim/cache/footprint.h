@@ -16,6 +16,9 @@ bool footprint_is_wanted(void);
 void footprint_change_begin(bool frees);
 void footprint_change_end(void);
 
+/* The driver may take memory during this call, which is not measured. */
+void footprint_note_unmeasured(void);
+
 /* Charges a context to this call's stack, if it has not been measured yet. It may be NULL. */
 void footprint_meet(const struct frame *frame, struct context *context);
 

@@ -45,12 +45,11 @@ static void look_at_device(struct device *device, bool slow_tick)
     size_t before = asks || slow_tick ? evict_measure(device) : SIZE_MAX;
     if (!asks)
         return;
-    struct nvml_list list;
-    bool sole = nvml_list(device->ordinal, &list) && list.count == 1 &&
-                list.processes->bytes != NVML_UNKNOWN;
+    uint64_t ours;
+    bool sole = nvml_processes(device->ordinal, &ours) == 1 && ours != NVML_UNKNOWN;
     size_t after = evict_measure(device), used = before < after ? before : after;
     global_lock();
-    device->budget.alone = sole && used < list.processes->bytes + DRIVERS_OWN(device->budget.total);
+    device->budget.alone = sole && used < ours + DRIVERS_OWN(device->budget.total);
     global_unlock();
 }
 

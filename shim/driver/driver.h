@@ -32,6 +32,7 @@ enum row_flags {
     FROM_HOST = 1 << 10,
     RUNS_KERNEL = 1 << 11,
     MAY_END_CONTEXT = 1 << 12,
+    LOADS_CODE = 1 << 19, /* may take memory for a kernel, but is too common to be measured */
 
     /* For the rows of driver objects. */
     INDIRECT = 1 << 20,   /* the argument points to the handle */

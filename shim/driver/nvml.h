@@ -5,31 +5,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define NVML_UNKNOWN UINT64_MAX
+
 /* Starting NVML takes 14 ms, so a thread does it while this one runs `work`. */
 void nvml_start_during(void (*work)(void *data), void *data);
 
-/* Before a device is asked about. It starts NVML if need be. That asks the loader, so no lock may
- * be held. */
-void nvml_open_device(int ordinal);
+/* Before a device is asked about. It starts NVML if need be, which asks the loader, so no lock may
+ * be held. False if another thread is still starting it. */
+bool nvml_open_device(int ordinal);
 
-struct nvml_process {
-    unsigned pid;   /* in a container it may be the host's number for the process */
-    uint64_t bytes; /* NVML_UNKNOWN if NVML does not say */
-    unsigned gpu_instance, compute_instance;
-};
+/* How many compute processes the device has; 0 if NVML will not say. `bytes` is the first one's. */
+unsigned nvml_processes(int ordinal, uint64_t *bytes);
 
-#define NVML_UNKNOWN UINT64_MAX
-
-struct nvml_list {
-    unsigned count;
-    struct nvml_process processes[128];
-};
-
-/* The compute processes on a device. False if NVML will not say. */
-bool nvml_list(int ordinal, struct nvml_list *list);
+/* The number by which NVML knows this process, or 0. In a container it may be the host's. The
+ * process has a context on the device. */
+unsigned nvml_own_pid(int ordinal);
 
 /* The bytes of the process with that number, or NVML_UNKNOWN. */
-uint64_t nvml_bytes_of(const struct nvml_list *list, unsigned pid);
-
-/* The number by which NVML knows this process, which has a context on the device, or 0. */
-unsigned nvml_own_pid(int ordinal);
+uint64_t nvml_bytes_of(int ordinal, unsigned pid);

@@ -2,8 +2,8 @@
 
 #include "base/loader.h"
 #include "base/readable.h"
-#include "base/settings.h"
 #include "base/state.h"
+#include "cache/footprint.h"
 #include "cache/order.h"
 #include "cache/submit_lock.h"
 #include "cache/suspend.h"
@@ -26,13 +26,15 @@ static const struct hook hooks[HOOKED_ROWS] = {
 #undef ROW
 };
 
-SLOW static void prepare(const struct call *call)
+__attribute__((noinline)) static void prepare(const struct call *call)
 {
     const char *name = driver_names[call->row];
     if (call->hook->flags & STOPS_POOL)
         suspend_for_good("the program called %.*s", (int)strcspn(name, "_"), name);
     if (call->hook->flags & IMPORTS)
         ledger_note_imports();
+    if (call->hook->flags & LOADS_CODE)
+        footprint_note_unmeasured();
 }
 
 /* `hook` is the call's, or one that differs only in `per_thread`. */
@@ -44,7 +46,7 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
         stopwatch_sample();
     else if (hook->flags & (ALLOCATES | FREES))
         stopwatch_start();
-    if (hook->flags & (STOPS_POOL | IMPORTS))
+    if (hook->flags & (STOPS_POOL | IMPORTS | LOADS_CODE))
         prepare(call);
     if (hook->flags & SUBMITS)
         submit_lock_shared(call->thread);
@@ -97,7 +99,7 @@ static CUresult handle_slowly(struct call *call)
         return call->hook->handler ? call->hook->handler(call) : call_forward(call);
     if (comes_before_init(call) || !session_begin())
         return call_forward(call);
-    if (!thread_self() && settings.options.stack_depth)
+    if (!thread_self())
         readable_find_stack();
     if (!(call->thread = thread_register())) {
         suspend_for_good("host memory ran out");

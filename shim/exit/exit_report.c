@@ -107,13 +107,13 @@ static void flush(FILE *stream)
 }
 
 /* Returns the tool's status, and whether the process leaked if `leaked` is given. */
-static int run_tool(const char *command, bool may_lock, bool *leaked)
+static int run_tool(const char *command, bool may_lock, bool waits, bool *leaked)
 {
     struct file_calls saved;
     file_calls_begin(&saved);
     int copy = copy_capture(may_lock), file = open_report_file();
     int destination = file < 0 && !reports_to("none") && log_has_stderr() ? STDERR_FILENO : file;
-    int verdict = copy < 0 ? TOOL_FAILED : spawn_tool(command, copy, destination);
+    int verdict = copy < 0 ? TOOL_FAILED : spawn_tool(command, copy, destination, waits);
     if (leaked && (verdict == CAPTURE_EXIT_CLEAN || verdict == CAPTURE_EXIT_LEAKS))
         *leaked = verdict == CAPTURE_EXIT_LEAKS;
     else if (leaked)
@@ -147,7 +147,7 @@ static bool close_capture(int status, enum exit_way way)
 }
 
 /* Returns whether this call is the first. Without us a sudden exit would have ended the process at
- * once, so nothing may overtake it: no signal handler, no cancellation and no other thread's exit.
+ * once, so neither a signal handler, a cancellation nor another thread's exit may end it first.
  */
 static bool claim_exit(enum exit_way way)
 {
@@ -179,13 +179,14 @@ int exit_report(int status, enum exit_way way)
         flush(stdout);
         flush(stderr);
     }
-    run_tool(CAPTURE_EXIT_COMMAND, may_lock, &leaked);
+    /* Other threads run on meanwhile, so a sudden exit waits only if it needs the verdict. */
+    run_tool(CAPTURE_EXIT_COMMAND, may_lock, way == EXIT_ORDERLY || leak_status, &leaked);
     return leaked && leak_status && (status & 0xff) == 0 ? leak_status : status;
 }
 
 void exit_report_out_of_memory(uint64_t requested)
 {
-    if (!reports_to("none") && run_tool(CAPTURE_OUT_OF_MEMORY_COMMAND, true, NULL) != 0)
+    if (!reports_to("none") && run_tool(CAPTURE_OUT_OF_MEMORY_COMMAND, true, true, NULL) != 0)
         log_message("out of memory, with %" PRIu64
                     " bytes asked for; the gpushim command would say more",
                     requested);

@@ -185,10 +185,6 @@ UNSANITIZED bool fallback_report(int fd, const char *reason)
                  bugs);
     if (capture->notes & CAPTURE_NOTE_FAULT)
         log_line(fd, "gpushim: a kernel faulted, with CUDA error %" PRIu32, capture->fault_code);
-    if (capture->gaps)
-        log_line(fd, "gpushim: the record is incomplete: %s", first_gap());
-    FOR_EACH (unknown, capture_unknown_call, CAPTURE_UNKNOWN_CALL)
-        log_line(fd, "gpushim: the program uses %s, which gpushim does not know", unknown->name);
     count_undecided(&in_doubt, &left);
     if (in_doubt.blocks)
         log_line(fd,
@@ -201,6 +197,10 @@ UNSANITIZED bool fallback_report(int fd, const char *reason)
     if (left.objects)
         log_line(fd, "gpushim: %" PRIu64 " object%s never released, before suppressions",
                  left.objects, left.objects == 1 ? "" : "s");
+    if (capture->gaps)
+        log_line(fd, "gpushim: the record is incomplete: %s", first_gap());
+    FOR_EACH (unknown, capture_unknown_call, CAPTURE_UNKNOWN_CALL)
+        log_line(fd, "gpushim: the program uses %s, which gpushim does not know", unknown->name);
     if (left.blocks)
         log_line(fd, "gpushim: " BYTES_IN_BLOCKS " never freed, before suppressions",
                  AMOUNT(left.bytes, left.blocks));

@@ -35,6 +35,7 @@ struct job {
     char suppressions[sizeof "GPUSHIM_SUPPRESSIONS=" + PATH_MAX];
     char *environment[MAX_VARIABLES];
     int descriptors[3];
+    bool waits;
     int status;
     _Alignas(16) char stacks[2][STACK_SIZE];
 };
@@ -114,7 +115,9 @@ UNSANITIZED static int run_and_wait(void *argument)
     int status;
     int tool =
         __clone(become_tool, job->stacks[1] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, job);
-    if (tool > 0 && syscall(SYS_wait4, tool, &status, 0, NULL) == tool && WIFEXITED(status))
+    if (tool > 0 && !job->waits)
+        job->status = 0;
+    else if (tool > 0 && syscall(SYS_wait4, tool, &status, 0, NULL) == tool && WIFEXITED(status))
         job->status = WEXITSTATUS(status);
     return 0;
 }
@@ -139,7 +142,7 @@ static int run(struct job *job, int capture_fd, int destination)
     return job->status;
 }
 
-int spawn_tool(const char *command, int capture_fd, int destination)
+int spawn_tool(const char *command, int capture_fd, int destination, bool waits)
 {
     /* Not malloc, whose lock this thread may hold if a signal handler called exit. */
     struct job *job =
@@ -147,6 +150,7 @@ int spawn_tool(const char *command, int capture_fd, int destination)
     if (job == MAP_FAILED)
         return TOOL_FAILED;
     job->command = command;
+    job->waits = waits;
     int status = run(job, capture_fd, destination);
     munmap(job, sizeof *job);
     return status;

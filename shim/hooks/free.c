@@ -91,7 +91,10 @@ SLOW static CUresult give_to_driver(const struct call *call, enum capture_kind k
 
     global_lock();
     const struct capture_site *site = block->site;
-    if (call_did_free(result)) {
+    if (call_did_free(result) && block->is_object && block->serial) { /* imported again */
+        block->serial--;
+        ledger_revive(block);
+    } else if (call_did_free(result)) {
         ledger_note_free(block);
         ledger_drop(block);
     } else {

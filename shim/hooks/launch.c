@@ -4,8 +4,10 @@
 #include "base/state.h"
 #include "cache/current.h"
 #include "cache/footprint.h"
+#include "cache/stream_capture.h"
 #include "exit/teardown.h"
 #include "hooks/handlers.h"
+#include "hooks/object.h"
 
 /* No function has this handle. */
 #define GRAPH_HANDLE 1
@@ -49,13 +51,15 @@ SLOW static struct capture_kernel *add_kernel(const struct call *call, uintptr_t
     return kernels_named(&call->thread->kernels, handle, name_of(handle));
 }
 
-/* Only a kernel's first launch loads its code or makes room for its stack. */
+/* Only a first launch loads code, makes room for a stack or uploads a graph. */
 static inline CUresult launch(const struct call *call, uintptr_t handle, CUstream stream)
 {
     struct capture_kernel *kernel = kernels_cached(&call->thread->kernels, handle);
+    bool first = handle == GRAPH_HANDLE ? object_first_launch(call_argument(call, 0))
+                                        : !kernel && !stream_captures_open();
     size_t taken = 0;
     CUresult result =
-        kernel ? call_forward_retrying(call) : call_forward_measured(call, true, &taken);
+        first ? call_forward_measured(call, true, &taken) : call_forward_retrying(call);
     if (SELDOM(taken))
         footprint_charge(call->frame,
                          handle == GRAPH_HANDLE ? CAPTURE_FOR_GRAPH : CAPTURE_FOR_LAUNCH, taken);

@@ -84,21 +84,26 @@ void object_record(const struct call *call, uint64_t handle, size_t bytes)
     global_unlock();
 }
 
-struct block *object_claim(const struct call *call, uint64_t handle)
+static struct block *claim_references(const struct call *call, uint64_t handle, unsigned count)
 {
     uint64_t key = key_of(call, handle);
     global_lock();
     struct block *object = find_live(space_of(call), key);
     if (!object && call->hook->series && state_exiting()) /* the current context is not known */
         object = object_find_numbered(call->hook->series, handle);
-    if (object && object->serial) {
-        object->serial--;
+    if (object && object->serial >= count) {
+        object->serial -= count;
         object = NULL;
     } else if (object) {
         ledger_claim(object);
     }
     global_unlock();
     return object;
+}
+
+struct block *object_claim(const struct call *call, uint64_t handle)
+{
+    return claim_references(call, handle, 1);
 }
 
 void object_unclaim(struct block *claim)
@@ -126,20 +131,24 @@ void object_settle(const struct call *call, struct block *claim, CUresult result
     global_unlock();
 }
 
-static void drop_references(uint64_t handle, uint64_t count)
+void object_give_away(uint64_t handle)
 {
     global_lock();
     struct block *object = find_live(LEDGER_OBJECTS, handle);
-    if (object && object->serial >= count)
-        object->serial -= count;
-    else if (object)
+    if (object)
         release(object);
     global_unlock();
 }
 
-void object_give_away(uint64_t handle)
+bool object_first_launch(uint64_t handle)
 {
-    drop_references(handle, 1);
+    global_lock();
+    struct block *graph = find_live(LEDGER_OBJECTS, handle);
+    bool first = graph && !graph->launched;
+    if (first)
+        graph->launched = true;
+    global_unlock();
+    return first;
 }
 
 static size_t known_size(const struct call *call)
@@ -215,9 +224,12 @@ CUresult on_user_object_retain(const struct call *call)
 /* The program releases its references, or moves them to a graph. The count follows the handle. */
 CUresult on_user_object_release(const struct call *call)
 {
-    if (!call->hook->arg || call_argument(call, 3) & CU_GRAPH_USER_OBJECT_MOVE)
-        drop_references(handle_of(call), (unsigned)call_argument(call, call->hook->arg + 1));
-    return call_forward(call);
+    bool releases = !call->hook->arg || call_argument(call, 3) & CU_GRAPH_USER_OBJECT_MOVE;
+    unsigned count = releases ? (unsigned)call_argument(call, call->hook->arg + 1) : 0;
+    struct block *claim = claim_references(call, handle_of(call), count);
+    CUresult result = call_forward(call);
+    object_settle(call, claim, result);
+    return result;
 }
 
 CUresult on_measured(const struct call *call)

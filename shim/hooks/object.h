@@ -13,6 +13,9 @@ struct block *object_claim(const struct call *call, uint64_t handle);
 void object_settle(const struct call *call, struct block *claim, CUresult result);
 void object_unclaim(struct block *claim); /* in place of that, if it lives on */
 
+/* Whether this launch of an instantiated graph is its first. */
+bool object_first_launch(uint64_t handle);
+
 /* Another object owns it from now on. */
 void object_give_away(uint64_t handle);
 

@@ -24,9 +24,10 @@ struct block {
     struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
     struct context *context;   /* whose end takes it; NULL if none does */
     uint64_t born;             /* on the timeline, when it was last issued */
-    uint64_t serial : 52;      /* of the cache hit that last issued it; 0 before the first */
+    uint64_t serial : 51;      /* of the cache hit that last issued it; 0 before the first */
     uint64_t space : 2;        /* enum ledger_space */
     uint64_t is_object : 1;    /* then `serial` counts the program's references beyond the first */
+    uint64_t launched : 1;     /* an instantiated graph has been */
     uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
     uint64_t issued : 1;       /* counted as live */
     uint64_t timed : 1;        /* `born` is exact, and its lifetime a sample */

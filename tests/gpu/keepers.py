@@ -43,6 +43,20 @@ def torch_compile():
         print(double(torch.ones(64, device="cuda")).sum().item())
 
 
+def triton():
+    import torch
+    import triton
+
+    globals()["language"] = triton.language
+
+    @triton.jit
+    def store_one(pointer):
+        language.store(pointer, 1.0)  # noqa: F821
+
+    store_one[(1,)](torch.zeros(1, device="cuda"))
+    globals().update(kept=store_one)
+
+
 def torch_nccl():
     import torch
     from torch import distributed

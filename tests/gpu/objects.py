@@ -32,7 +32,15 @@ LEAKS = [
     "ipc",
 ]
 LEAKS += [case for case in MEASURED if case not in NO_LEAKS]
-KEEPERS = ["torch_eager", "torch_expandable", "torch_compile", "torch_nccl", "cupy", "jax"]
+KEEPERS = [
+    "torch_eager",
+    "torch_expandable",
+    "torch_compile",
+    "torch_nccl",
+    "triton",
+    "cupy",
+    "jax",
+]
 
 
 class Checker:

@@ -192,10 +192,48 @@ SCENARIO(footprint)
     CUdeviceptr brief = allocate(SIZE(128));
     CHECK(cuMemFree(brief));
     neighbour_takes(step);
+    usleep(getenv("SIM_NVML") ? 200000 : 0); /* for a slow one to start */
     sim.hidden_need = SIZE(20);
     CHECK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
     CHECK(cuModuleUnload(loaded));
     CHECK(cuMemFree(block));
+}
+
+static void *run_footprint(void *unused)
+{
+    footprint((char *[]){NULL});
+    return unused;
+}
+
+SCENARIO(small_stack)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    EXPECT(pthread_attr_setstacksize(&attributes, (size_t)sysconf(_SC_THREAD_STACK_MIN)) == 0);
+    EXPECT(pthread_create(&thread, &attributes, run_footprint, NULL) == 0);
+    EXPECT(pthread_join(thread, NULL) == 0);
+}
+
+static FRAME void upload(CUgraph empty, int mib)
+{
+    CUgraphExec made;
+    CHECK(cuGraphInstantiate(&made, empty, 0));
+    sim.hidden_need = SIZE(mib);
+    CHECK(cuGraphLaunch(made, NULL));
+    CHECK(cuGraphExecDestroy(made));
+}
+
+SCENARIO(stream_after_graphs)
+{
+    CUgraph empty;
+    start();
+    CHECK(cuGraphCreate(&empty, 0));
+    for (volatile int mib = 100; mib <= 200; mib += 100)
+        upload(empty, mib);
+    CHECK(cuGraphDestroy(empty));
+    sim.hidden_need = SIZE(2);
+    stream(true);
 }
 
 static void make_a_stream(void)

@@ -60,6 +60,11 @@ class Objects(ProcessTest):
         self.assertIn("leaked 2 events", self.bare(TOOL, "check", *leak, status=23).stderr)
         self.bare(TOOL, "check", "--leak-kinds", "memory", *leak)
 
+    def test_a_directorys_name_excuses_nothing(self):
+        for name in "triton", "libnvinfer.so":
+            program = self.place(OBJECTS, f"{name}/app")
+            self.bare(TOOL, "check", program, "make", "module", 2, 2, status=23)
+
     def test_without_the_tool(self):
         def run(status, **env):
             command = OBJECTS, "make", "event", 2, 2
@@ -107,6 +112,23 @@ class Footprint(ProcessTest):
     def test_no_estimate_beside_a_process_that_allocates(self):
         report = self.record(OBJECTS, "footprint", 1, env={"SIM_NVML": 0})
         self.assertEqual((taken(report), reading(report)), ({}, (None, None, None)))
+
+    def test_a_lone_stranger_in_nvmls_list_is_not_taken_for_us(self):
+        report = self.record(OBJECTS, "footprint", 1, env={"SIM_NVML": "others"})
+        self.assertEqual((taken(report), reading(report)), ({}, (None, None, None)))
+
+    def test_nvml_is_used_once_it_has_started(self):
+        report = self.record(OBJECTS, "footprint", env={"SIM_NVML": "slow"})
+        self.assertEqual((reading(report)[0], taken(report)["limit"]), ("nvml", CALLS["limit"]))
+
+    def test_a_small_stack_is_not_overrun(self):
+        self.assert_totals(self.record(OBJECTS, "small_stack"), allocations=2, frees=2)
+
+    def test_each_graphs_upload_is_its_own(self):
+        for env in {}, {"SIM_NVML": 0}:
+            report = self.record(OBJECTS, "stream_after_graphs", env=env)
+            self.assertEqual(taken(report), {"graph": ("upload", 300)})
+            self.assertEqual(leaks(report), [("stream", "stream", 1, 2 * MIB)])
 
     def test_another_threads_allocation_is_not_charged_to_a_stream(self):
         report = self.record(OBJECTS, "stream_during_an_allocation")

@@ -45,7 +45,8 @@ class FootprintTest(ToolTest):
         capture.footprint(device=1, source=0)
         capture.footprint((GIB, 0), source=2)
         self.assertRegex(
-            self.words(capture), r"GPU 0: 1.0 GiB at most \(an estimate\).*1: not known"
+            self.words(capture),
+            r"GPU 0: 1.0 GiB at most \(an estimate, without contexts\).*1: not known",
         )
         devices = self.json(capture)["processes"][0]["footprint"]["devices"]
         self.assertEqual(

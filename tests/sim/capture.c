@@ -162,6 +162,7 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
     ENTER(HEALTHY);
     const struct CUgraph_st *graph = (CUgraph)hGraphExec;
     last_call.name = twin_name ? twin_name : __func__;
+    memory_take_hidden_need(current()->device);
     for (unsigned i = 0; i < graph->count; i++)
         TRY(stream_submit(hStream, graph->tasks[i]));
     return CUDA_SUCCESS;

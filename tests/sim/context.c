@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -74,7 +75,8 @@ static void map_device(void)
     int fd = memfd_create("/dev/nvidia-uvm", MFD_CLOEXEC);
     if (fd < 0)
         return;
-    if (!ftruncate(fd, 1))
+    struct rlimit file_size;
+    if (!getrlimit(RLIMIT_FSIZE, &file_size) && file_size.rlim_cur && !ftruncate(fd, 1))
         (void)mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
     close(fd);
 }

@@ -5,7 +5,7 @@
  *   SIM_PAGEABLE    1 if kernels reach pageable memory (0)
  *   SIM_INTEGRATED  1 if the devices say that their memory is the host's (0)
  *   SIM_POOLS       0 if they lack the stream-ordered allocator (1)
- *   SIM_NVML        0 if NVML does not start (1)
+ *   SIM_NVML        0 if NVML does not start, "slow", or "others" if it lists only those (1)
  *   SIM_INIT_CODE   what cuInit returns (0) */
 #pragma once
 

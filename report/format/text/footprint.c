@@ -30,7 +30,8 @@ static const char *on_device(struct typesetter *ts, const struct footprint *foot
         return "not known: NVML does not list this process, and others may be using the GPU";
     const struct capture_reading *peak = &footprint->peak;
     return TEXT(ts, "%s at most (%s): %s allocated, %s the driver's", typeset_size(ts, peak->bytes),
-                footprint->source == CAPTURE_FROM_NVML ? "as in nvidia-smi" : "an estimate",
+                footprint->source == CAPTURE_FROM_NVML ? "as in nvidia-smi"
+                                                       : "an estimate, without contexts",
                 typeset_size(ts, peak->held_bytes),
                 typeset_size(ts, count_less(peak->bytes, peak->held_bytes)));
 }

@@ -1,6 +1,6 @@
 // All the device memory that a process had, and the calls at which the driver took part of it.
 
-const SOURCES = { nvml: "as in nvidia-smi", estimate: "an estimate" };
+const SOURCES = { nvml: "as in nvidia-smi", estimate: "an estimate, without contexts" };
 
 const footprintBytes = (process) => sum(process.footprint.devices, (device) => device.peak_bytes);
 const measuredProcesses = report.processes.filter(({ footprint }) => footprint.devices.length);
