@@ -145,6 +145,8 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
                       : NULL;
     if (range)
         trace.key.calls = hash_text(trace.key.calls, range);
+    if (record->kind == CAPTURE_DRIVER) /* a first launch may make the context too */
+        trace.key.calls = hash_number(trace.key.calls, record->cause);
 
     struct site *site;
     FIND_BY_KEY(merge->model->site_table, trace.key, site);

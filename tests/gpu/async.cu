@@ -27,6 +27,7 @@ int main()
     int result;
     CHECK(cudaMemcpyAsync(&result, state, sizeof result, cudaMemcpyDeviceToHost, stream));
     CHECK(cudaStreamSynchronize(stream));
+    CHECK(cudaStreamDestroy(stream));
     printf("counted to %d\n", result);
     return result != steps;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 constexpr int launches = 20, pairs = 50;
@@ -121,7 +122,7 @@ int main(int argc, char **argv)
     } else if (scenario == "vanish") {
         spin_and_wait();
         sleep(1);
-        _exit(0);
+        syscall(SYS_exit_group, 0); // unseen, as when it is killed
     } else {
         fputs("usage: timed events|overlap|churn|graph|reset|unfinished|vanish\n", stderr);
         return 2;

@@ -209,6 +209,7 @@ SCENARIO(small_stack)
 {
     pthread_t thread;
     pthread_attr_t attributes;
+    CHECK(cuInit(0));
     pthread_attr_init(&attributes);
     EXPECT(pthread_attr_setstacksize(&attributes, (size_t)sysconf(_SC_THREAD_STACK_MIN)) == 0);
     EXPECT(pthread_create(&thread, &attributes, run_footprint, NULL) == 0);

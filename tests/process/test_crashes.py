@@ -83,7 +83,7 @@ class Crashes(ProcessTest):
             if result.stderr:  # there is none before the first call has begun
                 self.assert_incomplete(result.stderr)
         self.assertGreater(interrupted, 10)
-        last = self.shimmed(*command, interrupted - 1, status=3)
+        last = self.shimmed(*command, interrupted // 2, status=3)
         self.assertIn("a signal handler called exit", last.stderr)
 
 

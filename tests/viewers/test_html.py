@@ -89,7 +89,7 @@ class HtmlTest(ToolTest):
         self.click("#sites label", "File")
         self.assertEqual(self.each("#sites td")[3:], ["1", "1.0 MiB", "4,012 objects"])
         self.assertEqual(self.each("#footprint .opener code"), ["recurse", "serve"])
-        self.assertIn("7.0 GiB at most (an estimate)", self.one("#footprint"))
+        self.assertIn("7.0 GiB at most (an estimate, without contexts)", self.one("#footprint"))
         self.click("#flame label", "Bytes")
         self.assertEqual(self.boxes(), {"All": 100, "work": 100})
         self.click("#flame label", "Objects")
