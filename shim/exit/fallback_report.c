@@ -42,6 +42,8 @@ static const char *module_path(uint32_t number)
 
 UNSANITIZED static uint64_t leaked_blocks(const struct capture_site *site)
 {
+    if (site->kind == CAPTURE_POOLED)
+        return 0;
     return site->live_blocks + (site_leaks_reclaimed(site) ? site->reclaimed_blocks : 0);
 }
 

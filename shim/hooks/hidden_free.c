@@ -33,7 +33,7 @@ static size_t find_held(const struct kept_word *words, size_t count,
 {
     size_t found = 0;
     for (const struct kept_word *word = words; word < words + count; word++) {
-        for (enum ledger_space space = 0; space < LEDGER_SPACES; space++)
+        for (enum ledger_space space = 0; space <= LEDGER_OBJECTS; space++)
             add_held(held, &found, ledger_find(space, word->value), word);
     }
     /* These come last, since any small number may match. */

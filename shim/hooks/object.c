@@ -48,7 +48,7 @@ static void release(struct block *object)
 static struct block *find_live(enum ledger_space space, uint64_t key)
 {
     struct block *block = ledger_find(space, key);
-    return block && block->is_object && block->memory.state == POOL_LIVE ? block : NULL;
+    return block && block->site_only && block->memory.state == POOL_LIVE ? block : NULL;
 }
 
 struct block *object_find_numbered(enum series series, uint64_t number)

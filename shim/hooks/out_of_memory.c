@@ -49,7 +49,7 @@ static void count_block(const struct block *block, void *data)
     struct capture_out_of_memory *failure = &census->failure;
     const struct capture_site *site = block->site;
     bool on_host = kind_is_host_memory(failure->kind);
-    if (!site || block->is_object || kind_is_host_memory(site->kind) != on_host ||
+    if (!site || block->site_only || kind_is_host_memory(site->kind) != on_host ||
         (!on_host && site->device != failure->device))
         return;
     if (!block->issued) {

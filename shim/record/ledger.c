@@ -72,7 +72,7 @@ SLOW static void note_lifetime(const struct block *block)
 static void count_held(const struct block *block, bool adds)
 {
     const struct capture_site *site = block->site;
-    if (!site || block->is_object)
+    if (!site || block->site_only)
         return;
     size_t bytes = block_extent(block);
     if (adds)
@@ -102,10 +102,10 @@ static inline void add_bytes(struct capture_site *site, size_t size)
 }
 
 /* Most objects have no bytes, so their growth is in their number. */
-SLOW static void note_most_blocks(struct capture_site *site, bool is_object)
+SLOW static void note_most_blocks(struct capture_site *site, bool site_only)
 {
     site->peak_live_blocks = site->live_blocks;
-    if (is_object) {
+    if (site_only) {
         read_clock();
         site->rises |= timeline_rise();
     }
@@ -136,16 +136,16 @@ static inline void issue(struct block *block, struct capture_site *site)
 
     save_share_of_peak(site);
     if (SELDOM(++site->live_blocks > site->peak_live_blocks))
-        note_most_blocks(site, block->is_object);
+        note_most_blocks(site, block->site_only);
     add_bytes(site, size);
-    if (!SELDOM(block->is_object))
+    if (!SELDOM(block->site_only))
         add_to(&capture->totals.live_bytes, &timeline_slot()->live_bytes,
                &capture->totals.peak_live_bytes, size);
 }
 
 void ledger_set_size(struct block *object, size_t size)
 {
-    assert(lock_held(LOCK_GLOBAL) && object->is_object && object->issued && !object->memory.size);
+    assert(lock_held(LOCK_GLOBAL) && object->site_only && object->issued && !object->memory.size);
     object->memory.size = size;
     add_bytes(object->site, size);
 }
@@ -180,7 +180,7 @@ void ledger_note_free(struct block *block)
     save_share_of_peak(block->site);
     block->site->live_blocks--;
     block->site->live_bytes -= block->memory.size;
-    if (!SELDOM(block->is_object))
+    if (!SELDOM(block->site_only))
         capture->totals.live_bytes -= block->memory.size;
 }
 
@@ -204,7 +204,7 @@ static void unlist(struct block *block)
 static void depart(struct block *block, bool reclaimed)
 {
     assert(lock_held(LOCK_GLOBAL) && !block->issued);
-    if (!block->is_object)
+    if (!block->site_only)
         ledger.departures[ledger.departure_count++ % DEPARTURES] =
             (struct departure){block->memory.address, block->site, reclaimed};
     count_held(block, false);
@@ -252,8 +252,8 @@ struct block *ledger_add(const struct ledger_entry *entry)
         free(block);
         return NULL;
     }
-    block->is_object = entry->site && kinds[entry->site->kind].class == KIND_OBJECT;
-    if (!block->is_object)
+    block->site_only = entry->site && !kind_is_block(entry->site->kind);
+    if (!block->site_only)
         read_clock();
     block->memory.address = entry->address;
     block->listed = true;

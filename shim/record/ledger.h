@@ -1,6 +1,6 @@
 /* Every block that the program or the cache holds, and what each adds to its site and to the
- * totals. A driver object is kept as a block too, but adds only to its site. Everything here needs
- * the global lock. */
+ * totals. Driver objects and the blocks inside others' pools are here too, but add only to their
+ * sites. Everything here needs the global lock. */
 #pragma once
 
 #include "pool/pool.h"
@@ -12,6 +12,7 @@ enum ledger_space {
     LEDGER_ARRAYS,
     LEDGER_PHYSICAL,
     LEDGER_OBJECTS,
+    LEDGER_POOLED,
     LEDGER_SPACES,
 };
 
@@ -24,9 +25,9 @@ struct block {
     struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
     struct context *context;   /* whose end takes it; NULL if none does */
     uint64_t born;             /* on the timeline, when it was last issued */
-    uint64_t serial : 51;      /* of the cache hit that last issued it; 0 before the first */
-    uint64_t space : 2;        /* enum ledger_space */
-    uint64_t is_object : 1;    /* then `serial` counts the program's references beyond the first */
+    uint64_t serial : 50;      /* of the cache hit that last issued it; 0 before the first */
+    uint64_t space : 3;        /* enum ledger_space */
+    uint64_t site_only : 1;    /* an object's `serial` counts the references beyond the first */
     uint64_t launched : 1;     /* an instantiated graph has been */
     uint64_t padded : 1;       /* the driver knows it by its capacity, not its size */
     uint64_t issued : 1;       /* counted as live */

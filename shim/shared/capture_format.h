@@ -181,7 +181,7 @@ struct capture_named_frame {
     char text[];               /* the function, then the file, each with a NUL */
 };
 
-/* The label of an NVTX range. */
+/* The label of an NVTX range, or the name of a pool. */
 struct capture_range {
     struct capture_record record;
     char name[];
@@ -213,6 +213,7 @@ enum capture_kind {
     CAPTURE_EXTERNAL,
     CAPTURE_RESERVATION,
     CAPTURE_DRIVER,
+    CAPTURE_POOLED,
     CAPTURE_KINDS,
 };
 
@@ -247,7 +248,10 @@ struct capture_site {
     /* Of a sample of its freed blocks: how many, and the sum of 16 log2(nanoseconds lived). */
     uint64_t lifetimes, lifetime_logs;
     uint32_t range; /* the innermost NVTX range */
-    uint32_t cause; /* enum capture_cause */
+    union {
+        uint32_t cause; /* of CAPTURE_DRIVER: enum capture_cause */
+        uint32_t pool;  /* of CAPTURE_POOLED: the CAPTURE_RANGE record of its pool's name */
+    };
 };
 
 enum capture_source {

@@ -10,6 +10,7 @@ enum kind_class {
     KIND_BLOCK,  /* memory that the program allocated. Only this counts in the totals */
     KIND_OBJECT, /* anything else that it has to release */
     KIND_DRIVER, /* memory that the driver took by itself, which is never a leak */
+    KIND_POOLED, /* a block inside someone else's pool. Alive at exit, it is no leak */
 };
 
 enum kind_memory {
@@ -64,6 +65,7 @@ static const struct kind kinds[CAPTURE_KINDS] = {
     [CAPTURE_RESERVATION] = {"reservation", "address reservation", .class = KIND_OBJECT,
                              .release = "cuMemAddressFree"},
     [CAPTURE_DRIVER] = {"driver", "the driver's own memory", .class = KIND_DRIVER},
+    [CAPTURE_POOLED] = {"pooled", "pooled memory", .class = KIND_POOLED},
 };
 
 typedef uint32_t kind_set;

@@ -10,7 +10,7 @@
 /* Finds a further site of a stack, or a bad free. */
 struct link_key {
     const struct stack *stack;
-    uint32_t type, detail[3];
+    uint32_t type, detail[5];
 };
 
 static struct bytemap *links;
@@ -24,20 +24,22 @@ static bool add_link(const struct link_key *key, void *record)
 }
 
 static struct capture_site *first_site(const struct stack *stack, enum capture_kind kind,
-                                       int device)
+                                       int device, uint32_t detail)
 {
     struct capture_site *site = stack->site;
-    return site && site->kind == kind && site->device == device ? site : NULL;
+    return site && site->kind == kind && site->device == device && site->cause == detail ? site
+                                                                                         : NULL;
 }
 
+/* `detail` is the site's cause or pool. */
 static struct capture_site *find_site(struct stack *stack, enum capture_kind kind, int device,
-                                      uint32_t range, enum capture_cause cause)
+                                      uint32_t range, uint32_t detail)
 {
     bool is_plain = !range && kind != CAPTURE_DRIVER;
-    struct capture_site *site = !is_plain ? NULL : first_site(stack, kind, device);
+    struct capture_site *site = !is_plain ? NULL : first_site(stack, kind, device, detail);
     if (site)
         return site;
-    struct link_key key = {stack, CAPTURE_SITE, {kind | cause << 16, (uint32_t)device, range}};
+    struct link_key key = {stack, CAPTURE_SITE, {kind, (uint32_t)device, range, detail}};
     site = bytemap_find(links, &key, sizeof key);
     if (site)
         return site;
@@ -50,7 +52,7 @@ static struct capture_site *find_site(struct stack *stack, enum capture_kind kin
     site->kind = kind;
     site->device = (int16_t)device;
     site->range = range;
-    site->cause = cause;
+    site->cause = detail;
     capture_commit(site);
     if (is_first)
         stack->site = site;
@@ -72,7 +74,7 @@ SLOW static struct capture_site *other_site(struct stack *stack, enum capture_ki
 struct capture_site *sites_find(struct stack *stack, enum capture_kind kind, int device)
 {
     assert(lock_held(LOCK_GLOBAL));
-    struct capture_site *site = first_site(stack, kind, device);
+    struct capture_site *site = first_site(stack, kind, device, 0);
     return site && !SELDOM(ranges_any_open()) ? site : other_site(stack, kind, device);
 }
 
@@ -81,6 +83,13 @@ struct capture_site *sites_find_for_driver(struct stack *stack, enum capture_cau
 {
     assert(lock_held(LOCK_GLOBAL));
     return find_site(stack, CAPTURE_DRIVER, device, ranges_innermost(), cause);
+}
+
+struct capture_site *sites_find_in_pool(struct stack *stack, uint32_t pool, int device)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    return find_site(stack, CAPTURE_POOLED, device, ranges_any_open() ? ranges_innermost() : 0,
+                     pool);
 }
 
 void sites_bad_free(struct stack *stack, enum capture_misuse misuse,

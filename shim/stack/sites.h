@@ -10,5 +10,8 @@ struct capture_site *sites_find(struct stack *stack, enum capture_kind kind, int
 struct capture_site *sites_find_for_driver(struct stack *stack, enum capture_cause cause,
                                            int device);
 
+/* A site of kind CAPTURE_POOLED, or NULL without room. `pool` is the record of its name. */
+struct capture_site *sites_find_in_pool(struct stack *stack, uint32_t pool, int device);
+
 void sites_bad_free(struct stack *stack, enum capture_misuse misuse,
                     const struct capture_site *site, uint32_t code);

@@ -13,6 +13,7 @@
 #include "stack/unwind.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -124,12 +125,16 @@ SLOW static struct stack *interleave(const struct stack *native, const struct fr
     return intern(&chain, false);
 }
 
+static const struct python_frames *read_python(void)
+{
+    unsigned most = settings.options.stack_depth;
+    return python_frames(most < MAX_PYTHON_FRAMES ? most : MAX_PYTHON_FRAMES);
+}
+
 __attribute__((noinline)) static struct stack *add_python(struct stack *native,
                                                           const struct frame *frame)
 {
-    unsigned most = settings.options.stack_depth;
-    const struct python_frames *python =
-        python_frames(most < MAX_PYTHON_FRAMES ? most : MAX_PYTHON_FRAMES);
+    const struct python_frames *python = read_python();
     if (!python->count)
         return native;
     size_t size = python->count * sizeof *python->references;
@@ -151,6 +156,41 @@ struct stack *stacks_find_and_lock(const struct frame *frame)
         stack = unwind_and_lock(frame);
     }
     return SELDOM(stack->under_python) ? add_python(stack, frame) : stack;
+}
+
+SLOW static struct stack *put_before(const struct python_frames *python, const struct stack *outer)
+{
+    static struct chain chain;
+    chain.depth = 0;
+    chain.truncated = python->truncated || (outer->record && outer->record->truncated);
+    for (unsigned i = 0; i < python->count; i++)
+        chain_add(&chain, CAPTURE_FRAME(CAPTURE_NAMED_MODULE, python->references[i]), 0);
+    for (unsigned i = 0; outer->record && i < outer->record->depth; i++)
+        chain_add(&chain, outer->record->frames[i], 0);
+    return intern(&chain, false);
+}
+
+struct stack *stacks_find_python_and_lock(const struct frame *frame, struct stack *outer)
+{
+    static atomic_bool looked;
+    if (SELDOM(!looked)) {
+        python_find();
+        looked = true;
+    }
+    global_lock();
+    const struct python_frames *python = read_python();
+    if (!python->count && outer)
+        return outer;
+    if (!python->count) {
+        global_unlock();
+        return stacks_find_and_lock(frame);
+    }
+    outer = outer ? outer : &stacks.none;
+    size_t size = python->count * sizeof *python->references;
+    struct stack *stack = bytemap_find(outer->with_python, python->references, size);
+    if (!stack && (stack = put_before(python, outer)) != &stacks.none)
+        bytemap_add(&outer->with_python, python->references, size, stack);
+    return stack;
 }
 
 struct stack *stacks_find(const struct frame *frame)

@@ -12,15 +12,18 @@ struct stack {
     bool under_python;
     const struct capture_stack *record;
     UT_hash_handle hh;
-    /* These two only under Python. */
     struct bytemap *with_python; /* from a list of Python frames to this stack with those added */
-    uint32_t slots[];
+    uint32_t slots[];            /* only under Python */
 };
 
 /* The stack above `frame`; never NULL. No lock is held on entry, since it may unwind. The second
  * returns with the global lock, so that a cache hit takes that only once. */
 struct stack *stacks_find(const struct frame *frame);
 struct stack *stacks_find_and_lock(const struct frame *frame);
+
+/* The thread's Python frames alone, followed by those of `outer` unless that is NULL. With neither
+ * it is the stack above `frame`. */
+struct stack *stacks_find_python_and_lock(const struct frame *frame, struct stack *outer);
 
 /* Unwinds afresh, to a depth that no setting limits, and adds no Python or Julia frames. */
 struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned depth);

@@ -24,7 +24,8 @@ def exports(path, kinds="TW"):
 
 def hooked():
     loader = {"dlsym", "dlopen", "dlclose", "__gmon_start__"}
-    return sorted(exports(SHIM) - loader - {"getenv", "_exit", "_Exit", "quick_exit"})
+    names = exports(SHIM) - loader - {"getenv", "_exit", "_Exit", "quick_exit"}
+    return sorted(name for name in names if not re.match("gpushim_hook_|_ZN", name))
 
 
 def words_of(name):

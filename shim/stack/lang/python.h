@@ -19,6 +19,5 @@ bool python_find(void);
 /* The index of the trace's first step in the interpreter, or its depth. Needs the global lock. */
 unsigned python_first_step(const struct trace *trace);
 
-/* Only for a thread with the interpreter on its stack. Needs the global lock, and the result lasts
- * as long as they are held. */
+/* Needs the global lock, and the result lasts as long as that is held. */
 const struct python_frames *python_frames(unsigned most);

@@ -112,6 +112,7 @@ class HookTable(unittest.TestCase):
         }
         others = {"dlsym", "dlopen", "dlclose", "getenv", "__gmon_start__"}
         others |= {"_exit", "_Exit", "quick_exit"}
+        exported = {name for name in exported if not re.match("gpushim_hook_|_ZN", name)}
         self.assertEqual(exported, HOOKED.keys() | others)
 
     def test_the_library_and_its_unwinder_need_only_glibc(self):

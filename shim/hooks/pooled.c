@@ -1,0 +1,105 @@
+#include "hooks/pooled.h"
+
+#include "base/lock.h"
+#include "base/state.h"
+#include "record/capture_writer.h"
+#include "record/ledger.h"
+#include "record/stopwatch.h"
+#include "stack/sites.h"
+
+#include <string.h>
+
+enum {
+    MOST_POOLS = 64,
+    NAME_SIZE = 64,
+};
+
+/* Under the global lock. A program has few, and a name's address may be reused for another. */
+static struct {
+    unsigned count;
+    const struct capture_range *names[MOST_POOLS];
+} pools;
+
+static const struct capture_range *add_pool(const char *name)
+{
+    size_t length = strnlen(name, NAME_SIZE - 1);
+    struct capture_range *record =
+        pools.count < MOST_POOLS
+            ? capture_reserve(CAPTURE_RANGE, sizeof *record + length + 1, false)
+            : NULL;
+    if (!record) {
+        capture_note_gap_locked(CAPTURE_GAP_SITE_LIMIT);
+        return NULL;
+    }
+    memcpy(record->name, name, length);
+    capture_commit(record);
+    return pools.names[pools.count++] = record;
+}
+
+/* The pool's place in the table, or MOST_POOLS. */
+static unsigned find_pool(const char *name)
+{
+    unsigned i = 0;
+    while (i < pools.count && strncmp(pools.names[i]->name, name, NAME_SIZE - 1) != 0)
+        i++;
+    return i < pools.count || add_pool(name) ? i : MOST_POOLS;
+}
+
+/* One pool may be built on another, and give out the same address. */
+static uint64_t key_of(unsigned pool, uint64_t address)
+{
+    return address ^ (uint64_t)pool << 57;
+}
+
+static void forget(uint64_t key)
+{
+    struct block *block = ledger_find(LEDGER_POOLED, key);
+    if (block) {
+        ledger_note_free(block);
+        ledger_drop(block);
+    }
+}
+
+/* Enters the library, if this process is recording. */
+static bool enter(void)
+{
+    return state_phase() == PHASE_RUNNING && !state_set_inside(true);
+}
+
+static void leave(void)
+{
+    stopwatch_discard();
+    state_set_inside(false);
+}
+
+void pooled_allocated(const struct frame *frame, bool by_python, const struct pooled *block)
+{
+    if (!enter())
+        return;
+    struct stack *stack =
+        by_python ? stacks_find_python_and_lock(frame, NULL) : stacks_find_and_lock(frame);
+    unsigned pool = find_pool(block->pool);
+    if (pool < MOST_POOLS) {
+        struct ledger_entry entry = {
+            .space = LEDGER_POOLED,
+            .address = key_of(pool, block->address),
+            .size = block->size,
+            .site = sites_find_in_pool(stack, capture_reference(pools.names[pool]), block->device),
+        };
+        forget(entry.address); /* the pool has taken it back without saying so */
+        if (entry.site)
+            ledger_add(&entry);
+    }
+    global_unlock();
+    leave();
+}
+
+void pooled_freed(const char *pool, uint64_t address)
+{
+    if (!enter())
+        return;
+    global_lock();
+    forget(key_of(find_pool(pool), address));
+    global_unlock();
+    leave();
+}
