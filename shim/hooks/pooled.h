@@ -4,6 +4,7 @@
 
 #include "base/frame.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct pooled {
