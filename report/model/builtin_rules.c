@@ -194,6 +194,8 @@ struct owner builtin_rules_owner(const struct stack *stack, enum capture_kind ki
 {
     struct library_call call = find_library_call(stack);
     struct owner owner = owner_by_rules(stack, call);
+    if (kind == CAPTURE_POOLED && owner.is_pool) /* every block comes through its pool */
+        return (struct owner){0};
     return owner.name || !kind_is_object(kind) ? owner : owner_of_object(stack, kind, call);
 }
 

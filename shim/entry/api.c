@@ -13,7 +13,7 @@ static void allocated(const void *caller, bool by_python, struct pooled block)
 {
     struct frame frame = {.return_address = (uintptr_t)caller};
     if (block.pool && block.address)
-        pooled_allocated(&frame, by_python, &block);
+        pooled_allocated((struct origin){&frame, by_python, NULL}, &block);
 }
 
 void gpushim_hook_allocated(const char *pool, const void *address, size_t size, int device)

@@ -8,7 +8,6 @@
 #include "record/ledger.h"
 #include "record/timeline.h"
 #include "shared/kinds.h"
-#include "stack/stacks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,17 +29,17 @@ static void describe_request(struct capture_out_of_memory *failure, const struct
         failure->requested = UINT64_MAX;
 }
 
-static void describe_device(struct capture_out_of_memory *failure, const struct call *call)
+static void describe_device(struct capture_out_of_memory *failure, struct thread *thread)
 {
     size_t free, total;
-    thread_toggle_own_calls(call->thread);
+    thread_toggle_own_calls(thread);
     const struct context *context = current_context();
     failure->device = (int16_t)(context ? context->device->ordinal : -1);
     if (context && !kind_is_host_memory(failure->kind) && !DRIVER(cuMemGetInfo_v2)(&free, &total)) {
         failure->free_bytes = free;
         failure->total_bytes = total;
     }
-    thread_toggle_own_calls(call->thread);
+    thread_toggle_own_calls(thread);
 }
 
 static void count_block(const struct block *block, void *data)
@@ -49,14 +48,14 @@ static void count_block(const struct block *block, void *data)
     struct capture_out_of_memory *failure = &census->failure;
     const struct capture_site *site = block->site;
     bool on_host = kind_is_host_memory(failure->kind);
-    if (!site || block->site_only || kind_is_host_memory(site->kind) != on_host ||
+    if (!site || kind_is_object(site->kind) || kind_is_host_memory(site->kind) != on_host ||
         (!on_host && site->device != failure->device))
         return;
     if (!block->issued) {
         failure->cached_bytes += block->memory.capacity;
         return;
     }
-    failure->live_bytes += block->memory.size;
+    failure->live_bytes += block->site_only ? 0 : block->memory.size;
     failure->padding_bytes += block->padded ? block->memory.capacity - block->memory.size : 0;
 
     uint32_t reference = capture_reference(site);
@@ -119,7 +118,7 @@ SLOW void out_of_memory_note(const struct call *call)
     int error = errno;
     struct census census = {.failure.count = 1};
     describe_request(&census.failure, call);
-    describe_device(&census.failure, call);
+    describe_device(&census.failure, call->thread);
     struct stack *stack = stacks_find_and_lock(call->frame);
     census.failure.stack = stacks_reference(stack);
     bool is_first = !count_again() && (first = write_record(&census));
@@ -127,4 +126,32 @@ SLOW void out_of_memory_note(const struct call *call)
     if (is_first)
         exit_report_out_of_memory(census.failure.requested);
     errno = error;
+}
+
+/* A pool recovers from many of the driver's failures, so its own first one replaces theirs. */
+void out_of_memory_note_in_pool(const struct stack *stack, size_t size, int ordinal)
+{
+    struct census census = {.failure = {.kind = CAPTURE_POOLED, .count = 1, .requested = size}};
+    struct thread *thread = thread_register();
+    if (thread)
+        describe_device(&census.failure, thread);
+    if (census.failure.device != ordinal)
+        census.failure.total_bytes = census.failure.free_bytes = 0;
+    census.failure.device = (int16_t)ordinal;
+
+    global_lock();
+    census.failure.stack = stacks_reference(stack);
+    struct capture_out_of_memory *earlier = first, *record = NULL;
+    if (earlier && earlier->kind == CAPTURE_POOLED)
+        earlier->count++;
+    else if ((record = write_record(&census)))
+        first = record;
+    if (earlier && record) {
+        record->count = earlier->count;
+        earlier->record.type = CAPTURE_REPLACED;
+    }
+    bool is_news = record && !(earlier && record->at_ns - earlier->at_ns < SECOND);
+    global_unlock();
+    if (is_news)
+        exit_report_out_of_memory(size);
 }

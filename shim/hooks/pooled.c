@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/state.h"
+#include "hooks/out_of_memory.h"
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 #include "record/stopwatch.h"
@@ -72,12 +73,43 @@ static void leave(void)
     state_set_inside(false);
 }
 
-void pooled_allocated(const struct frame *frame, bool by_python, const struct pooled *block)
+static struct stack *find_stack_and_lock(struct origin origin)
+{
+    struct stack *stack = NULL;
+    if (origin.by_python) {
+        stack = stacks_find_python_and_lock();
+        if (stack || origin.outer)
+            return stacks_join(stack, origin.outer);
+        global_unlock();
+    }
+    return stacks_join(stacks_find_and_lock(origin.frame), origin.outer);
+}
+
+struct stack *pooled_python_stack(void)
+{
+    if (!enter())
+        return NULL;
+    struct stack *stack = stacks_find_python_and_lock();
+    global_unlock();
+    leave();
+    return stack;
+}
+
+void pooled_failed(struct origin origin, const struct pooled *block)
 {
     if (!enter())
         return;
-    struct stack *stack =
-        by_python ? stacks_find_python_and_lock(frame, NULL) : stacks_find_and_lock(frame);
+    struct stack *stack = find_stack_and_lock(origin);
+    global_unlock();
+    out_of_memory_note_in_pool(stack, block->size, block->device);
+    leave();
+}
+
+void pooled_allocated(struct origin origin, const struct pooled *block)
+{
+    if (!enter())
+        return;
+    struct stack *stack = find_stack_and_lock(origin);
     unsigned pool = find_pool(block->pool);
     if (pool < MOST_POOLS) {
         struct ledger_entry entry = {

@@ -118,6 +118,7 @@ struct capture_header {
 };
 
 enum capture_type {
+    CAPTURE_REPLACED = 1000, /* by a later record; a reader skips it */
     CAPTURE_COMMAND = 1,
     CAPTURE_MODULE,
     CAPTURE_STACK,

@@ -26,6 +26,7 @@ enum {
 /* Under the global lock. */
 static struct {
     struct stack *native, *under_python, none;
+    struct bytemap *joined;          /* by the two stacks */
     unsigned unloading;              /* dlclose calls under way */
     unsigned long long unloads_seen; /* the loader's count when the stack cache was last cleared */
 } stacks;
@@ -158,19 +159,17 @@ struct stack *stacks_find_and_lock(const struct frame *frame)
     return SELDOM(stack->under_python) ? add_python(stack, frame) : stack;
 }
 
-SLOW static struct stack *put_before(const struct python_frames *python, const struct stack *outer)
+SLOW static struct stack *intern_python(const struct python_frames *python)
 {
     static struct chain chain;
     chain.depth = 0;
-    chain.truncated = python->truncated || (outer->record && outer->record->truncated);
+    chain.truncated = python->truncated;
     for (unsigned i = 0; i < python->count; i++)
         chain_add(&chain, CAPTURE_FRAME(CAPTURE_NAMED_MODULE, python->references[i]), 0);
-    for (unsigned i = 0; outer->record && i < outer->record->depth; i++)
-        chain_add(&chain, outer->record->frames[i], 0);
     return intern(&chain, false);
 }
 
-struct stack *stacks_find_python_and_lock(const struct frame *frame, struct stack *outer)
+struct stack *stacks_find_python_and_lock(void)
 {
     static atomic_bool looked;
     if (SELDOM(!looked)) {
@@ -179,17 +178,38 @@ struct stack *stacks_find_python_and_lock(const struct frame *frame, struct stac
     }
     global_lock();
     const struct python_frames *python = read_python();
-    if (!python->count && outer)
-        return outer;
-    if (!python->count) {
-        global_unlock();
-        return stacks_find_and_lock(frame);
-    }
-    outer = outer ? outer : &stacks.none;
+    if (!python->count)
+        return NULL;
     size_t size = python->count * sizeof *python->references;
-    struct stack *stack = bytemap_find(outer->with_python, python->references, size);
-    if (!stack && (stack = put_before(python, outer)) != &stacks.none)
-        bytemap_add(&outer->with_python, python->references, size, stack);
+    struct stack *stack = bytemap_find(stacks.none.with_python, python->references, size);
+    if (!stack && (stack = intern_python(python)) != &stacks.none)
+        bytemap_add(&stacks.none.with_python, python->references, size, stack);
+    return stack;
+}
+
+SLOW static struct stack *intern_joined(struct stack *const parts[2])
+{
+    static struct chain chain;
+    chain.depth = 0;
+    chain.truncated = parts[1]->record->truncated;
+    for (int part = 0; part < 2; part++) {
+        for (unsigned i = 0; i < parts[part]->record->depth; i++)
+            chain_add(&chain, parts[part]->record->frames[i], 0);
+    }
+    return intern(&chain, false);
+}
+
+struct stack *stacks_join(struct stack *inner, struct stack *outer)
+{
+    assert(lock_held(LOCK_GLOBAL));
+    if (!outer || !outer->record)
+        return inner ? inner : outer;
+    if (!inner || !inner->record)
+        return outer;
+    struct stack *parts[2] = {inner, outer};
+    struct stack *stack = bytemap_find(stacks.joined, parts, sizeof parts);
+    if (!stack && (stack = intern_joined(parts)) != &stacks.none)
+        bytemap_add(&stacks.joined, parts, sizeof parts, stack);
     return stack;
 }
 

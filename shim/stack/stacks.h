@@ -21,9 +21,11 @@ struct stack {
 struct stack *stacks_find(const struct frame *frame);
 struct stack *stacks_find_and_lock(const struct frame *frame);
 
-/* The thread's Python frames alone, followed by those of `outer` unless that is NULL. With neither
- * it is the stack above `frame`. */
-struct stack *stacks_find_python_and_lock(const struct frame *frame, struct stack *outer);
+/* The thread's Python frames alone, or NULL if it has none. */
+struct stack *stacks_find_python_and_lock(void);
+
+/* One stack's frames and then the other's. Either may be NULL. Needs the global lock. */
+struct stack *stacks_join(struct stack *inner, struct stack *outer);
 
 /* Unwinds afresh, to a depth that no setting limits, and adds no Python or Julia frames. */
 struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned depth);
