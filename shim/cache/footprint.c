@@ -27,7 +27,7 @@
 #define MOST_CREDIT (20 * MILLISECOND)
 #define SHELF_LIFE (10 * MILLISECOND) /* of a reading: calls that are not measured add up too */
 #define TIME_SHARE 100
-#define STACK_FOR_NVML (128 << 10)
+#define STACK_FOR_NVML (64 << 10) /* it takes 20 KiB */
 
 struct gauge {
     struct capture_footprint *record;

@@ -17,6 +17,7 @@ def work(count):
         arrays = cuda.device_array(1000), cuda.pinned_array(1000)
 """
 KERNEL = """
+numpy.row_stack = numpy.vstack  # NumPy 2.5 has dropped it, and numba-cuda still looks for it
 @cuda.jit
 def double(array):
     array[cuda.grid(1)] *= 2
