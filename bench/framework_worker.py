@@ -60,6 +60,46 @@ def torch_workloads() -> Workloads:
     }
 
 
+def training_workloads(package: str, history: bool) -> Workloads:
+    """Steps so small that the host is their limit, which is where a cost per tensor shows."""
+    import torch
+
+    torch.manual_seed(0)
+    if package == "torchvision":
+        from torchvision.models import resnet18
+
+        model = resnet18().cuda()
+        images, labels = torch.randn(16, 3, 224, 224).cuda(), torch.randint(1000, (16,)).cuda()
+
+        def loss() -> torch.Tensor:
+            return torch.nn.functional.cross_entropy(model(images), labels)
+    else:
+        from transformers import GPT2Config, GPT2LMHeadModel
+
+        model = GPT2LMHeadModel(GPT2Config(n_layer=4, vocab_size=8192)).cuda()
+        tokens = torch.randint(8192, (4, 256)).cuda()
+
+        def loss() -> torch.Tensor:
+            return model(tokens, labels=tokens).loss
+
+    optimizer = torch.optim.AdamW(model.parameters())
+    if history:
+        torch.cuda.memory._record_memory_history(max_entries=100_000)
+
+    def train(steps: int) -> str:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(steps):
+            loss().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        torch.cuda.synchronize()
+        return str((time.perf_counter() - start) / steps)
+
+    train(3)
+    return {"step": lambda: train(10)}
+
+
 def cupy_workloads(allocator: str) -> Workloads:
     import cupy
 
@@ -86,8 +126,13 @@ def cupy_workloads(allocator: str) -> Workloads:
     return {"expression": lambda: expression(300)}
 
 
-def main(framework: str, allocator: str = "own") -> None:
-    workloads = torch_workloads() if framework == "torch" else cupy_workloads(allocator)
+def main(framework: str, variant: str = "own") -> None:
+    if framework == "torch":
+        workloads = torch_workloads()
+    elif framework == "cupy":
+        workloads = cupy_workloads(variant)
+    else:
+        workloads = training_workloads(framework, history=variant == "history")
     print("ready", flush=True)
     for line in sys.stdin:
         print(workloads[line.strip()](), flush=True)

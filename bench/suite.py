@@ -54,11 +54,13 @@ FLOOR = Mode("floor", shim=False)
 ASYNC = Mode("async", shim=False)
 OWN_CACHE = Mode("own-cache", shim=False)
 PEER = Mode("peer", shim=False)
+NO_TENSORS = Mode("no-tensors", variables=(("GPUSHIM_STACK_DEPTH", "0"),))
+HISTORY = Mode("history", shim=False)  # torch.cuda.memory._record_memory_history
 CHECKS = [
     *(Mode(check, variables=(("GPUSHIM_CHECK", check),)) for check in ("guard", "digest")),
     *(Mode(tool, shim=False, sanitizer=tool) for tool in ("memcheck", "initcheck")),
 ]
-MODES = [BARE, DEFAULT, FAST, NO_STACKS, FLOOR, ASYNC, OWN_CACHE, PEER, *CHECKS]
+MODES = [BARE, DEFAULT, FAST, NO_STACKS, FLOOR, ASYNC, OWN_CACHE, PEER, NO_TENSORS, HISTORY, *CHECKS]
 
 # Requests that the runner serves itself; see workers.py.
 START, REPORT = "(start)", "(report)"
@@ -93,6 +95,17 @@ def torch(name: str, title: str, request: str, *targets: Target) -> Benchmark:
     )
     table = rows(("torch",), request, *modes, OWN_CACHE)
     return Benchmark(name, title, table, [*targets, BESIDE_ASYNC], family="torch", copies=2)
+
+
+def training(name: str, title: str, package: str) -> Benchmark:
+    table = rows((package,), "step", BARE, DEFAULT, NO_TENSORS)
+    table += rows((package, "history"), "step", HISTORY)
+    targets = [
+        Target("default", 1.03, ("bare",)),
+        Target("default", 1, ("history",)),
+        Target("no-tensors", 1.01, ("bare",)),
+    ]
+    return Benchmark(name, title, table, targets, rounds=6, copies=4)
 
 
 def pair(name: str, title: str, threads: int, fast: float, no_stacks: float | None) -> Benchmark:
@@ -195,11 +208,13 @@ BENCHMARKS = [
     Benchmark(
         "torch-cached",
         "PyTorch layer, own cache on, 2 events a step",
-        rows(("torch",), "events", BARE, DEFAULT),
-        [NO_LOSS],
+        rows(("torch",), "events", BARE, DEFAULT, NO_TENSORS),
+        [Target("default", 1.03, ("bare",)), Target("no-tensors", 1.01, ("bare",))],
         rounds=8,
-        copies=8,
+        copies=6,
     ),
+    training("resnet", "ResNet-18 training step", "torchvision"),
+    training("gpt", "small GPT-2 training step", "transformers"),
     Benchmark(
         "torch-report",
         "exit report, PyTorch",
