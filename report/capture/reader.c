@@ -139,6 +139,8 @@ static const char *take_site(struct capture *capture, const struct capture_site 
         return "a site refers to no stack";
     if (site->range && capture_range_index(capture, site->range) < 0)
         return "a site refers to no range";
+    if (site->kind == CAPTURE_POOLED && capture_range_index(capture, site->pool) < 0)
+        return "a site refers to no pool";
     PUSH(capture->sites, site);
     return NULL;
 }

@@ -33,7 +33,10 @@ static void assign_look(struct site *site)
     const struct frame *callee = stack_callee(&site->stack);
     uint64_t hash =
         hash_text(stack_hash_places(site->kind, &site->stack), site->range ? site->range : "");
-    hash = hash_text(hash, callee ? callee->short_name : "");
+    hash =
+        hash_text(hash_text(hash, callee ? callee->short_name : ""), site->pool ? site->pool : "");
+    if (site->fills)
+        hash = hash_text(site->kind, site->fills);
     for (size_t i = 0; i < site->devices.count; i++)
         hash = hash_number(hash, site->devices.items[i]);
     snprintf(site->look, sizeof site->look, "%016" PRIx64, hash);
@@ -104,8 +107,11 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     /* A pool hides leaks even if it gives all its memory back in the end. A pinned pool holds
      * staging buffers, not arrays, and cannot be turned off. */
     struct owner owner = builtin_rules_owner(&site->stack, site->kind);
-    if (owner.is_pool && kind_is_block(site->kind) && !kind_is_host_memory(site->kind))
-        add_pool(model, owner.name);
+    if (owner.is_pool && kind_is_block(site->kind) && !kind_is_host_memory(site->kind)) {
+        site->fills = rules->no_builtin ? NULL : owner.name;
+        if (!model_sees_inside(model, owner.name))
+            add_pool(model, owner.name);
+    }
     if (!site->leaked.blocks) {
         site->leaked = site->unproven = site->in_doubt = (struct amount){0};
         return;
@@ -205,8 +211,8 @@ void model_finish(struct model *model, const struct suppressions *rules)
     assign_ids(model);
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
-        assign_look(site);
         apply_rules(model, site, rules);
+        assign_look(site);
         site_set_typical(site);
         churn_judge(site);
         add_to_totals(model, site);

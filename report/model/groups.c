@@ -82,7 +82,7 @@ static void join(struct group *group, struct site *site)
         count_add(&group->leaked_objects, site->leaked.blocks);
         count_add(&group->unproven_objects, site->unproven.blocks);
     }
-    if (!kind_is_block(site->kind))
+    if (!kind_is_memory(site->kind))
         return;
     amount_add(&group->allocated, site->allocated);
     amount_add(&group->live, site->live);
@@ -91,11 +91,18 @@ static void join(struct group *group, struct site *site)
     count_add(&group->bytes_at_peak, site->bytes_at_peak);
 }
 
+/* A pool's own memory belongs to no place in the program. */
+static const char *name_of(const struct site *site, const struct grouping *by)
+{
+    bool of_sites = by == &grouping_site || by == &grouping_look;
+    return site->fills && !of_sites ? site->fills : by->name_of(site);
+}
+
 group_list groups_gather(const struct model *model, const struct grouping *by)
 {
     group_list list = {0};
     for (size_t i = 0; i < model->sites.count; i++)
-        PUSH(list, (struct group){.name = by->name_of(model->sites.items[i])});
+        PUSH(list, (struct group){.name = name_of(model->sites.items[i], by)});
     if (!list.items)
         return list;
     SORT(list, groups_compare_names);
@@ -107,7 +114,7 @@ group_list groups_gather(const struct model *model, const struct grouping *by)
     list.count = kept;
 
     for (size_t i = 0; i < model->sites.count; i++) {
-        struct group key = {.name = by->name_of(model->sites.items[i])};
+        struct group key = {.name = name_of(model->sites.items[i], by)};
         join(bsearch(&key, list.items, list.count, sizeof key, groups_compare_names),
              model->sites.items[i]);
     }

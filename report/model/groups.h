@@ -1,4 +1,5 @@
-/* Sites gathered by what they have in common. Each site is in one group, so groups add up. */
+/* Sites gathered by what they have in common. Each site is in one group, so groups add up, but
+ * for pooled memory: that counts at its own site, and again at its pool's. */
 #pragma once
 
 #include "model/model.h"

@@ -77,6 +77,21 @@ static void note_peak_process(struct model *model, const struct process *process
         model->sites.items[i]->bytes_at_peak = 0;
 }
 
+/* A site that changed after the peak has saved it. If none has, the peak is now. */
+static uint64_t peak_of_pooled(const struct capture *capture)
+{
+    uint64_t live = 0, peak = 0;
+    for (size_t i = 0; i < capture->sites.count; i++) {
+        const struct capture_site *record = capture->sites.items[i];
+        if (kind_is_pooled(record->kind)) {
+            count_add(&live, record->live_bytes);
+            keep_largest(&peak, record->saved_for_peak);
+        }
+    }
+    keep_largest(&peak, live);
+    return peak;
+}
+
 static void add_process(struct model *model, const struct capture *capture)
 {
     const struct capture_header *header = capture->header;
@@ -96,6 +111,7 @@ static void add_process(struct model *model, const struct capture *capture)
         .driver_version = header->driver_version,
         .fault_code = header->fault_code,
         .init_code = header->init_code,
+        .peak_pooled_bytes = peak_of_pooled(capture),
     };
     count_add(&process.barrier_frees, header->totals.barrier_frees);
     count_add(&process.waited_frees, header->totals.waited_frees);
@@ -112,6 +128,7 @@ static void add_process(struct model *model, const struct capture *capture)
 
     struct totals *totals = &model->totals;
     count_add(&totals->duration_ns, process.duration_ns);
+    count_add(&totals->live_bytes, process.live_bytes);
     add_times(&totals->times, header);
     count_add(&totals->cache_hits, header->totals.cache_hits);
     count_add(&totals->barrier_frees, process.barrier_frees);
@@ -134,15 +151,20 @@ static void add_usage(struct model *model, const struct capture_site *record)
                (struct amount){record->allocations, record->bytes});
 }
 
+static const char *name_at(const struct capture *capture, uint32_t offset)
+{
+    return offset ? capture->ranges.items[capture_range_index(capture, offset)]->name : NULL;
+}
+
 static struct site *find_site(const struct merge *merge, const struct capture_site *record)
 {
     struct trace trace;
     merge_trace(merge, record->stack, &trace);
     trace.key.calls = hash_text(trace.key.calls, kinds[record->kind].name);
-    const struct capture *capture = merge->capture;
-    const char *range =
-        record->range ? capture->ranges.items[capture_range_index(capture, record->range)]->name
-                      : NULL;
+    const char *range = name_at(merge->capture, record->range);
+    const char *pool = kind_is_pooled(record->kind) ? name_at(merge->capture, record->pool) : NULL;
+    if (pool)
+        trace.key.calls = hash_text(trace.key.calls, pool);
     if (range)
         trace.key.calls = hash_text(trace.key.calls, range);
     if (record->kind == CAPTURE_DRIVER) /* a first launch may make the context too */
@@ -157,6 +179,9 @@ static struct site *find_site(const struct merge *merge, const struct capture_si
     site->kind = record->kind;
     site->cause = record->kind == CAPTURE_DRIVER ? record->cause : CAPTURE_FOR_OTHER;
     site->range = range ? printable(range) : NULL;
+    site->pool = pool ? printable(pool) : NULL;
+    if (pool && !model_sees_inside(merge->model, site->pool))
+        PUSH(merge->model->open_pools, site->pool);
     stack_build(&site->stack, trace.locations, trace.depth, trace.truncated);
     ADD_BY_KEY(merge->model->site_table, site);
     PUSH(merge->model->sites, site);
@@ -181,7 +206,18 @@ static void add_share(struct model *model, struct site *site, const struct captu
         PUSH(site->shares, share);
 }
 
-/* What only memory counts towards: the totals, and the share of the peak. */
+static void add_share_of_peak(const struct model *model, struct site *site,
+                              const struct capture_site *record)
+{
+    if (model->peak_process != model->processes.count - 1)
+        return;
+    const struct process *process = &model->processes.items[model->peak_process];
+    uint64_t peak = site->pool ? process->peak_pooled_bytes : process->peak_live_bytes;
+    count_add(&site->bytes_at_peak,
+              record->saved_for_peak == peak ? record->bytes_at_peak : record->live_bytes);
+}
+
+/* Only the program's own blocks count towards the totals. */
 static void add_memory(const struct merge *merge, struct site *site,
                        const struct capture_site *record, uint64_t unfreed_blocks)
 {
@@ -189,10 +225,6 @@ static void add_memory(const struct merge *merge, struct site *site,
     size_t process = model->processes.count - 1;
     amount_add(&model->processes.items[process].allocated,
                (struct amount){record->allocations, record->bytes});
-    if (model->peak_process == process) {
-        bool saved = record->saved_for_peak == merge->capture->header->totals.peak_live_bytes;
-        count_add(&site->bytes_at_peak, saved ? record->bytes_at_peak : record->live_bytes);
-    }
     /* A running process may have updated one counter and not yet the other. */
     count_add(&model->totals.frees, count_less(record->allocations, unfreed_blocks));
     add_usage(model, record);
@@ -211,18 +243,23 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
         return site;
 
     struct amount live = {record->live_blocks, record->live_bytes}, unfreed = {0};
-    amount_add(&unfreed, live);
-    amount_add(&unfreed, reclaimed_leaks(record));
-    amount_add(&site->leaked, unfreed);
-    if (header->state != CAPTURE_EXITED)
-        amount_add(&site->unproven, live);
-    count_add(&site->reclaimed_blocks, reclaimed_leaks(record).blocks);
     keep_largest(&site->peak_live_bytes, record->peak_live_bytes);
     keep_largest(&site->peak_live_blocks, record->peak_live_blocks);
     amount_add(&site->live, live);
     count_add(&site->lifetimes, record->lifetimes);
     count_add(&site->lifetime_logs, record->lifetime_logs);
     site->grows |= growth_is_steady(merge->capture, record);
+    if (kind_is_memory(record->kind))
+        add_share_of_peak(merge->model, site, record);
+    if (!kind_can_leak(record->kind))
+        return site;
+
+    amount_add(&unfreed, live);
+    amount_add(&unfreed, reclaimed_leaks(record));
+    amount_add(&site->leaked, unfreed);
+    if (header->state != CAPTURE_EXITED)
+        amount_add(&site->unproven, live);
+    count_add(&site->reclaimed_blocks, reclaimed_leaks(record).blocks);
     add_share(merge->model, site, record);
     if (kind_is_block(record->kind))
         add_memory(merge, site, record, unfreed.blocks);
@@ -295,7 +332,7 @@ static void add_holders(const struct merge *merge, struct out_of_memory *oom)
         amount_add(&holder.amount, (struct amount){from->blocks, from->bytes});
         count_add(&holder.oldest_ns, from->oldest_ns);
         count_add(&holder.youngest_ns, from->youngest_ns);
-        if (holder.site && kind_is_block(holder.site->kind) && holder.amount.blocks)
+        if (holder.site && kind_is_memory(holder.site->kind) && holder.amount.blocks)
             PUSH(oom->holders, holder);
     }
 

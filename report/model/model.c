@@ -38,6 +38,7 @@ void model_free(struct model *model)
         struct site *site = model->sites.items[i];
         free(site->stack.frames.items);
         free(site->range);
+        free(site->pool);
         free(site->devices.items);
         free(site->pids.items);
         free(site->shares.items);
@@ -62,6 +63,7 @@ void model_free(struct model *model)
     free(model->usage.items);
     free(model->exemptions.items);
     free(model->pools.items);
+    free(model->open_pools.items);
     strings_free(&model->unknown_calls);
     free(model->unused_rules.items);
     strings_free(&model->incomplete_reasons);
@@ -83,6 +85,15 @@ const struct process *model_faulted_process(const struct model *model)
 bool model_counts_leaks_of(const struct model *model, enum capture_kind kind)
 {
     return !(model->uncounted_kinds & KIND_BIT(kind));
+}
+
+bool model_sees_inside(const struct model *model, const char *pool)
+{
+    for (size_t i = 0; i < model->open_pools.count; i++) {
+        if (!strcmp(model->open_pools.items[i], pool))
+            return true;
+    }
+    return false;
 }
 
 bool model_has_note(const struct model *model, enum capture_note note)

@@ -73,6 +73,7 @@ struct process {
     uint32_t gaps, notes, driver_version, fault_code, init_code;
     uint64_t barrier_frees, waited_frees, cache_flushes;
     uint64_t peak_live_bytes;
+    uint64_t peak_pooled_bytes;      /* of the sum of its pooled sites */
     struct amount allocated, leaked; /* of memory; the proven leaks only */
     uint64_t leaked_objects;
     uint64_t start_ns;               /* CLOCK_REALTIME at its first CUDA call */
@@ -130,6 +131,10 @@ struct site {
     enum capture_cause cause; /* for CAPTURE_DRIVER */
     struct stack stack;
     char *range; /* the innermost NVTX range; NULL outside any */
+    char *pool;  /* for CAPTURE_POOLED: the name of the pool that its blocks lie in */
+    /* The framework whose pool took this memory, or NULL. The stack is then that of whichever call
+     * found the pool full, so it must not be blamed. */
+    const char *fills;
     number_set devices, pids;
     VECTOR(struct share) shares;
     struct amount allocated;
@@ -189,7 +194,7 @@ struct exemption {
 struct totals {
     struct stock allocated, leaked, unproven, suppressed;
     uint64_t frees, cache_hits, launches, bad_frees;
-    uint64_t peak_live_bytes, peak_held_bytes;
+    uint64_t live_bytes, peak_live_bytes, peak_held_bytes;
     uint64_t barrier_frees, waited_frees, cache_flushes;
     uint64_t duration_ns, failed_allocations;
     struct times times;
@@ -205,7 +210,8 @@ struct model {
     VECTOR(struct bad_free *) bad_frees; /* most frequent first */
     VECTOR(struct usage) usage;          /* by kind, then device */
     VECTOR(struct exemption) exemptions; /* most bytes first */
-    VECTOR(const char *) pools;          /* the frameworks whose own pools hid arrays */
+    VECTOR(const char *) pools;          /* the frameworks whose pools we could not see inside */
+    VECTOR(const char *) open_pools;     /* the pools that reported their blocks */
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     struct timings timings;
     struct hunt hunt;
@@ -231,6 +237,9 @@ void model_free(struct model *model);
 const struct process *model_faulted_process(const struct model *model);
 
 bool model_counts_leaks_of(const struct model *model, enum capture_kind kind);
+
+/* Whether the pool of this name reported its blocks, in any process. */
+bool model_sees_inside(const struct model *model, const char *pool);
 
 /* Whether any process has it. */
 bool model_has_note(const struct model *model, enum capture_note note);

@@ -6,7 +6,7 @@ const char *words_count(struct typesetter *ts, enum capture_kind kind, uint64_t 
 {
     if (kinds[kind].plural && count != 1)
         return TEXT(ts, "%s %s", typeset_number(ts, count), kinds[kind].plural);
-    return typeset_count(ts, count, kind_is_block(kind) ? "block" : kinds[kind].words);
+    return typeset_count(ts, count, kind_is_memory(kind) ? "block" : kinds[kind].words);
 }
 
 const char *words_amount(struct typesetter *ts, enum capture_kind kind, struct amount amount)
@@ -17,8 +17,8 @@ const char *words_amount(struct typesetter *ts, enum capture_kind kind, struct a
         return count;
     /* A leak in the baseline may grow in bytes alone. */
     if (!amount.blocks)
-        return kind_is_block(kind) ? size : TEXT(ts, "%s in %ss", size, kinds[kind].words);
-    return kind_is_block(kind) ? typeset_amount(ts, amount) : TEXT(ts, "%s (%s)", count, size);
+        return kind_is_memory(kind) ? size : TEXT(ts, "%s in %ss", size, kinds[kind].words);
+    return kind_is_memory(kind) ? typeset_amount(ts, amount) : TEXT(ts, "%s (%s)", count, size);
 }
 
 const char *words_stock(struct typesetter *ts, const struct stock *stock)

@@ -18,10 +18,17 @@ const char *label_process(struct typesetter *ts, const struct process *process)
                               : TEXT(ts, "pid %" PRIu32, process->pid);
 }
 
+const char *label_pool(struct typesetter *ts, const char *name)
+{
+    return TEXT(ts, "%s's pool", name);
+}
+
 const char *label_memory(struct typesetter *ts, const struct site *site)
 {
     const char *kind =
         site->kind == CAPTURE_DEVICE || !kind_is_block(site->kind) ? "" : kinds[site->kind].name;
+    if (site->pool)
+        kind = TEXT(ts, "in %s", label_pool(ts, site->pool));
     if (!site->devices.count || !typeset_names_devices(ts))
         return kind;
     const char *devices = site->devices.count > 1
@@ -124,7 +131,7 @@ static const char *telling_callers(struct typesetter *ts, const struct stack *st
 {
     bool *parts = allocate(stack->end + 1, sizeof *parts), due = false;
     for (size_t i = 0; i < count; i++)
-        parts[stack->headline + common_frames(stack, &others[i]->stack)] = true;
+        parts[stack->headline + common_frames(stack, &others[i]->stack)] |= !others[i]->fills;
     const char *text = "";
     for (size_t i = stack->headline + 1, named = 0; i < stack->end && named < MAX_CALLERS; i++) {
         const struct frame *caller = stack->frames.items[i];
@@ -149,8 +156,13 @@ static const char *label_site(struct typesetter *ts, const struct site *site,
                        *callee = stack_callee(&site->stack);
     const char *memory = label_memory(ts, site), *text = typeset_frame(ts, headline, width),
                *via = "";
+    if (site->fills)
+        return TEXT(ts, "%s itself%s", label_pool(ts, site->fills),
+                    *memory ? TEXT(ts, " [%s]", memory) : "");
     bool ambiguous = false;
     for (size_t i = 0; headline && i < count; i++) {
+        if (others[i]->fills)
+            continue;
         const struct stack *other = &others[i]->stack;
         size_t common = common_frames(&site->stack, other);
         if (!common)
@@ -176,7 +188,7 @@ const char **label_sites(struct typesetter *ts, struct site *const *sites, size_
         while (ts->texts.count > texts) /* a list may have thousands of sites */
             free(ts->texts.items[--ts->texts.count]);
         labels[i] = typeset_keep(ts, label);
-        if (with_ranges && sites[i]->range)
+        if (with_ranges && sites[i]->range && !sites[i]->fills)
             labels[i] = TEXT(ts, "%s in \"%s\"", label,
                              typeset_fit(ts, sites[i]->range, MAX_NAME, MAX_NAME / 2));
     }
@@ -207,7 +219,8 @@ const char **label_groups(struct typesetter *ts, const struct grouping *by, cons
         of_sites ? label_sites(ts, sites, count, width, true) : allocate(count, sizeof *labels);
     for (size_t i = 0; !of_sites && i < count; i++) {
         const char *name = list->items[i].name;
-        labels[i] = !name                      ? TEXT(ts, "(no %s)", by->name)
+        labels[i] = sites[i]->fills            ? TEXT(ts, "%s itself", label_pool(ts, name))
+                    : !name                    ? TEXT(ts, "(no %s)", by->name)
                     : by == &grouping_function ? name
                                                : typeset_path(ts, name, UNLIMITED);
     }

@@ -20,6 +20,7 @@ void label_functions(struct typesetter *ts, const char **names, size_t count, si
 void label_repeats(struct typesetter *ts, const char **labels, size_t count);
 
 const char *label_process(struct typesetter *ts, const struct process *process);
+const char *label_pool(struct typesetter *ts, const char *name); /* "PyTorch's pool" */
 const char *label_memory(struct typesetter *ts,
                          const struct site *site); /* "pinned"; may be empty */
 const char *label_misuse(enum capture_misuse misuse);

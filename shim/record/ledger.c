@@ -23,6 +23,7 @@ enum {
 static struct {
     struct hashmap blocks[LEDGER_SPACES];
     uint64_t graph_blocks;
+    uint64_t pooled_bytes, peak_pooled_bytes;
     uint64_t held_on[MAX_DEVICES];
     struct departure {
         uint64_t address;
@@ -48,8 +49,10 @@ static inline void add_to(uint64_t *level, uint64_t *slot_peak, uint64_t *peak, 
 /* Called before a site's live bytes change, so that a new peak need not visit every site. */
 static inline void save_share_of_peak(struct capture_site *site)
 {
-    if (SELDOM(site->saved_for_peak != capture->totals.peak_live_bytes)) {
-        site->saved_for_peak = capture->totals.peak_live_bytes;
+    uint64_t peak = SELDOM(site->kind == CAPTURE_POOLED) ? ledger.peak_pooled_bytes
+                                                         : capture->totals.peak_live_bytes;
+    if (SELDOM(site->saved_for_peak != peak)) {
+        site->saved_for_peak = peak;
         site->bytes_at_peak = site->live_bytes;
     }
 }
@@ -141,6 +144,9 @@ static inline void issue(struct block *block, struct capture_site *site)
     if (!SELDOM(block->site_only))
         add_to(&capture->totals.live_bytes, &timeline_slot()->live_bytes,
                &capture->totals.peak_live_bytes, size);
+    else if (site->kind == CAPTURE_POOLED &&
+             (ledger.pooled_bytes += size) > ledger.peak_pooled_bytes)
+        ledger.peak_pooled_bytes = ledger.pooled_bytes;
 }
 
 void ledger_set_size(struct block *object, size_t size)
@@ -182,6 +188,8 @@ void ledger_note_free(struct block *block)
     block->site->live_bytes -= block->memory.size;
     if (!SELDOM(block->site_only))
         capture->totals.live_bytes -= block->memory.size;
+    else if (block->site->kind == CAPTURE_POOLED)
+        ledger.pooled_bytes -= block->memory.size;
 }
 
 struct block *ledger_find(enum ledger_space space, uint64_t address)

@@ -242,7 +242,9 @@ struct capture_site {
     uint64_t reclaimed_blocks, reclaimed_bytes; /* never freed: their context's end took them */
     uint64_t peak_live_blocks;
     /* What it held at the process's peak: `bytes_at_peak` if `saved_for_peak` equals the totals'
-     * peak_live_bytes. Otherwise it has not changed since, and that is `live_bytes`. */
+     * peak_live_bytes. Otherwise it has not changed since, and that is `live_bytes`. A pool peaks
+     * when it takes memory, before the block is cut, so pooled sites go by the peak of their sum.
+     */
     uint64_t bytes_at_peak, saved_for_peak;
     /* Bit i: its own peak rose during the timeline's slots 8 i to 8 i + 7. */
     uint64_t rises;

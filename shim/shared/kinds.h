@@ -89,6 +89,22 @@ static inline bool kind_is_object(enum capture_kind kind)
     return kinds[kind].class == KIND_OBJECT;
 }
 
+static inline bool kind_is_pooled(enum capture_kind kind)
+{
+    return kinds[kind].class == KIND_POOLED;
+}
+
+/* Whether it is counted in bytes and blocks, in the totals or not. */
+static inline bool kind_is_memory(enum capture_kind kind)
+{
+    return kind_is_block(kind) || kind_is_pooled(kind);
+}
+
+static inline bool kind_can_leak(enum capture_kind kind)
+{
+    return kind_is_block(kind) || kind_is_object(kind);
+}
+
 static inline bool kind_is_host_memory(enum capture_kind kind)
 {
     return kinds[kind].memory == KIND_HOST_MEMORY;

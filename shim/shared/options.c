@@ -195,7 +195,7 @@ static kind_set kinds_named(const char *word)
     if (is_word(word, "memory"))
         return kinds_of_class(KIND_BLOCK);
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
-        if (kinds[kind].class != KIND_DRIVER && is_word(word, kinds[kind].name))
+        if (kind_can_leak(kind) && is_word(word, kinds[kind].name))
             return KIND_BIT(kind);
     }
     return 0;

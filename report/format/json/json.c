@@ -127,6 +127,7 @@ static json_t *process_json(const struct process *process)
     put_number(object, "allocations", process->allocated.blocks);
     put_number(object, "bytes", process->allocated.bytes);
     put_number(object, "peak_live_bytes", process->peak_live_bytes);
+    put_number(object, "peak_pooled_bytes", process->peak_pooled_bytes);
     put_number(object, "leaked_blocks", process->leaked.blocks);
     put_number(object, "leaked_bytes", process->leaked.bytes);
     put_known(object, "leaked_objects", process->tracks_objects,
@@ -169,6 +170,7 @@ static json_t *totals_json(const struct totals *totals)
     put_number(object, "frees", totals->frees);
     put_number(object, "cache_hits", totals->cache_hits);
     put_number(object, "launches", totals->launches);
+    put_number(object, "live_bytes", totals->live_bytes);
     put_number(object, "peak_live_bytes", totals->peak_live_bytes);
     put_number(object, "peak_held_bytes", totals->peak_held_bytes);
     put_unfreed(object, totals->leaked.memory, totals->unproven.memory, totals->suppressed.memory);
@@ -218,11 +220,15 @@ static json_t *site_json(struct site *const *item)
     put_text(object, "id", site->id);
     put_text(object, "kind", kinds[site->kind].name);
     put_text(object, "cause", site->kind == CAPTURE_DRIVER ? cause_names[site->cause] : NULL);
+    put_text(object, "pool", site->pool);
+    put_text(object, "fills_pool", site->fills);
     put_text(object, "range", site->range);
     put(object, "devices", MAP(site->devices, number_json));
     put(object, "pids", MAP(site->pids, number_json));
     put_number(object, "allocations", site->allocated.blocks);
     put_number(object, "bytes", site->allocated.bytes);
+    put_number(object, "live_bytes", site->live.bytes);
+    put_number(object, "live_blocks", site->live.blocks);
     put_number(object, "peak_live_bytes", site->peak_live_bytes);
     put_number(object, "peak_live_blocks", site->peak_live_blocks);
     put_number(object, "bytes_at_peak", site->bytes_at_peak);

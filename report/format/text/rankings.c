@@ -81,7 +81,7 @@ static row_list gather(struct typesetter *ts, bool with_objects)
     row_list rows = {0};
     for (size_t i = 0; i < groups.count; i++) {
         enum capture_kind kind = groups.items[i].sites.items[0]->kind;
-        if (kind_is_block(kind) || (with_objects && kind_is_object(kind)))
+        if (kind_is_memory(kind) || (with_objects && kind_is_object(kind)))
             PUSH(rows, row_of(&groups.items[i]));
     }
     groups_free(&groups);
