@@ -60,7 +60,19 @@ CHECKS = [
     *(Mode(check, variables=(("GPUSHIM_CHECK", check),)) for check in ("guard", "digest")),
     *(Mode(tool, shim=False, sanitizer=tool) for tool in ("memcheck", "initcheck")),
 ]
-MODES = [BARE, DEFAULT, FAST, NO_STACKS, FLOOR, ASYNC, OWN_CACHE, PEER, NO_TENSORS, HISTORY, *CHECKS]
+MODES = [
+    BARE,
+    DEFAULT,
+    FAST,
+    NO_STACKS,
+    FLOOR,
+    ASYNC,
+    OWN_CACHE,
+    PEER,
+    NO_TENSORS,
+    HISTORY,
+    *CHECKS,
+]
 
 # Requests that the runner serves itself; see workers.py.
 START, REPORT = "(start)", "(report)"

@@ -6,6 +6,8 @@ test('gate', find_program('gate.py'), args: ['--build', meson.project_build_root
   suite: 'gpu', is_parallel: false, timeout: 300)
 test('objects', find_program('objects.py'), args: ['--build', meson.project_build_root()],
   suite: 'gpu', is_parallel: false, timeout: 300)
+test('tensors', find_program('tensors.py'), args: ['--build', meson.project_build_root()],
+  suite: 'gpu', is_parallel: false, timeout: 300)
 test('kernel-time', find_program('kernel_time.py'),
   args: ['--build', meson.project_build_root(), '--timeout=120'],
   suite: 'gpu', is_parallel: false, timeout: 300)

@@ -24,7 +24,7 @@ foreach directory : [cuda_include, fetched / 'x86_64-linux/include', fetched / '
   endif
 endforeach
 
-foreach name : ['python', 'frameworks', 'ranges', 'julia']
+foreach name : ['python', 'frameworks', 'pytorch', 'ranges', 'julia']
   test('languages-' + name, find_program('python3'),
     args: ['-B', files('test_@0@.py'.format(name))],
     env: {'BUILD': meson.project_build_root(),
