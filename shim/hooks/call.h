@@ -19,16 +19,16 @@ enum series {
 
 /* A row of driver/hooks.def. */
 struct hook {
-    unsigned flags;         /* enum row_flags */
-    call_handler *handler;  /* NULL if the call is only forwarded */
-    enum capture_kind kind; /* of what it makes or releases */
-    uint8_t words;          /* that its arguments fill, if over 6: no more stack may be read */
-    uint8_t arg;            /* the argument that the handler reads, where its rows differ in that */
-    uint8_t shape;          /* how a copy or a memset names its memory: see transfer.h */
-    uint8_t unit;           /* the size of a memset's elements */
-    uint8_t series;         /* enum series, for handles that are small numbers */
-    uint8_t cause;          /* enum capture_cause, if the driver takes memory during it */
-    bool per_thread;        /* stream 0 is the per-thread stream */
+    unsigned flags;        /* enum row_flags */
+    call_handler *handler; /* NULL if the call is only forwarded */
+    uint8_t kind;          /* enum capture_kind, of what it makes or releases */
+    uint8_t words;         /* that its arguments fill, if over 6: no more stack may be read */
+    uint8_t arg;           /* the argument that the handler reads, where its rows differ in that */
+    uint8_t shape;         /* how a copy or a memset names its memory: see transfer.h */
+    uint8_t unit;          /* the size of a memset's elements */
+    uint8_t series;        /* enum series, for handles that are small numbers */
+    uint8_t cause;         /* enum capture_cause, if the driver takes memory during it */
+    bool per_thread;       /* stream 0 is the per-thread stream */
 };
 
 /* An IPC handle or an EGL frame by value: 8 words on the stack, or a pointer. */

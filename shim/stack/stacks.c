@@ -24,10 +24,11 @@ enum {
 
 /* Under the global lock. */
 static struct {
-    struct stack *native, *under_python, none;
+    struct stack *native, *under_python;
     unsigned unloading;              /* dlclose calls under way */
     unsigned long long unloads_seen; /* the loader's count when the stack cache was last cleared */
 } stacks;
+static struct stack no_stack;
 
 static struct stack *intern(const struct chain *chain, bool under_python)
 {
@@ -39,7 +40,7 @@ static struct stack *intern(const struct chain *chain, bool under_python)
         return stack;
     struct capture_stack *record = capture_reserve(CAPTURE_STACK, sizeof *record + size, false);
     if (!record)
-        return &stacks.none;
+        return &no_stack;
     record->depth = chain->depth;
     record->truncated = chain->truncated;
     memcpy(record->frames, chain->frames, size);
@@ -50,7 +51,7 @@ static struct stack *intern(const struct chain *chain, bool under_python)
     if (!stack || !HASH_ADDED(stack)) {
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
         free(stack);
-        return &stacks.none;
+        return &no_stack;
     }
     capture_commit(record);
     stack->record = record;
@@ -91,7 +92,7 @@ SLOW static struct stack *unwind_and_lock(const struct frame *frame)
     bool resolved = chain && modules_resolve(trace, settings.options.stack_depth, julia, chain);
     global_lock();
 
-    struct stack *stack = resolved ? intern(chain, under_python) : &stacks.none;
+    struct stack *stack = resolved ? intern(chain, under_python) : &no_stack;
     size_t known = (size_t)HASH_COUNT(stacks.native) + HASH_COUNT(stacks.under_python);
     if (!chain)
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
@@ -134,7 +135,7 @@ __attribute__((noinline)) static struct stack *add_python(struct stack *native,
         return native;
     size_t size = python->count * sizeof *python->references;
     struct stack *stack = bytemap_find(native->with_python, python->references, size);
-    if (!stack && (stack = interleave(native, frame, python)) != &stacks.none)
+    if (!stack && (stack = interleave(native, frame, python)) != &no_stack)
         bytemap_add(&native->with_python, python->references, size, stack);
     return stack;
 }
@@ -144,7 +145,7 @@ struct stack *stacks_find_and_lock(const struct frame *frame)
     lock_check_order(LOCK_LOADER);
     global_lock();
     if (!settings.options.stack_depth)
-        return &stacks.none;
+        return &no_stack;
     struct stack *stack = stacks.unloading ? NULL : stack_cache_find(frame);
     if (!stack) {
         global_unlock();
@@ -166,7 +167,7 @@ struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned de
     struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
     bool resolved = chain && modules_resolve(trace, depth, NULL, chain);
     global_lock();
-    struct stack *stack = resolved ? intern(chain, false) : &stacks.none;
+    struct stack *stack = resolved ? intern(chain, false) : &no_stack;
     free(chain);
     free(trace);
     return stack;
@@ -174,7 +175,7 @@ struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned de
 
 struct stack *stacks_none(void)
 {
-    return &stacks.none;
+    return &no_stack;
 }
 
 uint32_t stacks_reference(const struct stack *stack)
