@@ -25,11 +25,16 @@ enum {
 
 /* Under the global lock. */
 static struct {
+<<<<<<< HEAD
     struct stack *native, *under_python, none;
     struct bytemap *joined;          /* by the two stacks */
+=======
+    struct stack *native, *under_python;
+>>>>>>> 7afd6ab34b77df0d0fbb4d482fe32d5756bad557
     unsigned unloading;              /* dlclose calls under way */
     unsigned long long unloads_seen; /* the loader's count when the stack cache was last cleared */
 } stacks;
+static struct stack no_stack;
 
 static struct stack *intern(const struct chain *chain, bool under_python)
 {
@@ -41,7 +46,7 @@ static struct stack *intern(const struct chain *chain, bool under_python)
         return stack;
     struct capture_stack *record = capture_reserve(CAPTURE_STACK, sizeof *record + size, false);
     if (!record)
-        return &stacks.none;
+        return &no_stack;
     record->depth = chain->depth;
     record->truncated = chain->truncated;
     memcpy(record->frames, chain->frames, size);
@@ -52,7 +57,7 @@ static struct stack *intern(const struct chain *chain, bool under_python)
     if (!stack || !HASH_ADDED(stack)) {
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
         free(stack);
-        return &stacks.none;
+        return &no_stack;
     }
     capture_commit(record);
     stack->record = record;
@@ -93,7 +98,7 @@ SLOW static struct stack *unwind_and_lock(const struct frame *frame)
     bool resolved = chain && modules_resolve(trace, settings.options.stack_depth, julia, chain);
     global_lock();
 
-    struct stack *stack = resolved ? intern(chain, under_python) : &stacks.none;
+    struct stack *stack = resolved ? intern(chain, under_python) : &no_stack;
     size_t known = (size_t)HASH_COUNT(stacks.native) + HASH_COUNT(stacks.under_python);
     if (!chain)
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
@@ -140,7 +145,7 @@ __attribute__((noinline)) static struct stack *add_python(struct stack *native,
         return native;
     size_t size = python->count * sizeof *python->references;
     struct stack *stack = bytemap_find(native->with_python, python->references, size);
-    if (!stack && (stack = interleave(native, frame, python)) != &stacks.none)
+    if (!stack && (stack = interleave(native, frame, python)) != &no_stack)
         bytemap_add(&native->with_python, python->references, size, stack);
     return stack;
 }
@@ -150,7 +155,7 @@ struct stack *stacks_find_and_lock(const struct frame *frame)
     lock_check_order(LOCK_LOADER);
     global_lock();
     if (!settings.options.stack_depth)
-        return &stacks.none;
+        return &no_stack;
     struct stack *stack = stacks.unloading ? NULL : stack_cache_find(frame);
     if (!stack) {
         global_unlock();
@@ -181,9 +186,9 @@ struct stack *stacks_find_python_and_lock(void)
     if (!python->count)
         return NULL;
     size_t size = python->count * sizeof *python->references;
-    struct stack *stack = bytemap_find(stacks.none.with_python, python->references, size);
-    if (!stack && (stack = intern_python(python)) != &stacks.none)
-        bytemap_add(&stacks.none.with_python, python->references, size, stack);
+    struct stack *stack = bytemap_find(no_stack.with_python, python->references, size);
+    if (!stack && (stack = intern_python(python)) != &no_stack)
+        bytemap_add(&no_stack.with_python, python->references, size, stack);
     return stack;
 }
 
@@ -208,7 +213,7 @@ struct stack *stacks_join(struct stack *inner, struct stack *outer)
         return outer;
     struct stack *parts[2] = {inner, outer};
     struct stack *stack = bytemap_find(stacks.joined, parts, sizeof parts);
-    if (!stack && (stack = intern_joined(parts)) != &stacks.none)
+    if (!stack && (stack = intern_joined(parts)) != &no_stack)
         bytemap_add(&stacks.joined, parts, sizeof parts, stack);
     return stack;
 }
@@ -226,7 +231,7 @@ struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned de
     struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
     bool resolved = chain && modules_resolve(trace, depth, NULL, chain);
     global_lock();
-    struct stack *stack = resolved ? intern(chain, false) : &stacks.none;
+    struct stack *stack = resolved ? intern(chain, false) : &no_stack;
     free(chain);
     free(trace);
     return stack;
@@ -234,7 +239,7 @@ struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned de
 
 struct stack *stacks_none(void)
 {
-    return &stacks.none;
+    return &no_stack;
 }
 
 uint32_t stacks_reference(const struct stack *stack)
