@@ -21,7 +21,7 @@ shim_other_sources = [options_source, hashmap_source, pool_source, clear_image] 
   'base/readable.c', 'base/settings.c', 'base/state.c',
   'driver/driver.c', 'driver/nvml.c',
   'record/capture_writer.c', 'record/kernels.c', 'record/ledger.c', 'record/stopwatch.c',
-  'record/refusals.c', 'record/timeline.c',
+  'record/floors.c', 'record/refusals.c', 'record/timeline.c',
   'stack/lang/julia.c', 'stack/lang/named.c', 'stack/lang/nvtx.c', 'stack/lang/python.c',
   'stack/lang/python_code.c', 'stack/lang/ranges.c', 'stack/modules.c', 'stack/sites.c',
   'stack/stack_cache.c', 'stack/stacks.c', 'stack/unwind.c',

@@ -202,6 +202,26 @@ static const char *take_bad_free(struct capture *capture, const struct capture_b
     return NULL;
 }
 
+static const char *take_progress(struct capture *capture, const struct capture_progress *progress)
+{
+    if (progress->record.size < sizeof *progress)
+        return "a record of progress is too short";
+    if (capture->progress)
+        return "there are two records of progress";
+    capture->progress = progress;
+    return NULL;
+}
+
+static const char *take_floors(struct capture *capture, const struct capture_floors *floors)
+{
+    if (floors->record.size < sizeof *floors || floors->count > CAPTURE_MARKS)
+        return "a site's floors are too short";
+    if (capture_site_index(capture, floors->site) < 0)
+        return "floors refer to no site";
+    PUSH(capture->floors, floors);
+    return NULL;
+}
+
 static const char *take_timeline(struct capture *capture, const struct capture_timeline *timeline)
 {
     if (timeline->record.size < sizeof *timeline)
@@ -359,6 +379,10 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_refused_call(capture, bytes);
     case CAPTURE_UNKNOWN_CALL:
         return take_unknown_call(capture, bytes);
+    case CAPTURE_PROGRESS:
+        return take_progress(capture, bytes);
+    case CAPTURE_FLOORS:
+        return take_floors(capture, bytes);
     case CAPTURE_TIMELINE:
         return take_timeline(capture, bytes);
     case CAPTURE_OUT_OF_MEMORY:
@@ -502,6 +526,7 @@ void capture_free(struct capture *capture)
     free(capture->findings.items);
     free(capture->digests.items);
     free(capture->footprints.items);
+    free(capture->floors.items);
     free(capture->buffer);
 }
 

@@ -22,7 +22,9 @@ struct capture {
     VECTOR(const struct capture_finding *) findings;
     VECTOR(const struct capture_digest *) digests;
     VECTOR(const struct capture_footprint *) footprints;
-    const struct capture_timeline *timeline; /* these four may be NULL */
+    VECTOR(const struct capture_floors *) floors;
+    const struct capture_timeline *timeline; /* these five may be NULL */
+    const struct capture_progress *progress;
     const struct capture_hunt *hunt;
     const struct capture_out_of_memory *out_of_memory;
     const struct capture_timing_status *timing_status;

@@ -138,6 +138,9 @@ static const struct flag table[] = {
      .help = "Fail if any one process has more than SIZE allocated at once"},
     {"max-allocations", 0, CHECK | REPORT, FIELD(demands.max_allocations), COUNT(0, ""),
      .help = "Fail if all processes together allocate more than N times"},
+    {"max-growth", 0, CHECK | REPORT, FIELD(demands.max_growth),
+     {"SIZE", "a size such as 512M or 4GiB", .take = take_size},
+     .help = "Fail if what keeps growing adds up to more than SIZE. With 0, fail on any growth"},
     {"allow-incomplete", 0, CHECK | REPORT, FIELD(demands.allow_incomplete), SWITCH,
      .help = "Pass even if a process was not recorded to its end, as after a crash"},
     {"allow-empty", 0, CHECK | REPORT, FIELD(demands.allow_empty), SWITCH,
@@ -246,7 +249,8 @@ static bool is_named(const struct flag *flag, const char *name)
 bool flags_parse(struct arguments *arguments, unsigned command, int argc, char **argv)
 {
     *arguments = (struct arguments){
-        .diff_output = "-", .demands = {.max_peak = NO_BUDGET, .max_allocations = NO_BUDGET}};
+        .diff_output = "-",
+        .demands = {.max_peak = NO_BUDGET, .max_allocations = NO_BUDGET, .max_growth = NO_BUDGET}};
     flag_list flags = flags_of(command);
     struct option *names = allocate(flags.count + 1, sizeof *names), *next_name = names;
     char *letters = allocate(2 * flags.count + sizeof "+:", 1);

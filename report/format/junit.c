@@ -106,10 +106,14 @@ static struct test test_of(struct typesetter *ts, const struct finding *finding,
         name = TEXT(ts, "%s [%08" PRIx32 "]",
                     frame && frame->short_name ? frame->short_name : "(no name)",
                     (uint32_t)finding->bug->key);
+    if (finding->growth)
+        name = TEXT(ts, "%s [%.8s]", frame && frame->short_name ? frame->short_name : usual_name,
+                    finding->growth->sites.items[0]->id);
     if (finding->excused)
         message = TEXT(ts, "in the baseline: %s", message);
     if (finding->uncounted)
-        message = TEXT(ts, "not counted (--leak-kinds): %s", message);
+        message = TEXT(ts, "not counted (%s): %s",
+                       finding->growth ? "--max-growth" : "--leak-kinds", message);
     return (struct test){finding_names[finding->type],
                          name,
                          finding->excused || finding->uncounted ? SKIPPED : FAILED,
@@ -167,6 +171,8 @@ static tests gather(struct typesetter *ts)
         add_findings(ts, &list, FINDING_PEAK, "the peak is within its budget");
     if (gate->demands.max_allocations != NO_BUDGET)
         add_findings(ts, &list, FINDING_ALLOCATIONS, "the allocations are within their budget");
+    if (gate->demands.max_growth != NO_BUDGET || ts->model->growth.count)
+        add_findings(ts, &list, FINDING_GROWTH, "growth is within its budget");
     if (gate->failures[FINDING_KERNEL_FAULT])
         add_findings(ts, &list, FINDING_KERNEL_FAULT, "no kernel faults");
     add_hunt(ts, &list);

@@ -39,6 +39,9 @@ static const struct {
     [FINDING_ALLOCATIONS] = {"The number of allocations exceeds its budget",
                              "The location is the site that allocates most often. Reuse its "
                              "blocks, or raise --max-allocations."},
+    [FINDING_GROWTH] = {"GPU memory or the number of objects keeps growing",
+                        "Something keeps what this call allocates, such as a list or a cache with "
+                        "no limit. It fails the check only above --max-growth."},
     [FINDING_KERNEL_FAULT] =
         {"A kernel faults", "It made a bad access or failed an assert, so the run's results "
                             "cannot be trusted. compute-sanitizer names the kernel and the line."},
@@ -234,6 +237,8 @@ static json_t *fingerprints_json(struct typesetter *ts, const struct finding *fi
     uint64_t hash = hash_text(0, rule_name(finding->type));
     if (finding->bug) {
         put_hash(fingerprints, "calls/v1", hash = finding->bug->key);
+    } else if (finding->growth) {
+        put_hash(fingerprints, "calls/v1", hash = finding->growth->sites.items[0]->key.calls);
     } else if (finding->tally) {
         put_hash(fingerprints, "functions/v1", hash = finding->tally->route);
         put_hash(fingerprints, "position/v1", finding->tally->position);
@@ -256,7 +261,7 @@ static json_t *result_json(struct typesetter *ts, const struct finding *finding,
     json_t *result = json_object();
     put_text(result, "ruleId", rule_name(finding->type));
     put_number(result, "ruleIndex", finding->type);
-    put_text(result, "level", is_error(finding) ? "error" : "note");
+    put_text(result, "level", is_error(finding) ? "error" : finding->growth ? "warning" : "note");
     put(result, "message", message_json(text));
     const struct frame *frame = repository_frame(ts->view->root, finding->stack);
     put(result, "locations", array_with(location_json(ts, frame)));

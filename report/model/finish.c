@@ -1,7 +1,8 @@
 #include "model/finish.h"
 
 #include "model/caveats.h"
-#include "model/churn_growth.h"
+#include "model/churn.h"
+#include "model/growth.h"
 #include "model/hunt_merge.h"
 #include "model/ranks.h"
 
@@ -40,6 +41,12 @@ static void assign_look(struct site *site)
     for (size_t i = 0; i < site->devices.count; i++)
         hash = hash_number(hash, site->devices.items[i]);
     snprintf(site->look, sizeof site->look, "%016" PRIx64, hash);
+}
+
+static void assign_line(struct site *site)
+{
+    const struct frame *frame = stack_headline(&site->stack);
+    site->line = frame && frame->file ? compose("%s:%d", frame->file, frame->line) : NULL;
 }
 
 static bool same_text(const char *a, const char *b)
@@ -125,9 +132,6 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
             doubt_without_names(model, site);
         return;
     }
-    /* A library loads its modules and fills its pools of events as it comes to need them. */
-    if (site->owner.name && kind_is_object(site->kind))
-        site->grows = false;
     site->suppressed = site->leaked;
     site->leaked = site->unproven = site->in_doubt = (struct amount){0};
     add_exemption(model, site);
@@ -213,6 +217,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
         struct site *site = model->sites.items[i];
         apply_rules(model, site, rules);
         assign_look(site);
+        assign_line(site);
         site_set_typical(site);
         churn_judge(site);
         add_to_totals(model, site);
@@ -221,6 +226,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
         if (model->processes.items[i].out_of_memory)
             SORT(model->processes.items[i].out_of_memory->holders, by_holding);
     }
+    growth_find(model);
     ranks_find_outlier(model);
     SORT(model->sites, by_bytes);
     SORT(model->kernels, by_launches);

@@ -14,6 +14,11 @@ static const char *look_of(const struct site *site)
     return site->look;
 }
 
+static const char *line_of(const struct site *site)
+{
+    return site->line;
+}
+
 static const char *function_of(const struct site *site)
 {
     const struct frame *frame = stack_headline(&site->stack);
@@ -40,14 +45,15 @@ static const char *range_of(const struct site *site)
 const struct grouping grouping_site = {"site", "Site", site_of},
                       grouping_look = {"site", "Site", look_of},
                       grouping_function = {"function", "Function", function_of};
-static const struct grouping by_file = {"file", "File", file_of},
+static const struct grouping by_line = {"line", "Line", line_of},
+                             by_file = {"file", "File", file_of},
                              by_module = {"module", "Module", module_of},
                              by_range = {"range", "NVTX range", range_of};
 
 const struct grouping *grouping_find(const char *name)
 {
-    static const struct grouping *const all[] = {&grouping_site, &grouping_function, &by_file,
-                                                 &by_module, &by_range};
+    static const struct grouping *const all[] = {&grouping_site, &by_line,   &grouping_function,
+                                                 &by_file,       &by_module, &by_range};
     for (size_t i = 0; i < LENGTH(all); i++) {
         if (!strcasecmp(all[i]->name, name))
             return all[i];

@@ -21,7 +21,7 @@ struct grouping {
 
 extern const struct grouping grouping_site, grouping_function;
 extern const struct grouping grouping_look; /* by site, but merges those that look the same */
-#define GROUPING_NAMES "site, function, file, module or range"
+#define GROUPING_NAMES "site, line, function, file, module or range"
 
 /* Prints a message and returns NULL if there is none of that name. */
 const struct grouping *grouping_find(const char *name);

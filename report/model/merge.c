@@ -1,7 +1,6 @@
 #include "model/merge.h"
 
 #include "base/printable.h"
-#include "model/churn_growth.h"
 #include "model/footprint.h"
 #include "model/hunt_merge.h"
 #include "model/merge_stack.h"
@@ -248,7 +247,6 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
     amount_add(&site->live, live);
     count_add(&site->lifetimes, record->lifetimes);
     count_add(&site->lifetime_logs, record->lifetime_logs);
-    site->grows |= growth_is_steady(merge->capture, record);
     if (kind_is_memory(record->kind))
         add_share_of_peak(merge->model, site, record);
     if (!kind_can_leak(record->kind))
@@ -264,6 +262,45 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
     if (kind_is_block(record->kind))
         add_memory(merge, site, record, unfreed.blocks);
     return site;
+}
+
+struct site_rise {
+    struct site *site;
+    struct rise rise;
+};
+
+static int by_risen_site(const void *left, const void *right)
+{
+    const struct site_rise *a = left, *b = right;
+    return COMPARE((uintptr_t)a->site, (uintptr_t)b->site);
+}
+
+/* Several records may stand for one site, and add up. Processes do not. */
+static void add_rises(const struct merge *merge)
+{
+    const struct capture *capture = merge->capture;
+    VECTOR(struct site_rise) all = {0};
+    for (size_t i = 0; capture->header->version == 1 && i < capture->sites.count; i++)
+        PUSH(all,
+             (struct site_rise){merge->sites[i], rise_of_peaks(capture, capture->sites.items[i])});
+    for (size_t i = 0; i < capture->floors.count; i++) {
+        const struct capture_floors *floors = capture->floors.items[i];
+        ptrdiff_t index = capture_site_index(capture, floors->site);
+        PUSH(all, (struct site_rise){merge->sites[index],
+                                     rise_of_floors(capture, floors, capture->sites.items[index])});
+    }
+    SORT(all, by_risen_site);
+    struct rise sum = {0};
+    for (size_t i = 0; i < all.count; i++) {
+        struct site *site = all.items[i].site;
+        if (i && site != all.items[i - 1].site)
+            sum = (struct rise){0};
+        if (rise_any(&all.items[i].rise))
+            rise_add(&sum, &all.items[i].rise);
+        if (site && rise_compare(&sum, &site->rise) > 0)
+            site->rise = sum;
+    }
+    free(all.items);
 }
 
 static void add_kernel(struct model *model, const struct capture_kernel *record)
@@ -432,6 +469,7 @@ void model_add(struct model *model, const struct capture *capture)
         if (capture->bad_frees.items[i]->count)
             add_bad_free(&merge, capture->bad_frees.items[i]);
     }
+    add_rises(&merge);
     refused_calls_add(&merge);
     add_unknown_calls(model, capture);
     timings_add(&model->timings, capture->timings.items, capture->timings.count,

@@ -38,6 +38,7 @@ void model_free(struct model *model)
         struct site *site = model->sites.items[i];
         free(site->stack.frames.items);
         free(site->range);
+        free(site->line);
         free(site->pool);
         free(site->devices.items);
         free(site->pids.items);
@@ -56,6 +57,9 @@ void model_free(struct model *model)
         free(model->bad_frees.items[i]->stack.frames.items);
         free(model->bad_frees.items[i]);
     }
+    for (size_t i = 0; i < model->growth.count; i++)
+        free(model->growth.items[i].sites.items);
+    free(model->growth.items);
     free(model->processes.items);
     free(model->sites.items);
     free(model->kernels.items);

@@ -6,6 +6,7 @@
 #include "capture/reader.h"
 #include "model/builtin_rules.h"
 #include "model/hunt.h"
+#include "model/rise.h"
 #include "model/stock.h"
 #include "model/suppressions.h"
 #include "model/timeline.h"
@@ -145,8 +146,10 @@ struct site {
     uint64_t typical_bytes;            /* the mean */
     uint64_t typical_lifetime_ns;      /* geometric mean of a sample of freed blocks, or 0 */
     bool churns;                       /* many allocations, and few of them live at once */
-    bool grows;             /* its own peak kept rising through the run of some process */
-    struct amount leaked;   /* never freed, and hidden by no rule */
+    bool grows;                        /* it is part of a finding of growth */
+    struct rise rise;                  /* in the process where it rose most */
+    char *line;                        /* its headline's "file:line"; NULL if unknown */
+    struct amount leaked;              /* never freed, and hidden by no rule */
     struct amount unproven; /* of those, live in a process that had not exited, or in doubt */
     struct amount in_doubt; /* of those, perhaps freed after the driver's teardown */
     VECTOR(struct refusal) refusals;
@@ -157,6 +160,15 @@ struct site {
     struct amount in_baseline; /* what the baseline allows here */
     bool excused;              /* the baseline covers the whole leak */
     UT_hash_handle hh;
+};
+
+/* One cause of growth. */
+struct growth {
+    enum capture_kind kind;
+    const char *pool;   /* the framework whose pool grew, where no line is to blame; or NULL */
+    struct stack stack; /* the calls that its sites share, borrowed from one; empty for a pool */
+    struct rise rise;
+    VECTOR(struct site *) sites; /* largest rise first */
 };
 
 struct kernel {
@@ -208,6 +220,7 @@ struct model {
     VECTOR(struct site *) sites;         /* most bytes first */
     VECTOR(struct kernel *) kernels;     /* most launches first */
     VECTOR(struct bad_free *) bad_frees; /* most frequent first */
+    VECTOR(struct growth) growth;        /* largest first */
     VECTOR(struct usage) usage;          /* by kind, then device */
     VECTOR(struct exemption) exemptions; /* most bytes first */
     VECTOR(const char *) pools;          /* the frameworks whose pools we could not see inside */

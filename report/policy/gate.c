@@ -1,6 +1,7 @@
 #include "policy/gate.h"
 
 #include "model/bugs.h"
+#include "model/growth.h"
 #include "policy/baseline.h"
 
 static int by_weight(const void *left, const void *right)
@@ -35,7 +36,7 @@ static void add_leak(struct gate *gate, const struct model *model, const struct 
     bool uncounted = type == FINDING_LEAK && !excused &&
                      !model_counts_leaks_of(model, tally->sites.items[0]->kind);
     PUSH(gate->findings,
-         (struct finding){type, excused, tally->stack, tally, known, NULL, uncounted});
+         (struct finding){type, excused, tally->stack, tally, known, .uncounted = uncounted});
     gate->failures[type] += !excused && !uncounted;
     if (type == FINDING_LEAK)
         split_leak(gate, tally, known);
@@ -91,6 +92,23 @@ static void add_over_budget(struct gate *gate, const struct model *model, enum f
     gate->failures[type]++;
 }
 
+/* A budget of 0 also fails objects of no known size. Within the budget, a leak is not told twice.
+ */
+static void add_growth(struct gate *gate, const struct model *model)
+{
+    bool over = !gate->demands.max_growth || growth_total(model) > gate->demands.max_growth;
+    for (size_t i = 0; i < model->growth.count; i++) {
+        const struct growth *growth = &model->growth.items[i];
+        const struct site *site = growth->sites.items[0];
+        if (over || site->leaked.blocks == site->unproven.blocks)
+            PUSH(gate->findings, (struct finding){.type = FINDING_GROWTH,
+                                                  .stack = growth->pool ? NULL : &growth->stack,
+                                                  .uncounted = !over,
+                                                  .growth = growth});
+        gate->failures[FINDING_GROWTH] += over;
+    }
+}
+
 static void add_bugs(struct gate *gate, const struct hunt *hunt)
 {
     for (size_t i = 0; i < hunt->bugs.count; i++) {
@@ -121,6 +139,7 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
         add_over_budget(gate, model, FINDING_PEAK);
     if (totals->allocated.memory.blocks > demands->max_allocations)
         add_over_budget(gate, model, FINDING_ALLOCATIONS);
+    add_growth(gate, model);
     if (model_faulted_process(model)) {
         PUSH(gate->findings, (struct finding){.type = FINDING_KERNEL_FAULT});
         gate->failures[FINDING_KERNEL_FAULT]++;

@@ -13,7 +13,7 @@ enum {
 struct demands {
     const tallies *baseline; /* may be NULL */
     bool accept_all;         /* the present leaks are about to become the baseline */
-    uint64_t max_peak, max_allocations;
+    uint64_t max_peak, max_allocations, max_growth;
     bool allow_incomplete, allow_empty;
 };
 
@@ -22,6 +22,7 @@ enum finding_type {
     FINDING_BAD_FREE,
     FINDING_PEAK,
     FINDING_ALLOCATIONS,
+    FINDING_GROWTH,
     FINDING_KERNEL_FAULT,
     FINDING_BUG, /* plus an enum bug_type */
     FINDING_TYPES = FINDING_BUG + BUG_TYPES,
@@ -34,7 +35,8 @@ struct finding {
     const struct tally *tally; /* NULL for a budget or a bug */
     struct amount known;       /* what the baseline has for the tally */
     const struct bug *bug;     /* from a hunt; no baseline excuses it */
-    bool uncounted;            /* not excused, but of a kind whose leaks fail nothing */
+    bool uncounted; /* not excused, but it fails nothing: by its kind, or within budget */
+    const struct growth *growth;
 };
 
 struct gate {

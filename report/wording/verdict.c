@@ -1,17 +1,17 @@
 #include "wording/verdict.h"
 
+#include "model/growth.h"
 #include "wording/amounts.h"
+#include "wording/growth_words.h"
 #include "wording/hunt_words.h"
 #include "wording/labels.h"
 
 #include <sys/wait.h>
 
 const char *const finding_names[FINDING_TYPES] = {
-    [FINDING_LEAK] = "leak",
-    [FINDING_BAD_FREE] = "bad-free",
-    [FINDING_PEAK] = "max-peak",
-    [FINDING_ALLOCATIONS] = "max-allocations",
-    [FINDING_KERNEL_FAULT] = "kernel-fault",
+    [FINDING_LEAK] = "leak",         [FINDING_BAD_FREE] = "bad-free",
+    [FINDING_PEAK] = "max-peak",     [FINDING_ALLOCATIONS] = "max-allocations",
+    [FINDING_GROWTH] = "max-growth", [FINDING_KERNEL_FAULT] = "kernel-fault",
     [FINDING_BUG] = BUG_NAMES,
 };
 
@@ -83,12 +83,23 @@ static const char *without_leaks(struct typesetter *ts, bool has_uncounted, bool
                       : TEXT(ts, "no leaks in %s", on_checked(ts));
 }
 
+static struct stock fresh_leaks(struct typesetter *ts)
+{
+    const struct totals *totals = &ts->model->totals;
+    return ts->view->gate ? ts->view->gate->fresh : stock_less(&totals->leaked, &totals->unproven);
+}
+
+static bool has_leaked(struct typesetter *ts)
+{
+    struct stock fresh = fresh_leaks(ts), counted = stock_only(&fresh, ~ts->model->uncounted_kinds);
+    return stock_any(&counted);
+}
+
 static const char *on_leaks(struct typesetter *ts, const char **colour)
 {
     const struct model *model = ts->model;
     const struct gate *gate = ts->view->gate;
-    struct stock fresh =
-        gate ? gate->fresh : stock_less(&model->totals.leaked, &model->totals.unproven);
+    struct stock fresh = fresh_leaks(ts);
     struct stock counted = stock_only(&fresh, ~model->uncounted_kinds),
                  rest = stock_only(&fresh, model->uncounted_kinds);
     const char *uncounted = stock_any(&rest) ? TEXT(ts, "%s leaked, but not counted (--leak-kinds)",
@@ -121,14 +132,36 @@ static const char *on_bad_frees(struct typesetter *ts)
 }
 
 /* In bytes, if rounding would make the two read the same. */
-static const char *on_peak(struct typesetter *ts, uint64_t peak, uint64_t budget)
+static const char *on_budget(struct typesetter *ts, const char *what, uint64_t bytes,
+                             uint64_t budget)
 {
-    const char *spent = typeset_size(ts, peak), *allowed = typeset_size(ts, budget);
+    const char *spent = typeset_size(ts, bytes), *allowed = typeset_size(ts, budget);
     if (!strcmp(spent, allowed)) {
-        spent = typeset_count(ts, peak, "byte");
+        spent = typeset_count(ts, bytes, "byte");
         allowed = typeset_number(ts, budget);
     }
-    return TEXT(ts, "the peak of %s is over the budget of %s", spent, allowed);
+    return TEXT(ts, "the %s of %s is over the budget of %s", what, spent, allowed);
+}
+
+/* NULL if growth is within its budget. */
+static const char *on_growth_budget(struct typesetter *ts)
+{
+    const struct gate *gate = ts->view->gate;
+    if (!gate || !gate->failures[FINDING_GROWTH])
+        return NULL;
+    return gate->demands.max_growth
+               ? on_budget(ts, "growth", growth_total(ts->model), gate->demands.max_growth)
+               : "no growth is allowed";
+}
+
+/* Names the largest cause. */
+static const char *on_growth(struct typesetter *ts)
+{
+    size_t count = ts->model->growth.count;
+    const char *text = words_growth(ts, ts->model->growth.items);
+    if (count > 1)
+        text = TEXT(ts, "%s (and %s of growth)", text, typeset_count(ts, count - 1, "more cause"));
+    return join(ts, text, on_growth_budget(ts));
 }
 
 static const char *on_leak(struct typesetter *ts, const struct finding *finding)
@@ -163,7 +196,9 @@ const char *verdict_on_finding(struct typesetter *ts, const struct finding *find
                     typeset_count(ts, finding->tally->leaked.blocks, "time"),
                     label_place(ts, finding->stack));
     case FINDING_PEAK:
-        return on_peak(ts, totals->peak_live_bytes, demands->max_peak);
+        return on_budget(ts, "peak", totals->peak_live_bytes, demands->max_peak);
+    case FINDING_GROWTH:
+        return join(ts, words_growth_in_full(ts, finding->growth), on_growth_budget(ts));
     case FINDING_KERNEL_FAULT:
         return TEXT(ts, "a kernel faulted (error %u)",
                     model_faulted_process(ts->model)->fault_code);
@@ -206,9 +241,15 @@ const char *verdict_line(struct typesetter *ts, const char **colour)
 {
     const struct gate *gate = ts->view->gate;
     const char *leaks = on_leaks(ts, colour), *problems = on_bad_frees(ts);
+    /* Growth is said unless a leak, which is worse and most likely the same, has been. */
+    if (ts->model->growth.count && (!has_leaked(ts) || on_growth_budget(ts))) {
+        leaks = join(ts, on_growth(ts), leaks);
+        *colour = on_growth_budget(ts) ? ts->red : ts->yellow;
+    }
     for (size_t i = 0; gate && i < gate->findings.count; i++) {
-        if (gate->findings.items[i].type >= FINDING_PEAK && !gate->findings.items[i].bug)
-            problems = join(ts, problems, verdict_on_finding(ts, &gate->findings.items[i]));
+        const struct finding *finding = &gate->findings.items[i];
+        if (finding->type >= FINDING_PEAK && !finding->bug && !finding->growth)
+            problems = join(ts, problems, verdict_on_finding(ts, finding));
     }
     if (gate)
         problems = join(ts, verdict_on_command(ts), problems);

@@ -11,6 +11,7 @@
 #include "exit/exit_report.h"
 #include "hooks/unknown_api.h"
 #include "record/capture_writer.h"
+#include "record/floors.h"
 #include "record/timeline.h"
 #include "stack/unwind.h"
 
@@ -29,6 +30,7 @@ static void open_capture(int driver_version, unsigned notes)
         capture->driver_version = (uint32_t)driver_version;
         capture->notes |= notes | (settings.framework_pools_off ? CAPTURE_NOTE_POOLS_OFF : 0);
         timeline_open();
+        floors_open();
         driver_allow_context_shortcut(!state_exiting());
         timing_open();
         state_finish_starting();

@@ -4,6 +4,7 @@
 
 #include "base/bytemap.h"
 #include "base/hashmap.h"
+#include "record/floors.h"
 #include "shared/capture_format.h"
 
 #include <stdbool.h>
@@ -24,6 +25,7 @@ static inline void kernels_count(struct capture_kernel *kernel)
 {
     uint64_t launches = __atomic_load_n(&kernel->launches, __ATOMIC_RELAXED);
     __atomic_store_n(&kernel->launches, launches + 1, __ATOMIC_RELAXED);
+    floors_note_launch(launches);
 }
 
 /* Never NULL. Remembers the handle in the cache. */

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "driver/driver.h"
 #include "record/capture_writer.h"
+#include "record/floors.h"
 #include "record/refusals.h"
 #include "record/timeline.h"
 #include "shared/kinds.h"
@@ -100,18 +101,17 @@ static inline void add_bytes(struct capture_site *site, size_t size)
     site->live_bytes += size;
     if (SELDOM(site->live_bytes > site->peak_live_bytes)) {
         site->peak_live_bytes = site->live_bytes;
-        site->rises |= timeline_rise();
+        floors_follow(site);
     }
 }
 
-/* Most objects have no bytes, so their growth is in their number. */
+/* Only memory's allocations read the clock anyway, and a site's marks need the time. */
 SLOW static void note_most_blocks(struct capture_site *site, bool site_only)
 {
     site->peak_live_blocks = site->live_blocks;
-    if (site_only) {
+    floors_follow(site);
+    if (site_only)
         read_clock();
-        site->rises |= timeline_rise();
-    }
 }
 
 static void count_graph_blocks(int change)
@@ -130,6 +130,7 @@ static inline void issue(struct block *block, struct capture_site *site)
         count_graph_blocks(+1);
         return;
     }
+    floors_note_allocation(site);
     /* The added term shifts the sample, so that it does not always hit the same pass of a loop. */
     uint64_t number = site->allocations++;
     block->timed = number < FIRST_TIMED || (number + number / TIMED_PERIOD) % TIMED_PERIOD == 0;
@@ -184,6 +185,7 @@ void ledger_note_free(struct block *block)
     if (SELDOM(block->timed))
         note_lifetime(block);
     save_share_of_peak(block->site);
+    floors_note_free();
     block->site->live_blocks--;
     block->site->live_bytes -= block->memory.size;
     if (!SELDOM(block->site_only))

@@ -12,8 +12,8 @@ static struct capture_slot nowhere;
 static struct {
     struct capture_timeline *record;
     struct capture_slot *slot;
-    uint64_t start, now, rise;
-} timeline = {.slot = &nowhere, .rise = 1};
+    uint64_t start, now;
+} timeline = {.slot = &nowhere};
 
 uint64_t timeline_now(void)
 {
@@ -23,11 +23,6 @@ uint64_t timeline_now(void)
 struct capture_slot *timeline_slot(void)
 {
     return timeline.slot;
-}
-
-uint64_t timeline_rise(void)
-{
-    return timeline.rise;
 }
 
 void timeline_open(void)
@@ -48,14 +43,6 @@ static uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-static uint64_t merge_bits(uint64_t bits)
-{
-    uint64_t merged = 0;
-    for (unsigned i = 0; bits; i++, bits >>= 2)
-        merged |= (uint64_t)((bits & 3) != 0) << i;
-    return merged;
-}
-
 static void merge_neighbours(struct capture_timeline *record)
 {
     struct capture_slot *slots = record->slots;
@@ -68,12 +55,6 @@ static void merge_neighbours(struct capture_timeline *record)
     }
     record->slots_used = (record->slots_used + 1) / 2;
     record->slot_ns *= 2;
-    for (uint64_t at = capture->header_size; at < capture->used;) {
-        struct capture_site *site = (struct capture_site *)((char *)capture + at);
-        if (site->record.type == CAPTURE_SITE)
-            site->rises = merge_bits(site->rises);
-        at += site->record.size;
-    }
 }
 
 void timeline_advance(uint64_t time)
@@ -91,5 +72,4 @@ void timeline_advance(uint64_t time)
         record->slots[record->slots_used] =
             (struct capture_slot){capture->totals.live_bytes, capture->totals.held_bytes};
     timeline.slot = &record->slots[present];
-    timeline.rise = UINT64_C(1) << present / (CAPTURE_SLOTS / 64);
 }

@@ -13,6 +13,5 @@ void timeline_advance(uint64_t time);
 /* Nanoseconds after the start. */
 uint64_t timeline_now(void);
 
-/* The present slot, for the ledger to raise with the totals, and its bit in a site's `rises`. */
+/* The present slot, for the ledger to raise with the totals. */
 struct capture_slot *timeline_slot(void);
-uint64_t timeline_rise(void);

@@ -138,6 +138,8 @@ enum capture_type {
     CAPTURE_BLOCK,
     CAPTURE_REFUSED_CALL,
     CAPTURE_UNKNOWN_CALL,
+    CAPTURE_PROGRESS,
+    CAPTURE_FLOORS,
 };
 
 struct capture_record {
@@ -246,8 +248,10 @@ struct capture_site {
      * when it takes memory, before the block is cut, so pooled sites go by the peak of their sum.
      */
     uint64_t bytes_at_peak, saved_for_peak;
-    /* Bit i: its own peak rose during the timeline's slots 8 i to 8 i + 7. */
-    uint64_t rises;
+    union {
+        uint64_t floors; /* its CAPTURE_FLOORS record, which comes later. Only for the library */
+        uint64_t rises;  /* in version 1, bit i: its peak rose in the slots 8 i to 8 i + 7 */
+    };
     /* Of a sample of its freed blocks: how many, and the sum of 16 log2(nanoseconds lived). */
     uint64_t lifetimes, lifetime_logs;
     uint32_t range; /* the innermost NVTX range */
@@ -255,6 +259,35 @@ struct capture_site {
         uint32_t cause; /* of CAPTURE_DRIVER: enum capture_cause */
         uint32_t pool;  /* of CAPTURE_POOLED: the CAPTURE_RANGE record of its pool's name */
     };
+};
+
+/* At most one. The program's progress is the sum of the two. It stands still during imports, and
+ * while memory is only taken or only released. */
+struct capture_progress {
+    struct capture_record record;
+    uint64_t turns; /* allocations that came right after a free */
+    uint64_t launches;
+};
+
+enum {
+    CAPTURE_MARKS = 24,
+    CAPTURE_UNMARKED = 4, /* a site's first allocations, which leave no mark */
+};
+
+/* At most one per site: levels that it has not been below at any later allocation, lowest first.
+ * Lengths are in progress. The marks may be torn in a file that is RUNNING. */
+struct capture_floors {
+    struct capture_record record;
+    uint32_t site;
+    uint32_t count;
+    uint64_t latest;                    /* the progress at its last allocation */
+    uint64_t longest_wait;              /* between two of its allocations */
+    uint64_t longest_fall, second_fall; /* the longest that marks stood before it fell below them */
+    struct capture_mark {
+        uint64_t blocks, bytes; /* live just before an allocation */
+        uint64_t allocations;   /* the site's, until then */
+        uint64_t progress, ns;
+    } marks[CAPTURE_MARKS];
 };
 
 enum capture_source {

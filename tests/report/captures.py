@@ -19,8 +19,8 @@ CAUSES = ["other", "context", "code", "launch", "limit", "graph"]
 COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
 TIMELINE, OUT_OF_MEMORY, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
 HUNT, FINDING, DIGEST, FOOTPRINT = range(13, 17)
-BLOCK, REFUSED_CALL, UNKNOWN_CALL = range(17, 20)
-NAMED_MODULE, SLOTS = 0xFFFF, 512
+BLOCK, REFUSED_CALL, UNKNOWN_CALL, PROGRESS, FLOORS = range(17, 22)
+NAMED_MODULE, SLOTS, MARKS = 0xFFFF, 512, 24
 HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s14Q")
 SITE_BODY = struct.Struct("<IHh13QII")
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
@@ -112,7 +112,17 @@ class Capture:
         lifetimes = (count, round(16 * math.log2(lifetime)) * count) if lifetime else (0, 0)
         label = self.record(RANGE, os.fsencode(more["range"]) + b"\0") if "range" in more else 0
         body = SITE_BODY.pack(stack, kind, device, *counters, *peaks, *lifetimes, label, cause)
-        return self.record(SITE, body)
+        site = self.record(SITE, body)
+        if more.get("grows"):
+            self.rise_to_the_end(site, count, size)
+        return site
+
+    def rise_to_the_end(self, site, count, size):
+        """Once a capture: the site kept each of its blocks, one a step."""
+        self.record(PROGRESS, struct.pack("<QQ", count, 0))
+        steps = [4 + i * (count - 5) // (MARKS - 1) for i in range(MARKS)]
+        marks = b"".join(struct.pack("<5Q", i, i * size, i, i, i * MS) for i in steps)
+        self.record(FLOORS, struct.pack("<II4Q", site, MARKS, count, 1, 0, 0) + marks)
 
     def named_frame(self, function, file, line=0, first_line=0, language=0):
         """Returns a frame for `stack`."""

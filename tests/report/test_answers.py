@@ -193,8 +193,8 @@ class PeakTest(AnswerTest):
         self.assertIn('make_table at app.c:3 in "load"\n', self.text(capture, "--by", "site"))
         self.assertIn("  ... and 2 more, with 3.0 KiB at the peak\n", self.text(capture))
         self.assert_refused(
-            "--by line is not valid: expected site, function, file, module or range",
-            *("report", "--by", "line", capture),
+            "--by colour is not valid: expected site, line, function, file, module or range",
+            *("report", "--by", "colour", capture),
         )
 
     def test_a_long_quiet_end_loses_no_peak(self):
@@ -210,24 +210,21 @@ class PeakTest(AnswerTest):
             "#" + "." * 39 + "  over 100 s, with the peak at 256 ms",
         )
 
-    def test_only_steady_growth_is_called_out(self):
+    def test_version_1_shows_growth_by_its_peaks(self):
         def bits(numbers):
             return sum(1 << number for number in numbers)
 
         steady, in_steps, warm_up = range(64), range(0, 64, 6), range(16)
         random_sizes = 0, 1, 2, 3, 5, 8, 15, 30, 60
-        capture = Capture()
+        capture = Capture(version=1)
         capture.timeline([(1, 1)] * SLOTS)
         for number, rises in enumerate([steady, in_steps, warm_up, random_sizes]):
             capture.site(somewhere(number), 9, MIB >> number, peak=8, rises=bits(rises))
         grows = [site["grows"] for site in self.json(capture)["sites"]]
         self.assertEqual(grows, [True, True, False, False])
-        self.assertIn(
-            "rose steadily to 8.0 MiB, though all was freed in the end",
-            self.field("Growth", capture),
-        )
+        self.assertIn("grew by 8.0 MiB", self.field("Growth", capture))
 
-        slow_start = Capture()
+        slow_start = Capture(version=1)
         slow_start.timeline([(0, 0)] * 384 + [(1, 1)] * 128)
         slow_start.site(rises=bits(range(48, 64)))
         self.assertTrue(self.json(slow_start)["sites"][0]["grows"])

@@ -101,7 +101,7 @@ class BuiltinRulesTest(ProgramTest):
         self.build("app.c", CUBLAS_USER, link="-lcublas")
         stacks, capture = dict(self.stacks()), Capture()
         capture.site(stacks[1], 18, 0, live=18, peak=18, kind="event")
-        capture.site(stacks[2], 200, 0, live=200, peak=200, rises=2**60 - 1, kind="module")
+        capture.site(stacks[2], 200, 0, live=200, peak=200, grows=True, kind="module")
         capture.timeline([(0, 0)] * 500)
         self.assertEqual(self.verdict(capture), "leaked 18 events")
         self.assertNotRegex(self.text(capture), "Growth|kept by|release with")

@@ -300,7 +300,7 @@ class CheckTest(SimulatedTest):
             ("--max-peak 1x", "--max-peak 1x is not valid: expected a size such as 512M or 4GiB"),
             ("--max-allocations -1", "--max-allocations -1 is not valid: expected a whole number"),
             ("--repeat 1", "--repeat 1 is not valid: expected a whole number above 1"),
-            ("--max 1", "--max could mean --max-peak or --max-allocations"),
+            ("--max 1", "--max could mean --max-peak or --max-allocations or --max-growth"),
             ("--baseline", "--baseline needs a value"),
             ("--source-root no", "--source-root no: No such file or directory"),
             ("--leak-exitcode 1", "--leak-exitcode is not a flag: see 'gpushim check --help'"),

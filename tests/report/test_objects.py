@@ -1,4 +1,4 @@
-"""Driver objects: their words, the gate, baselines, growth and diffs."""
+"""Driver objects: their words, the gate, baselines and diffs."""
 
 import json
 import mmap
@@ -162,19 +162,6 @@ class ObjectTest(ToolTest):
             self.gate(capture, "--suppressions=rules"),
             (True, "no leaks (your suppressions hide 3 streams)"),
         )
-
-    def test_growth_needs_no_memory(self):
-        for live in 0, MIB:
-            for rises, grows in ((1 << 60) - 1, True), (0xFF, False):
-                capture = Capture()
-                capture.site(at(capture, "request"), 200, 0, peak=200, rises=rises, kind="graph")
-                capture.timeline([(live, live)] * 500)
-                self.assertEqual(self.json(capture)["sites"][0]["grows"], grows)
-                self.assertEqual(
-                    "rose steadily to 200 graphs, though all were released in the end"
-                    in " ".join(self.text(capture).split()),
-                    grows,
-                )
 
     def test_top(self):
         """This process maps the capture, as the library would."""

@@ -79,7 +79,7 @@ def with_objects():
     capture.site(stack(capture, ("work", 2)), 1, MIB, at_peak=1)
     capture.site(stack(capture, ("serve", 3)), 4000, 550 * KIB, live=4000, peak=4000, kind="stream")
     capture.site(stack(capture, ("tick", 4)), 12, 0, live=12, peak=12, kind="event")
-    capture.site(stack(capture, ("cache", 5)), 200, 0, peak=200, rises=2**60 - 1, kind="graph")
+    capture.site(stack(capture, ("cache", 5)), 200, 0, peak=200, grows=True, kind="graph")
     capture.site(stack(capture, ("recurse", 6)), 1, 4 * GIB, kind="driver", cause="launch")
     capture.timeline([(MIB, MIB)] * 500)
     capture.footprint((7 * GIB, MIB), source=2)

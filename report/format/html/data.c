@@ -71,6 +71,8 @@ static void put_frames(json_t *report, const struct model *model, const struct v
     uint64_t start_ns = 0;
     for (size_t i = 0; i < model->sites.count; i++)
         share_frames(&table, item(report, "sites", i), &model->sites.items[i]->stack);
+    for (size_t i = 0; i < model->growth.count; i++)
+        share_frames(&table, item(report, "growth", i), &model->growth.items[i].stack);
     for (size_t i = 0; i < model->bad_frees.count; i++)
         share_frames(&table, item(report, "bad_frees", i), &model->bad_frees.items[i]->stack);
     for (size_t i = 0; i < model->processes.count; i++) {

@@ -6,6 +6,7 @@
 #include "format/writer.h"
 #include "model/ranks.h"
 #include "policy/baseline.h"
+#include "wording/growth_words.h"
 #include "wording/verdict.h"
 
 enum {
@@ -254,6 +255,30 @@ static json_t *site_id_json(struct site *const *item)
     return json_string((*item)->id);
 }
 
+static json_t *growth_json(const struct model *model, const struct view *view)
+{
+    struct typesetter ts;
+    typeset_open(&ts, NULL, model, view);
+    json_t *list = json_array();
+    for (size_t i = 0; i < model->growth.count; i++) {
+        const struct growth *growth = &model->growth.items[i];
+        const struct rise *rise = &growth->rise;
+        json_t *object = json_object();
+        put_text(object, "kind", kinds[growth->kind].name);
+        put_text(object, "pool", growth->pool);
+        put_text(object, "message", words_growth_in_full(&ts, growth));
+        put_number(object, "bytes", rise->amount.bytes);
+        put_number(object, "blocks", rise->amount.blocks);
+        put_known(object, "steps", rise->steps, (json_int_t)rise->steps);
+        put_known(object, "duration_ns", rise->ns, (json_int_t)rise->ns);
+        put(object, "sites", MAP(growth->sites, site_id_json));
+        put_stack(object, &growth->stack);
+        append(list, object);
+    }
+    typeset_close(&ts);
+    return list;
+}
+
 static json_t *group_json(const struct group *group)
 {
     json_t *object = json_object();
@@ -333,6 +358,8 @@ static json_t *finding_json(struct typesetter *ts, const struct finding *finding
     put(object, "counted", json_boolean(!finding->uncounted));
     for (size_t i = 0; finding->tally && i < finding->tally->sites.count; i++)
         append(sites, json_string(finding->tally->sites.items[i]->id));
+    for (size_t i = 0; finding->growth && i < finding->growth->sites.count; i++)
+        append(sites, site_id_json(&finding->growth->sites.items[i]));
     if (finding->bug && finding->bug->site)
         append(sites, json_string(finding->bug->site->id));
     put(object, "sites", sites);
@@ -367,6 +394,7 @@ json_t *json_report(const struct model *model, const struct view *view)
     put(root, "totals", totals_json(&model->totals));
     put(root, "kinds", MAP(model->usage, usage_json));
     put(root, "sites", MAP(model->sites, site_json));
+    put(root, "growth", growth_json(model, view));
     if (view->by)
         put_groups(root, model, view->by);
     put(root, "kernels", MAP(model->kernels, kernel_json));

@@ -1,15 +1,15 @@
 #include "format/text/rankings.h"
 
-#include "model/churn_growth.h"
+#include "model/churn.h"
 #include "wording/amounts.h"
 #include "wording/labels.h"
 
 enum {
     USUAL_SITES = 6,
     USUAL_KERNELS = 5,
-    USUAL_FLAGGED = 2,
+    USUAL_CHURN = 2,
     SITE_COLUMNS = 53,
-    FLAGGED_LABEL = 40,
+    CHURN_LABEL = 40,
 };
 
 #define SITE_ROW "%13s%10s%10s%9s%9s  "
@@ -46,7 +46,6 @@ static struct row row_of(const struct group *group)
         count_add(&row.summed_peaks, site->peak_live_bytes);
         keep_largest(&sum->peak_live_bytes, site->peak_live_bytes);
         sum->churns |= site->churns;
-        sum->grows |= site->grows;
     }
     if (group->sites.count > 1)
         keep_largest(&sum->peak_live_bytes, group->bytes_at_peak);
@@ -75,13 +74,13 @@ static void rank(row_list *rows, enum measure measure)
         qsort_r(rows->items, rows->count, sizeof *rows->items, by_measure, &measure);
 }
 
-static row_list gather(struct typesetter *ts, bool with_objects)
+static row_list gather(struct typesetter *ts)
 {
     group_list groups = groups_gather(ts->model, ts->view->all ? &grouping_site : &grouping_look);
     row_list rows = {0};
     for (size_t i = 0; i < groups.count; i++) {
         enum capture_kind kind = groups.items[i].sites.items[0]->kind;
-        if (kind_is_memory(kind) || (with_objects && kind_is_object(kind)))
+        if (kind_is_memory(kind))
             PUSH(rows, row_of(&groups.items[i]));
     }
     groups_free(&groups);
@@ -109,7 +108,7 @@ static const char *peak_of(struct typesetter *ts, const struct row *row)
 
 void section_sites(struct typesetter *ts)
 {
-    row_list rows = gather(ts, false);
+    row_list rows = gather(ts);
     if (!rows.items)
         return;
     pick(&rows, typeset_limit(ts, rows.count, USUAL_SITES));
@@ -159,53 +158,30 @@ static const char *churn_of(struct typesetter *ts, const struct site *site)
                 where);
 }
 
-static const char *growth_of(struct typesetter *ts, const struct site *site)
+void section_churn(struct typesetter *ts)
 {
-    bool freed = !site->leaked.blocks && !site->suppressed.blocks;
-    if (kind_is_object(site->kind))
-        return TEXT(ts, "rose steadily to %s%s",
-                    words_amount(ts, site->kind,
-                                 (struct amount){site->peak_live_blocks, site->peak_live_bytes}),
-                    freed ? ", though all were released in the end" : "");
-    return TEXT(ts, "rose steadily to %s%s", typeset_size(ts, site->peak_live_bytes),
-                freed ? ", though all was freed in the end" : "");
-}
-
-/* Churn is ranked by allocations, and growth by its peak. */
-static void print_flagged(struct typesetter *ts, row_list *rows, bool churn, bool *begun)
-{
-    rank(rows, churn ? BY_COUNT : BY_PEAK);
+    row_list rows = gather(ts);
+    rank(&rows, BY_COUNT);
     VECTOR(struct site *) sites = {0};
-    for (size_t i = 0; i < rows->count; i++) {
-        struct site *site = &rows->items[i].site;
-        if (churn ? site->churns : site->grows)
-            PUSH(sites, site);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.items[i].site.churns)
+            PUSH(sites, &rows.items[i].site);
     }
-    if (sites.count && !*begun)
+    if (sites.count)
         fputc('\n', ts->out);
-    *begun |= sites.count > 0;
 
-    size_t shown = typeset_limit(ts, sites.count, USUAL_FLAGGED);
-    const char **labels = label_sites(ts, sites.items, sites.count, FLAGGED_LABEL, true);
+    size_t shown = typeset_limit(ts, sites.count, USUAL_CHURN);
+    const char **labels = label_sites(ts, sites.items, sites.count, CHURN_LABEL, true);
     for (size_t i = 0; i < shown && i < sites.count; i++) {
-        const char *text =
-            TEXT(ts, "%s: %s", labels[i], (churn ? churn_of : growth_of)(ts, sites.items[i]));
+        const char *text = TEXT(ts, "%s: %s", labels[i], churn_of(ts, sites.items[i]));
         if (i + 1 == shown && shown < sites.count)
             text =
                 TEXT(ts, "%s (and %s)", text, typeset_count(ts, sites.count - shown, "more site"));
-        typeset_field(ts, churn ? "" : ts->yellow, churn ? "Churn" : "Growth", text);
+        typeset_field(ts, "", "Churn", text);
     }
     ts->abridged |= shown < sites.count;
     free(labels);
     free(sites.items);
-}
-
-void section_churn_growth(struct typesetter *ts)
-{
-    row_list rows = gather(ts, true);
-    bool begun = false;
-    print_flagged(ts, &rows, true, &begun);
-    print_flagged(ts, &rows, false, &begun);
     free(rows.items);
 }
 

@@ -4,5 +4,5 @@
 #include "wording/typeset.h"
 
 void section_sites(struct typesetter *ts);
-void section_churn_growth(struct typesetter *ts);
+void section_churn(struct typesetter *ts);
 void section_kernels(struct typesetter *ts);

@@ -1,6 +1,7 @@
 /* The report for people: one screen, with the verdict on its last line. */
 #include "format/text/findings.h"
 #include "format/text/footprint.h"
+#include "format/text/growth.h"
 #include "format/text/hunt.h"
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
@@ -58,7 +59,8 @@ static void print_body(struct typesetter *ts)
         section_peak(ts);
     }
     section_takers(ts);
-    section_churn_growth(ts);
+    section_churn(ts);
+    section_growth(ts);
     section_kernels(ts);
     section_timings(ts);
     /* Under `gpushim check` a process prints no out-of-memory report of its own, so show it if the

@@ -47,7 +47,11 @@ function unchecked() {
 
 // The gate's findings of every type that no other function here lists.
 function gateFindings() {
-  const shownElsewhere = new Set(["bad-free", ...report.findings.map(({ type }) => type)]);
+  const shownElsewhere = new Set([
+    "bad-free",
+    "max-growth",
+    ...report.findings.map(({ type }) => type),
+  ]);
   const STACKS_SHOWN = 3;
   const detail = (ids) =>
     html(
@@ -114,13 +118,15 @@ const stillAllocated = () =>
       "still allocated where the record ends",
   );
 
-const growth = () =>
-  siteFindings(
-    "Growth",
-    "unsure",
-    (site) => site.grows && (site.peak_live_bytes || site.peak_live_blocks),
-    (site) => `Rose steadily to ${ownPeak(site)}`,
-  );
+function growth() {
+  const fails = report.gate?.findings.some(({ type, counted }) => type === "max-growth" && counted);
+  return report.growth.map((cause) => ({
+    label: "Growth",
+    tone: fails ? "bad" : "unsure",
+    text: cause.message,
+    detail: !cause.pool && (() => html("div.opened", stackView(cause))),
+  }));
+}
 
 const churn = () =>
   siteFindings(

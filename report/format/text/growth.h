@@ -1,0 +1,6 @@
+/* The text report's findings of growth. */
+#pragma once
+
+#include "wording/typeset.h"
+
+void section_growth(struct typesetter *ts);
