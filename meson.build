@@ -50,6 +50,7 @@ threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
 
 subdir('shim')
+install_headers('include/gpushim.h')
 if get_option('tool')
   subdir('report')
   subdir('packaging')

@@ -1,6 +1,8 @@
 # The host code is not optimised, so that every tool finds the same line for a call.
 example_driver = executable('driver', 'driver.c', dependencies: sim_cuda,
   override_options: ['optimization=0'])
+executable('own-pool', 'own_pool.c', dependencies: sim_cuda, include_directories: '../include',
+  override_options: ['optimization=0'])
 
 if not nvcc.found()
   subdir_done()

@@ -52,7 +52,7 @@ static bool record(struct recording *run, const struct reporter *reporter, const
     setenv("GPUSHIM_REPORT", "none", true);
     unsetenv("GPUSHIM_LEAK_EXITCODE");
     orphans_adopt();
-    bool ran = !arguments->no_framework_pools || framework_pools_turn_off(dir.path);
+    bool ran = framework_pools_prepare(dir.path, arguments->no_framework_pools);
     if (ran && arguments->repeat) {
         setenv("GPUSHIM_CHECK", "digest", true);
         ran = repeat_runs(run, reporter, output);

@@ -128,12 +128,11 @@ int command_run(const struct arguments *arguments)
     if (!environment_prepare(&options))
         return STATUS_REFUSED;
 
-    struct run_dir python = {0};
+    struct run_dir python;
     int status = W_EXITCODE(STATUS_REFUSED, 0);
     child_hold_signals();
-    if (arguments->no_framework_pools)
-        run_dir_open(&python, "");
-    if (!arguments->no_framework_pools || framework_pools_turn_off(python.path))
+    run_dir_open(&python, "");
+    if (framework_pools_prepare(python.path, arguments->no_framework_pools))
         status = arguments->outputs.count ? run_to_files(arguments, &options)
                                           : run_plainly(arguments->operands, &options);
     run_dir_close(&python);

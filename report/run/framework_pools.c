@@ -19,13 +19,16 @@ static const unsigned char sitecustomize[] = {
 #include "sitecustomize.inc"
 };
 
-bool framework_pools_turn_off(const char *directory)
+bool framework_pools_prepare(const char *directory, bool turn_off)
 {
+    /* The program can run without it, and the report then says that CuPy's pool hides its arrays.
+     */
     if (!directory || strchr(directory, ':')) {
-        complain("--no-framework-pools needs a writable TMPDIR without a colon in its path");
-        return false;
+        if (turn_off)
+            complain("--no-framework-pools needs a writable TMPDIR without a colon in its path");
+        return !turn_off;
     }
-    for (size_t i = 0; i < LENGTH(switches); i++)
+    for (size_t i = 0; turn_off && i < LENGTH(switches); i++)
         setenv(switches[i][0], switches[i][1], true);
 
     const char *old = getenv("PYTHONPATH");
@@ -40,5 +43,5 @@ bool framework_pools_turn_off(const char *directory)
     free(list);
     free(file);
     free(modules);
-    return written;
+    return written || !turn_off;
 }

@@ -1,9 +1,8 @@
-"""What Python runs at start-up under --no-framework-pools. Any version from 3.7 on may load it."""
+"""What Python runs at start-up under `gpushim run` and `check`.
 
-from __future__ import annotations
+Any version from 3.6 on may load it, and most never import a framework. So it imports late.
+"""
 
-import atexit
-import gc
 import os
 import sys
 
@@ -14,13 +13,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def turn_off_in_cupy(cupy: Any) -> None:
+def turn_off_in_cupy(execute: "Any", cupy: "Any") -> None:
     """CuPy has no variable for it, only this documented call."""
+    execute(cupy)
     cupy.cuda.set_allocator(None)
 
 
-def turn_off_in_jaxlib(jaxlib: Any) -> None:
+def turn_off_in_jaxlib(execute: "Any", jaxlib: "Any") -> None:
     """In these releases "platform" is a pool too. "cuda_async" asks the driver for each array."""
+    execute(jaxlib)
     allocator = "XLA_PYTHON_CLIENT_ALLOCATOR"
     version = getattr(jaxlib, "__version__", None)
     if version in ("0.10.1", "0.10.2") and os.environ.get(allocator) == "platform":
@@ -28,27 +29,83 @@ def turn_off_in_jaxlib(jaxlib: Any) -> None:
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
-AFTER_IMPORT = {"cupy": turn_off_in_cupy, "jaxlib": turn_off_in_jaxlib}
+def bind(function: str, callback: "Any", wanted: "list[str]") -> "Any":
+    """A function of the library that can stand for one of CuPy's callbacks, or None.
+
+    It runs no Python, so it adds no frame to the stack, no signal handler or tracer runs in it, and
+    it works during shutdown. But it takes only the keywords that it knows, so it is given all that
+    the callback documents. The C function ignores those that follow the wanted ones.
+    """
+    import ctypes
+    import re
+
+    library = ctypes.PyDLL(None)
+    keywords = re.findall(r"^ +(\w+) ?\(.+\):", callback.__doc__ or "", re.MULTILINE)
+    if not hasattr(library, function) or not set(wanted) <= set(keywords):
+        return None
+    others = [name for name in keywords if name not in wanted]
+    types = [ctypes.c_char_p] + [ctypes.c_void_p] * len(wanted) + [ctypes.py_object] * len(others)
+    inputs = [(1, "pool", b"CuPy"), *((1, name) for name in wanted + others)]
+    return ctypes.PYFUNCTYPE(None, *types)((function, library), tuple(inputs))
 
 
-class AfterImport:
-    """Calls a function of AFTER_IMPORT once its module has been imported."""
+def watch_cupy(execute: "Any", module: "Any") -> None:
+    """Gives every thread a memory hook, since any of them may free a block.
 
-    def find_spec(self, name: str, *arguments: Any) -> Any:
-        if name not in AFTER_IMPORT:
+    CuPy keeps its hooks in a threading.local that this module makes. A subclass is told of each
+    thread's first use, however and whenever that thread was started.
+    """
+    import threading
+
+    plain: Any = threading.local
+    hooks: dict[str, Any] = {}
+    made = []
+
+    class Local(plain):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            made[:] = [True]
+            if hooks:
+                module.get_memory_hooks().update(hooks)
+
+    vars(threading)["local"] = Local
+    try:
+        execute(module)
+    finally:
+        vars(threading)["local"] = plain
+
+    base = module.MemoryHook
+    block = ["mem_ptr", "mem_size", "device_id"]
+    allocated = bind("gpushim_hook_python_allocated", base.malloc_postprocess, block)
+    freed = bind("gpushim_hook_freed", base.free_preprocess, block[:1])
+    if made and allocated and freed:  # otherwise the report says that the pool hides its arrays
+        hook = hooks["gpushim"] = base()
+        vars(hook).update(name="gpushim", malloc_postprocess=allocated, free_preprocess=freed)
+        module.get_memory_hooks().update(hooks)
+
+
+class AroundImport:
+    """Has the function that is named after a module execute it."""
+
+    def __init__(self) -> None:
+        self.functions: dict[str, Any] = {}
+
+    def find_spec(self, name: str, *arguments: "Any", **more: "Any") -> "Any":
+        if name not in self.functions:
             return None
-        others = [f for f in sys.meta_path if f is not self and hasattr(f, "find_spec")]
-        spec: Any = next(filter(None, (f.find_spec(name, *arguments) for f in others)), None)
+        later = [f for f in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(f, "find_spec")]
+        spec: Any = next(filter(None, (f.find_spec(name, *arguments, **more) for f in later)), None)
         if not spec or not spec.loader:
             return spec
         execute = spec.loader.exec_module
 
-        def execute_and_turn_off(module: Any) -> None:
-            execute(module)
+        def execute_ours(module: "Any") -> None:
             if module.__name__ == name:
-                AFTER_IMPORT[name](module)
+                self.functions[name](execute, module)
+            else:
+                execute(module)
 
-        spec.loader.exec_module = execute_and_turn_off
+        spec.loader.exec_module = execute_ours
         return spec
 
 
@@ -56,15 +113,17 @@ def is_globals(thing: object) -> bool:
     return type(thing) is dict and "__spec__" in thing
 
 
-def belongs_to_program(names: dict[str, Any]) -> bool:
+def belongs_to_program(names: "dict[str, Any]") -> bool:
     file = names.get("__file__")
     if type(file) is not str:
         return names.get("__name__") == "__main__"
     return "-packages/" not in file and not file.startswith(os.path.dirname(os.__file__))
 
 
-def holds_array(root: object, arrays: tuple[type, ...], arrayless: set[int]) -> bool:
+def holds_array(root: object, arrays: "tuple[type, ...]", arrayless: "set[int]") -> bool:
     """`arrayless` collects ids known to hold no array. The search ends at classes and modules."""
+    import gc
+
     seen, pending = {id(root)}, [root]
     while pending:
         thing = pending.pop()
@@ -86,6 +145,8 @@ def drop_arrays() -> None:
     Otherwise correct programs would leak. Python never destroys globals that an extension refers
     to, as an autograd hook does, and during shutdown PyTorch stops releasing a graph's tensors.
     """
+    import gc
+
     found = (getattr(sys.modules.get(module), name, None) for module, name in ARRAYS)
     arrays = tuple(kind for kind in found if isinstance(kind, type))
     if not arrays:
@@ -117,6 +178,13 @@ def import_original_sitecustomize() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-sys.meta_path.insert(0, AfterImport())
-atexit.register(drop_arrays)  # first, so it runs after the program's own
+finder = AroundImport()
+if os.environ.get("GPUSHIM_STACK_DEPTH", "").strip() != "0":
+    finder.functions["cupy.cuda.memory_hook"] = watch_cupy
+if "_GPUSHIM_POOLS_OFF" in os.environ:
+    import atexit
+
+    finder.functions.update(cupy=turn_off_in_cupy, jaxlib=turn_off_in_jaxlib)
+    atexit.register(drop_arrays)  # first, so it runs after the program's own
+sys.meta_path.insert(0, finder)
 import_original_sitecustomize()

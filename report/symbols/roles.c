@@ -66,6 +66,7 @@ static const struct clue clues[] = {
     {ROLE_SUPPORT, SOURCE_PATH, NULL,
      {"/include/c++/", "/include/cccl/", "/include/thrust/", "/include/cub/", "/include/cuda/std/",
       "/libcudacxx/include/"}},
+    {ROLE_SUPPORT, FUNCTION, NULL, {"^gpushim_allocated$"}},
     {ROLE_SUPPORT, MODULE_NAME, NULL,
      {"^libstdc++", "^libc++", "^libgcc_s", "^libgomp", "^libomp.", "^libasan", "^libtsan"}},
 

@@ -53,6 +53,7 @@ class InstallTest(unittest.TestCase):
         tool = prefix / "bin/gpushim"
         (library,) = prefix.rglob("libgpushim.so")
         self.assertEqual(list(prefix.rglob("libcuda*")), [])
+        self.assertTrue((prefix / "include/gpushim.h").is_file())
         # PATH is no help in finding the tool, and only the tool can name a line.
         away = {
             "cwd": "/",
