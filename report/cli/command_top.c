@@ -3,6 +3,7 @@
 #include "base/destination.h"
 #include "cli/command.h"
 #include "format/text/footprint.h"
+#include "format/text/growth.h"
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
 #include "format/text/summary.h"
@@ -114,6 +115,7 @@ static void print_head(struct typesetter *ts, const char *problem)
     section_timeline(ts);
     section_time(ts);
     section_first_failure(ts);
+    section_largest_growth(ts);
     if (gaps || problem)
         typeset_field(ts, ts->yellow, "Incomplete",
                       problem ? problem : "not all is being recorded; the report will say why");

@@ -77,6 +77,15 @@ static bool lasts(const struct stairs *stairs, const struct capture *capture,
     return rest <= fmin(allowed, span(stairs) / 2);
 }
 
+/* The second of two equal steps, whose first the site has given back. */
+static bool is_repeat(const struct stairs *stairs, const struct capture_floors *floors,
+                      const struct capture_site *site)
+{
+    double before = (double)stairs->first->allocations, all = (double)site->allocations;
+    return !stairs->by_clock && (double)floors->longest_fall >= span(stairs) / 2 &&
+           fabs(all - 2 * before) <= all / 10;
+}
+
 static uint64_t at_most(double value, uint64_t most)
 {
     most = most < INT64_MAX ? most : INT64_MAX;
@@ -119,7 +128,7 @@ struct rise rise_of_floors(const struct capture *capture, const struct capture_f
         return (struct rise){0};
     struct stairs stairs = {floors->marks, floors->marks + count - 1,
                             .by_count = kind_is_object(site->kind)};
-    if (!find_even(&stairs) || !lasts(&stairs, capture, floors))
+    if (!find_even(&stairs) || !lasts(&stairs, capture, floors) || is_repeat(&stairs, floors, site))
         return (struct rise){0};
     struct rise rise = measure(&stairs, site);
     return stairs.by_count && rise.amount.blocks < LEAST_OBJECTS ? (struct rise){0} : rise;

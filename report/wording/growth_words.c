@@ -3,22 +3,17 @@
 #include "wording/amounts.h"
 #include "wording/labels.h"
 
-enum {
-    CALLER_WIDTH = 40
-};
-
 /* The line, and the program's line that called it. */
 static const char *on_place(struct typesetter *ts, const struct growth *growth)
 {
     if (growth->pool)
         return TEXT(ts, "%s's %spool", growth->pool,
                     kind_is_host_memory(growth->kind) ? "pinned " : "");
-    const struct stack *stack = &growth->stack;
-    const char *place = label_place(ts, stack);
-    for (size_t i = stack->headline + 1; i < stack->end; i++) {
-        if (stack->frames.items[i]->file && stack_role(stack, i) == ROLE_PROGRAM)
-            return TEXT(ts, "%s from %s", place,
-                        typeset_place(ts, stack->frames.items[i], CALLER_WIDTH));
+    struct stack rest = growth->stack;
+    const char *place = label_place(ts, &rest);
+    while (++rest.headline < rest.end) {
+        if (stack_headline(&rest)->file && stack_role(&rest, rest.headline) == ROLE_PROGRAM)
+            return TEXT(ts, "%s from %s", place, label_place(ts, &rest));
     }
     return place;
 }

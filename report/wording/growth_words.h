@@ -3,7 +3,7 @@
 
 #include "wording/typeset.h"
 
-/* "step at app.c:12 from app.c:30 grew by 120 MiB" */
+/* "step at app.c:12 from main at app.c:30 grew by 120 MiB" */
 const char *words_growth(struct typesetter *ts, const struct growth *growth);
 
 /* The same, with its rate, and for a pool how to look closer. */

@@ -150,7 +150,7 @@ class ExportsTest(ProgramTest):
         run = self.sarif(capture, "--max-peak=2", "--max-allocations=1")
         self.assertEqual(
             " ".join(result.rule_id for result in run.results),
-            "leak leak bad-free max-peak max-allocations max-growth kernel-fault unchecked",
+            "leak leak bad-free max-peak max-allocations kernel-fault unchecked",
         )
         self.assertEqual(set(self.places(run)), {(".", 1)})
 

@@ -1,7 +1,6 @@
 """Growth from end to end: the real library, on the simulated driver."""
 
 import json
-import signal
 import subprocess
 import sys
 import unittest
@@ -30,7 +29,7 @@ int main(int argc, char **argv) {
     ON("long") STEPS(30000) { work(1); if (i % 10 == 0) keep(1, 256); }
     ON("events") { void *e[200]; STEPS(200) cuEventCreate(e + i, 0), work(1);
                    STEPS(200) cuEventDestroy_v2(e[i]); }
-    ON("killed") { STEPS(40) keep(1, 3 << 20), work(1); raise(SIGKILL); }
+    ON("waits") { STEPS(40) keep(1, 3 << 20), work(1); puts(""), fflush(stdout), getchar(); }
 
     ON("burst") keep(100, 4096);
     ON("state") STEPS(30) { if (!i) STEPS(60) keep(1, 4096), work(1); work(100); }
@@ -77,13 +76,18 @@ for step in range(20):
     log.append(Tensor(1024))  # // log
 """
 
+# A trace has no stacks. With a second argument, blocks of different sizes get different ones.
 REPLAY = """block made[1 << 16]; int count;
+void nest(size_t size, int depth) {
+    if (depth) nest(size, depth - 1);
+    else gpushim_hook_allocated("Toy", made + count++, size, 0);
+}
 int main(int argc, char **argv) {
     char call; size_t number;
     start();
     for (FILE *trace = fopen(argv[1], "r"); fscanf(trace, " %c %zu", &call, &number) == 2;)
         if (call == 'f') gpushim_hook_freed("Toy", made + number);
-        else gpushim_hook_allocated("Toy", made + count++, number, 0);
+        else nest(number, argc > 2 ? number % 23 : 0);
 }
 """
 HOOKS = """__attribute__((weak)) void gpushim_hook_freed(const char *, void *),
@@ -131,7 +135,7 @@ class GrowthTest(SimulatedTest):
     def test_what_does_not(self):
         self.compile(PROGRAM)
         modes = ["burst", "state", "cache", "layers"]
-        modes += [f"activations {steps}" for steps in (3, 5, 50)]
+        modes += [f"activations {steps}" for steps in (2, 3, 5, 50)]
         for mode in modes + [f"random {seed}" for seed in range(1, 9)]:
             with self.subTest(mode):
                 self.assertEqual(self.growth("./app", *mode.split()), [])
@@ -142,6 +146,7 @@ class GrowthTest(SimulatedTest):
         self.assertTrue(traces)
         for trace in traces:
             with self.subTest(trace.name):
+                self.assertEqual(self.growth("./app", str(trace), "by size"), [])
                 self.assertEqual(self.growth("./app", str(trace)), [])
                 self.assertGreater(self.read_report()["sites"][0]["allocations"], 1000)
 
@@ -151,16 +156,19 @@ class GrowthTest(SimulatedTest):
         self.assertEqual((found["kind"], found["blocks"]), ("event", 200))
         self.assertIn("no growth is allowed", self.check("--max-growth 0 ./app events", status=23))
 
-    def test_a_killed_program(self):
+    def test_a_running_program_and_a_killed_one(self):
         self.compile(PROGRAM)
         env = clean_environment(LD_PRELOAD=LIBRARY, GPUSHIM_OUTPUT="kept", **self.environment)
-        result = subprocess.run(["./app", "killed"], cwd=self.directory, env=env, check=False)
-        self.assertEqual(result.returncode, -signal.SIGKILL)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(["./app", "waits"], cwd=self.directory, env=env, **pipes) as app:
+            app.stdout.readline()
+            self.assertIn("grew by 120 MiB", self.tool("top", "--once", str(app.pid)).stdout)
+            app.kill()
         self.assertEqual([found["bytes"] for found in self.json("kept")["growth"]], [120 * MIB])
 
     def test_the_verdict_and_the_budget(self):
         self.compile(PROGRAM)
-        grew = "take at app.c:3 from app.c:4 grew by 120 MiB"
+        grew = "take at app.c:3 from keep at app.c:4 grew by 120 MiB"
         files = "-o out.xml -o out.sarif -o out.html"
         for budget, status, outcome, level in (
             ("120M", 0, "skipped", "warning"),

@@ -21,3 +21,9 @@ void section_growth(struct typesetter *ts)
     if (shown < count)
         typeset_omit(ts, TEXT(ts, "%s of growth", typeset_count(ts, count - shown, "more cause")));
 }
+
+void section_largest_growth(struct typesetter *ts)
+{
+    if (ts->model->growth.count)
+        typeset_field(ts, ts->yellow, "Growth", words_growth_in_full(ts, ts->model->growth.items));
+}
