@@ -31,8 +31,10 @@ static const struct {
     [DIFF_ALLOCATIONS] = {"Allocations", "allocations", false},
     [DIFF_BYTES] = {"Bytes", "bytes", true},
     [DIFF_PEAK] = {"Peak", "peak_live_bytes", true},
+    [DIFF_LIVE_BYTES] = {"Live", "live_bytes", true},
     [DIFF_LEAKED_BYTES] = {"Leaked", "leaked_bytes", true},
     [DIFF_LEAKED_BLOCKS] = {"Leaked blocks", "leaked_blocks", false},
+    [DIFF_LIVE_BLOCKS] = {"Live blocks", "live_blocks", false},
 };
 
 static enum state state_of(const struct change *change)
@@ -70,7 +72,7 @@ static void print_totals(struct typesetter *ts, const struct diff *diff)
     fprintf(ts->out, "%sgpushim: from %s to %s%s\n", ts->bold, diff->names[0], diff->names[1],
             ts->plain);
     fprintf(ts->out, "%15s%*s%*s%*s\n", "", COLUMN, "Old", COLUMN, "New", COLUMN, "Change");
-    for (enum diff_measure measure = 0; measure < DIFF_MEASURES; measure++)
+    for (enum diff_measure measure = 0; measure <= DIFF_LEAKED_BLOCKS; measure++)
         print_total(ts, diff, false, measure, measures[measure].title);
     print_total(ts, diff, true, DIFF_ALLOCATIONS, "Objects");
     print_total(ts, diff, true, DIFF_LEAKED_BLOCKS, "Leaked objects");
@@ -84,6 +86,8 @@ static const struct tally *tally_of(const struct change *change)
 static const char *label(struct typesetter *ts, const struct diff *diff, size_t rows,
                          const struct tally *tally)
 {
+    if (tally->pool && tally_kind(tally) != CAPTURE_POOLED)
+        return TEXT(ts, "%s itself", label_pool(ts, tally->pool));
     const strings *functions = &tally->functions;
     const char *text =
         functions->count ? TEXT(ts, "%s at %s", functions->items[0], tally->place) : "(no stack)";
@@ -102,6 +106,8 @@ static const char *label(struct typesetter *ts, const struct diff *diff, size_t 
             text = TEXT(ts, "%s from %s", text, functions->items[i]);
     }
     free(parts);
+    if (tally->pool)
+        return TEXT(ts, "%s [in %s]", text, label_pool(ts, tally->pool));
     bool usual = !strcmp(tally->kind, kinds[CAPTURE_DEVICE].name);
     return usual ? text : TEXT(ts, "%s [%s]", text, tally->kind);
 }
@@ -199,6 +205,7 @@ static json_t *change_json(const struct change *change)
     json_t *object = json_object();
     put_text(object, "change", state_names[state_of(change)]);
     put_text(object, "kind", tally->kind);
+    put_text(object, "pool", tally->pool);
     put_strings(object, "functions", &tally->functions);
     put(object, "old", counts_json(change->old));
     put(object, "new", counts_json(change->new));

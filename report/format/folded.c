@@ -54,7 +54,13 @@ static void write_folded(FILE *out, const struct model *model, const struct view
         fputs(incomplete ? INCOMPLETE ";" : "", out);
         if (!kind_is_block(site->kind))
             fprintf(out, "[%s];", kinds[site->kind].name);
-        print_stack(out, &site->stack);
+        if (site->pool || site->fills) {
+            fputc('[', out);
+            print_escaped(out, site->pool ? site->pool : site->fills);
+            fputs(site->pool ? "];" : "'s pool]", out);
+        }
+        if (!site->fills)
+            print_stack(out, &site->stack);
         /* Readers drop a line of weight 0, so an object of unknown size weighs 1. */
         bool by_count = kind_is_object(site->kind) && !site->allocated.bytes;
         fprintf(out, " %" PRIu64 "\n", by_count ? site->allocated.blocks : site->allocated.bytes);

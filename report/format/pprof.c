@@ -28,10 +28,12 @@ enum {
 };
 
 #define DEFAULT_TYPE "peak_space"
+#define POOLED_TYPE "pooled_peak_space" /* the default where there is any */
 
 static const char *const sample_types[][2] = {
     {"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"leak_objects", "count"},
     {"leak_space", "bytes"},    {DEFAULT_TYPE, "bytes"},  {"driver_space", "bytes"},
+    {"pooled_space", "bytes"},  {POOLED_TYPE, "bytes"},
 };
 
 struct profile {
@@ -48,12 +50,12 @@ static uint64_t text_index(struct profile *profile, const char *text)
     return index;
 }
 
-static uint64_t function_id(struct profile *profile, const struct frame *frame)
+static uint64_t function_id(struct profile *profile, const struct frame *frame, const char *name)
 {
     const char *file = !frame ? "" : frame->file ? frame->file : frame->module->path;
-    const char *name = !frame              ? "[no stack]"
-                       : frame->short_name ? frame->short_name
-                                           : typeset_place(&profile->ts, frame, LINE_WIDTH);
+    if (frame)
+        name =
+            frame->short_name ? frame->short_name : typeset_place(&profile->ts, frame, LINE_WIDTH);
     uint64_t index;
     if (numbering_add(profile->functions, TEXT(&profile->ts, "%s\n%s", name, file), &index)) {
         message function = {0};
@@ -66,15 +68,15 @@ static uint64_t function_id(struct profile *profile, const struct frame *frame)
     return index + 1;
 }
 
-/* NULL stands for a missing stack. */
-static uint64_t location_id(struct profile *profile, const struct frame *frame)
+/* Without a frame, `name` stands in for a whole stack. */
+static uint64_t location_id(struct profile *profile, const struct frame *frame, const char *name)
 {
     char key[32];
     uint64_t index;
     snprintf(key, sizeof key, "%p", (const void *)frame);
-    if (numbering_add(profile->locations, key, &index)) {
+    if (numbering_add(profile->locations, frame ? key : name, &index)) {
         message location = {0}, line = {0};
-        message_number(&line, LINE_FUNCTION, function_id(profile, frame));
+        message_number(&line, LINE_FUNCTION, function_id(profile, frame, name));
         message_number(&line, LINE_NUMBER, frame ? frame->line : 0);
         message_number(&location, LOCATION_ID, index + 1);
         message_number(&location, LOCATION_MAPPING, ONLY_MAPPING);
@@ -97,18 +99,30 @@ static void add_label(struct profile *profile, message *sample, const char *key,
 static void add_sample(struct profile *profile, const struct site *site)
 {
     const struct stack *stack = &site->stack;
-    struct amount made = site->kind == CAPTURE_DRIVER ? (struct amount){0} : site->allocated;
+    struct amount made = kind_can_leak(site->kind) ? site->allocated : (struct amount){0};
     const uint64_t values[LENGTH(sample_types)] = {
-        made.blocks,        made.bytes,          site->leaked.blocks,
-        site->leaked.bytes, site->bytes_at_peak, site->allocated.bytes - made.bytes};
+        made.blocks,
+        made.bytes,
+        site->leaked.blocks,
+        site->leaked.bytes,
+        site->pool ? 0 : site->bytes_at_peak,
+        site->kind == CAPTURE_DRIVER ? site->allocated.bytes : 0,
+        site->pool ? site->allocated.bytes : 0,
+        site->pool ? site->bytes_at_peak : 0,
+    };
     message sample = {0};
-    if (!stack->frames.count)
-        message_number(&sample, SAMPLE_LOCATION, location_id(profile, NULL));
-    for (size_t i = stack->headline; i < stack->end; i++)
-        message_number(&sample, SAMPLE_LOCATION, location_id(profile, stack->frames.items[i]));
+    const char *stand_in = site->fills           ? TEXT(&profile->ts, "[%s's pool]", site->fills)
+                           : stack->frames.count ? NULL
+                                                 : "[no stack]";
+    if (stand_in)
+        message_number(&sample, SAMPLE_LOCATION, location_id(profile, NULL, stand_in));
+    for (size_t i = stack->headline; !stand_in && i < stack->end; i++)
+        message_number(&sample, SAMPLE_LOCATION,
+                       location_id(profile, stack->frames.items[i], NULL));
     for (size_t i = 0; i < LENGTH(values); i++)
         message_number(&sample, SAMPLE_VALUE, values[i]);
     add_label(profile, &sample, "kind", kinds[site->kind].name);
+    add_label(profile, &sample, "pool", site->pool);
     add_label(profile, &sample, "range", site->range);
     if (stack->headline)
         add_label(profile, &sample, "call", stack->frames.items[stack->headline - 1]->short_name);
@@ -130,7 +144,8 @@ static void add_head(struct profile *profile, const struct model *model)
         message_number(&part, TYPE_UNIT, text_index(profile, sample_types[i][1]));
         message_nest(&profile->body, PROFILE_SAMPLE_TYPE, &part);
     }
-    message_number(&profile->body, PROFILE_DEFAULT_TYPE, text_index(profile, DEFAULT_TYPE));
+    message_number(&profile->body, PROFILE_DEFAULT_TYPE,
+                   text_index(profile, model->open_pools.count ? POOLED_TYPE : DEFAULT_TYPE));
 
     /* A mapping with has_functions set keeps pprof from looking for a binary. */
     message_number(&part, MAPPING_ID, ONLY_MAPPING);

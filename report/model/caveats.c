@@ -146,17 +146,30 @@ static void add_truncation_note(struct model *model)
     }
 }
 
+/* Completes "their allocations and leaks cannot be seen". */
+static const char *way_inside(const struct model *model, const char *pool)
+{
+    if (!strcmp(pool, "RMM"))
+        return ". gpushim cannot turn it off: have the program use RMM's cuda_memory_resource "
+               "(CudaMemoryResource in Python)";
+    if (model_has_note(model, CAPTURE_NOTE_POOLS_OFF))
+        return ". It could not be turned off, because this version or the program overrides the "
+               "setting";
+    if (!strcmp(pool, "XLA"))
+        return " without --no-framework-pools, which can make JAX 9 times slower";
+    if (!strcmp(pool, "CuPy"))
+        return " unless `gpushim run` or `check` starts Python, with its PYTHONPATH and without "
+               "-I, "
+               "-E or -S";
+    return " without --no-framework-pools, which slows PyTorch by up to a third, breaks CUDA "
+           "graphs "
+           "and makes memory_allocated() read 0";
+}
+
 static char *pool_note(const struct model *model, const char *pool)
 {
-    const char *advice = " without --no-framework-pools";
-    if (!strcmp(pool, "RMM"))
-        advice = ". gpushim cannot turn it off: have the program use RMM's cuda_memory_resource "
-                 "(CudaMemoryResource in Python)";
-    else if (model_has_note(model, CAPTURE_NOTE_POOLS_OFF))
-        advice = ". It could not be turned off, because this version or the program overrides the "
-                 "setting";
     return compose("%s's own pool hides its arrays: their allocations and leaks cannot be seen%s",
-                   pool, advice);
+                   pool, way_inside(model, pool));
 }
 
 static void add_unseen_releases(struct model *model)

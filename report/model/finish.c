@@ -3,6 +3,7 @@
 #include "model/caveats.h"
 #include "model/churn.h"
 #include "model/growth.h"
+#include "model/holders.h"
 #include "model/hunt_merge.h"
 #include "model/ranks.h"
 
@@ -186,13 +187,6 @@ static int by_amount(const void *left, const void *right)
     return order ? order : COMPARE(b->stock.objects.blocks, a->stock.objects.blocks);
 }
 
-static int by_holding(const void *left, const void *right)
-{
-    const struct holder *a = left, *b = right;
-    int order = COMPARE(b->amount.bytes, a->amount.bytes);
-    return order ? order : strcmp(a->site->id, b->site->id);
-}
-
 static void add_to_totals(struct model *model, const struct site *site)
 {
     stock_add(&model->totals.allocated, site->kind, site->allocated);
@@ -224,7 +218,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
     }
     for (size_t i = 0; i < model->processes.count; i++) {
         if (model->processes.items[i].out_of_memory)
-            SORT(model->processes.items[i].out_of_memory->holders, by_holding);
+            holders_finish(model, model->processes.items[i].out_of_memory);
     }
     growth_find(model);
     ranks_find_outlier(model);

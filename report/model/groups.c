@@ -6,7 +6,7 @@
 
 static const char *site_of(const struct site *site)
 {
-    return site->id;
+    return site->fills ? site->look : site->id;
 }
 
 static const char *look_of(const struct site *site)

@@ -353,12 +353,6 @@ static void add_unknown_calls(struct model *model, const struct capture *capture
     }
 }
 
-static int by_site(const void *left, const void *right)
-{
-    const struct holder *a = left, *b = right;
-    return COMPARE((uintptr_t)a->site, (uintptr_t)b->site);
-}
-
 static void add_holders(const struct merge *merge, struct out_of_memory *oom)
 {
     const struct capture_out_of_memory *record = merge->capture->out_of_memory;
@@ -372,23 +366,6 @@ static void add_holders(const struct merge *merge, struct out_of_memory *oom)
         if (holder.site && kind_is_memory(holder.site->kind) && holder.amount.blocks)
             PUSH(oom->holders, holder);
     }
-
-    /* Several records may stand for one site. */
-    SORT(oom->holders, by_site);
-    struct holder *holders = oom->holders.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < oom->holders.count; i++) {
-        if (!kept || holders[kept - 1].site != holders[i].site) {
-            holders[kept++] = holders[i];
-            continue;
-        }
-        struct holder *same = &holders[kept - 1];
-        amount_add(&same->amount, holders[i].amount);
-        keep_largest(&same->oldest_ns, holders[i].oldest_ns);
-        if (holders[i].youngest_ns < same->youngest_ns)
-            same->youngest_ns = holders[i].youngest_ns;
-    }
-    oom->holders.count = kept;
 }
 
 static void add_out_of_memory(const struct merge *merge, const struct capture_out_of_memory *record)

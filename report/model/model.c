@@ -31,6 +31,7 @@ void model_free(struct model *model)
             free(process->out_of_memory->takers.items);
             free(process->out_of_memory->stack.frames.items);
             free(process->out_of_memory->holders.items);
+            free(process->out_of_memory->pools.items);
             free(process->out_of_memory);
         }
     }

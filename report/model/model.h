@@ -51,6 +51,13 @@ struct holder {
     uint64_t oldest_ns, youngest_ns; /* ages */
 };
 
+/* A pool that reports its blocks, when memory ran out. */
+struct pool_use {
+    const char *name;
+    uint64_t bytes; /* its own memory; 0 unless a built-in rule knows its sites */
+    uint64_t used_bytes;
+};
+
 /* The first allocation of a process that failed for lack of memory. */
 struct out_of_memory {
     uint64_t count;     /* of such failures */
@@ -62,6 +69,7 @@ struct out_of_memory {
     uint64_t total_bytes; /* the device's, and the sum of the next five; 0 if unknown */
     uint64_t live_bytes, padding_bytes, cached_bytes, other_bytes, free_bytes;
     VECTOR(struct holder) holders; /* most bytes first */
+    VECTOR(struct pool_use) pools; /* their blocks are among the holders, in their place */
     takers takers;                 /* they explain part of `other_bytes` */
 };
 

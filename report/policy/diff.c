@@ -7,7 +7,8 @@ int64_t diff_measure(const struct tally *tally, enum diff_measure measure)
     uint64_t values[] = {
         [DIFF_ALLOCATIONS] = tally->allocated.blocks, [DIFF_BYTES] = tally->allocated.bytes,
         [DIFF_PEAK] = tally->peak_live_bytes,         [DIFF_LEAKED_BYTES] = tally->leaked.bytes,
-        [DIFF_LEAKED_BLOCKS] = tally->leaked.blocks,
+        [DIFF_LEAKED_BLOCKS] = tally->leaked.blocks,  [DIFF_LIVE_BYTES] = tally->live.bytes,
+        [DIFF_LIVE_BLOCKS] = tally->live.blocks,
     };
     return (int64_t)values[measure];
 }
@@ -16,9 +17,11 @@ struct tally diff_total(const struct snapshot *run, bool of_objects)
 {
     struct tally total = {.peak_live_bytes = run->peak_live_bytes};
     for (size_t i = 0; i < run->sites.count; i++) {
-        if (tally_is_of_objects(&run->sites.items[i]) != of_objects)
+        if (tally_is_of_objects(&run->sites.items[i]) != of_objects ||
+            tally_kind(&run->sites.items[i]) == CAPTURE_POOLED)
             continue;
         amount_add(&total.allocated, run->sites.items[i].allocated);
+        amount_add(&total.live, run->sites.items[i].live);
         amount_add(&total.leaked, run->sites.items[i].leaked);
     }
     return total;
@@ -27,7 +30,7 @@ struct tally diff_total(const struct snapshot *run, bool of_objects)
 static bool same_counts(const struct tally *a, const struct tally *b)
 {
     return amounts_equal(a->allocated, b->allocated) && amounts_equal(a->leaked, b->leaked) &&
-           a->peak_live_bytes == b->peak_live_bytes;
+           amounts_equal(a->live, b->live) && a->peak_live_bytes == b->peak_live_bytes;
 }
 
 /* What must be equal for two sites to pair, most certain first. Equal allocations count for more
@@ -48,8 +51,8 @@ static bool alike(size_t likeness, const struct tally *old, const struct tally *
 
 static int by_size(const void *left, const void *right)
 {
-    static const enum diff_measure order[] = {DIFF_LEAKED_BYTES, DIFF_LEAKED_BLOCKS, DIFF_BYTES,
-                                              DIFF_ALLOCATIONS};
+    static const enum diff_measure order[] = {DIFF_LEAKED_BYTES, DIFF_LEAKED_BLOCKS,
+                                              DIFF_LIVE_BYTES, DIFF_BYTES, DIFF_ALLOCATIONS};
     const struct change *a = left, *b = right;
     for (size_t i = 0; i < LENGTH(order); i++) {
         int64_t first = llabs(diff_measure(a->new, order[i]) - diff_measure(a->old, order[i]));

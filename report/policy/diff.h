@@ -10,7 +10,7 @@ struct change {
 struct diff {
     const char *names[2]; /* printable; the old one first */
     const struct snapshot *runs[2];
-    VECTOR(struct change) changes; /* by leaked bytes, then by bytes, largest change first */
+    VECTOR(struct change) changes; /* by leaked, live and then all bytes, largest change first */
     size_t unchanged;
     const struct model
         *hunted; /* the new run, with its digests compared; NULL if neither has any */
@@ -20,8 +20,10 @@ enum diff_measure {
     DIFF_ALLOCATIONS,
     DIFF_BYTES,
     DIFF_PEAK,
+    DIFF_LIVE_BYTES,
     DIFF_LEAKED_BYTES,
     DIFF_LEAKED_BLOCKS,
+    DIFF_LIVE_BLOCKS,
     DIFF_MEASURES,
 };
 
@@ -30,5 +32,5 @@ void diff_compare(struct diff *diff);
 
 int64_t diff_measure(const struct tally *tally, enum diff_measure measure); /* 0 for NULL */
 
-/* Only the counts, of the objects or else of the memory. */
+/* Only the counts, of the objects or else of the memory that is not pooled. */
 struct tally diff_total(const struct snapshot *run, bool of_objects);

@@ -112,6 +112,8 @@ static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
         {&unproven.bytes, "unproven_bytes", false},
         {&tally->allocated.blocks, "allocations", false},
         {&tally->allocated.bytes, "bytes", false},
+        {&tally->live.blocks, "live_blocks", false},
+        {&tally->live.bytes, "live_bytes", false},
         {&tally->peak_live_bytes, "peak_live_bytes", false},
     };
     for (size_t i = 0; i < LENGTH(counts); i++) {
@@ -181,8 +183,10 @@ static char *read_tally(struct tally *tally, json_t *entry, bool among_bad_frees
     char *problem = is_bad_free ? read_bad_free(tally, entry) : read_leak(tally, entry);
     if (!problem)
         problem = read_strings(&tally->functions, entry, "functions");
+    const char *pool = json_string_value(json_object_get(entry, "pool"));
+    pool = pool ? pool : json_string_value(json_object_get(entry, "fills_pool"));
     if (!problem)
-        tally_seal(tally);
+        tally_set_pool(tally, pool ? printable(pool) : NULL);
     return problem;
 }
 

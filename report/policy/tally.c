@@ -54,12 +54,32 @@ struct tally tally_of_stack(const char *kind, const struct stack *stack)
 void tally_seal(struct tally *tally)
 {
     tally->route = hash_text(0, tally->kind);
+    if (tally->pool)
+        tally->route = hash_text(tally->route, tally->pool);
     for (size_t i = 0; i < tally->functions.count; i++)
         tally->route = hash_text(tally->route, tally->functions.items[i]);
 }
 
+static bool fills_pool(const struct tally *tally)
+{
+    return tally->pool && tally_kind(tally) != CAPTURE_POOLED;
+}
+
+void tally_set_pool(struct tally *tally, char *pool)
+{
+    tally->pool = pool;
+    if (fills_pool(tally)) {
+        strings_free(&tally->functions);
+        tally->functions = (strings){0};
+        tally->position = 0;
+        *tally->place = '\0';
+    }
+    tally_seal(tally);
+}
+
 void tally_free(struct tally *tally)
 {
+    free(tally->pool);
     free(tally->kind);
     free(tally->place);
     free(tally->sites.items);
@@ -92,7 +112,9 @@ static void absorb(struct tally *tally, struct tally *other)
     amount_add(&tally->allocated, other->allocated);
     amount_add(&tally->leaked, other->leaked);
     count_add(&tally->measured_bytes, other->measured_bytes);
-    keep_largest(&tally->peak_live_bytes, other->peak_live_bytes);
+    amount_add(&tally->live, other->live);
+    /* A pool seldom gives memory back, so the peaks of its parts add up. */
+    (fills_pool(tally) ? count_add : keep_largest)(&tally->peak_live_bytes, other->peak_live_bytes);
     for (size_t i = 0; i < other->sites.count; i++)
         PUSH(tally->sites, other->sites.items[i]);
     for (size_t i = 0; i < other->bad_frees.count; i++)
@@ -109,7 +131,8 @@ void tallies_fold(tallies *list)
         enum capture_kind kind = tally_kind(tally);
         if (kind < CAPTURE_KINDS && kinds[kind].is_measured) {
             count_add(&tally->measured_bytes, tally->leaked.bytes);
-            tally->allocated.bytes = tally->leaked.bytes = tally->peak_live_bytes = 0;
+            tally->allocated.bytes = tally->live.bytes = tally->leaked.bytes =
+                tally->peak_live_bytes = 0;
         }
         if (kind == CAPTURE_DRIVER)
             tally_free(tally);
@@ -129,7 +152,10 @@ static void add_sites(tallies *list, const struct model *model, bool only_leaks)
         if (only_leaks && !proven.blocks)
             continue;
         struct tally tally = tally_of_stack(kinds[site->kind].name, &site->stack);
+        if (site->pool || site->fills)
+            tally_set_pool(&tally, copy(site->pool ? site->pool : site->fills));
         tally.allocated = site->allocated;
+        tally.live = site->live;
         tally.leaked = proven;
         tally.peak_live_bytes = site->peak_live_bytes;
         PUSH(tally.sites, site);

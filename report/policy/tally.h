@@ -12,10 +12,11 @@ struct tally {
     strings functions; /* from the headline outwards; a module stands in for a nameless one */
     uint64_t position; /* a hash of where in each of them the call lies */
     char *place;       /* for people: "app.c:12" */
-    struct amount allocated;
+    char *pool;        /* that its blocks lie in or, if it is not pooled, that it fills; or NULL */
+    struct amount allocated, live;
     struct amount leaked; /* proven leaks, or bad frees as blocks of no size */
     uint64_t peak_live_bytes;
-    /* Measured sizes vary between runs and drivers, so folding zeroes them in the three above, and
+    /* Measured sizes vary between runs and drivers, so folding zeroes them in the four above, and
      * keeps the leak's here. It is shown, but never compared. */
     uint64_t measured_bytes;
 
@@ -30,6 +31,8 @@ typedef VECTOR(struct tally) tallies;
 /* Fills in what identifies a tally. */
 struct tally tally_of_stack(const char *kind, const struct stack *stack);
 void tally_seal(struct tally *tally); /* sets the route */
+/* Takes `pool`, which may be NULL. All of a pool's own memory becomes one tally, with no place. */
+void tally_set_pool(struct tally *tally, char *pool);
 void tally_free(struct tally *tally);
 
 /* CAPTURE_KINDS for a misuse, and for a kind that only a newer gpushim knows. */

@@ -40,7 +40,7 @@ def bind(function: str, callback: "Any", wanted: "list[str]") -> "Any":
     import re
 
     library = ctypes.PyDLL(None)
-    keywords = re.findall(r"^ +(\w+) ?\(.+\):", callback.__doc__ or "", re.MULTILINE)
+    keywords = re.findall(r"^ *(\w+) ?\(.+\):", callback.__doc__ or "", re.MULTILINE)
     if not hasattr(library, function) or not set(wanted) <= set(keywords):
         return None
     others = [name for name in keywords if name not in wanted]

@@ -3,6 +3,7 @@
 Each marked line is a site of the pool "CuPy", with the allocations and live MiB that it gives.
 """
 
+import ctypes
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -45,3 +46,4 @@ cupy.cuda.set_allocator(own.malloc)
 kept.append(cupy.empty(11 * MIB, "u1"))  # 1 allocations, 11 live
 
 assert cupy.get_default_memory_pool().used_bytes() + own.used_bytes() == 21 * MIB
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))  # so that it outlives the interpreter

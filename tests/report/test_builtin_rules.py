@@ -177,7 +177,8 @@ class BuiltinRulesTest(ProgramTest):
             self.json(capture)["notes"],
             [
                 "PyTorch's own pool hides its arrays: their allocations and leaks cannot be seen"
-                " without --no-framework-pools"
+                " without --no-framework-pools, which slows PyTorch by up to a third, breaks CUDA"
+                " graphs and makes memory_allocated() read 0"
             ],
         )
         self.assertEqual(

@@ -99,6 +99,8 @@ class Pprof(ExportTest):
                 "leak_space",
                 "peak_space",
                 "driver_space",
+                "pooled_space",
+                "pooled_peak_space",
             ],
         )
         self.assertEqual(

@@ -54,6 +54,15 @@ static json_t *holder_json(const struct holder *holder)
     return object;
 }
 
+static json_t *pool_use_json(const struct pool_use *pool)
+{
+    json_t *object = json_object();
+    put_text(object, "name", pool->name);
+    put_known(object, "bytes", pool->bytes, (json_int_t)pool->bytes);
+    put_number(object, "used_bytes", pool->used_bytes);
+    return object;
+}
+
 static json_t *taker_json(const struct taker *taker)
 {
     json_t *object = json_object();
@@ -105,6 +114,7 @@ static json_t *out_of_memory_json(const struct out_of_memory *oom)
     put_known(object, "other_bytes", told, (json_int_t)oom->other_bytes);
     put_known(object, "free_bytes", told, (json_int_t)oom->free_bytes);
     put(object, "holders", MAP(oom->holders, holder_json));
+    put(object, "pools", MAP(oom->pools, pool_use_json));
     put(object, "driver_took", MAP(oom->takers, taker_json));
     put_stack(object, &oom->stack);
     return object;

@@ -69,6 +69,16 @@ static uint64_t print_takers(struct typesetter *ts, const struct out_of_memory *
     return left;
 }
 
+static const char *on_pool(struct typesetter *ts, const struct pool_use *pool)
+{
+    const char *name = label_pool(ts, pool->name), *used = typeset_size(ts, pool->used_bytes);
+    if (!pool->bytes)
+        return TEXT(ts, "%s has %s in use", name, used);
+    return TEXT(ts, "%s has %s: %s in use, %s free or fragmented", name,
+                typeset_size(ts, pool->bytes), used,
+                typeset_size(ts, count_less(pool->bytes, pool->used_bytes)));
+}
+
 static void print_division(struct typesetter *ts, const struct out_of_memory *oom)
 {
     const char *title = kind_is_host_memory(oom->kind) ? "Pinned memory"
@@ -80,6 +90,8 @@ static void print_division(struct typesetter *ts, const struct out_of_memory *oo
         title = TEXT(ts, "%s, as far as this process holds it", title);
     typeset_heading(ts, ts->bold, title);
     print_part(ts, oom, oom->live_bytes, "live blocks");
+    for (size_t i = 0; i < oom->pools.count; i++)
+        typeset_row(ts, TEXT(ts, "%22s", ""), on_pool(ts, &oom->pools.items[i]));
     print_part(ts, oom, oom->padding_bytes, "their padding");
     if (oom->cached_bytes)
         print_part(ts, oom, oom->cached_bytes, "cached");
@@ -120,7 +132,8 @@ static void print_holders(struct typesetter *ts, const struct out_of_memory *oom
     for (size_t i = 0; i < rows; i++) {
         typeset_row(ts, TEXT(ts, "  %s%-*s%s  ", ts->bold, (int)width, amounts[i], ts->plain),
                     labels[i]);
-        typeset_stack(ts, &sites[i]->stack, USUAL_FRAMES);
+        if (!sites[i]->fills)
+            typeset_stack(ts, &sites[i]->stack, USUAL_FRAMES);
     }
     struct amount rest = {0};
     for (size_t i = rows; i < count; i++)

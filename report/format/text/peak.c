@@ -69,33 +69,57 @@ static void omit_rest(struct typesetter *ts, const group_list *list, size_t show
                               typeset_size(ts, rest)));
 }
 
+static void print_holders(struct typesetter *ts, const struct grouping *by, const group_list *list,
+                          uint64_t peak, const char *heading)
+{
+    size_t count = 0;
+    while (count < list->count && list->items[count].bytes_at_peak)
+        count++;
+    if (!count)
+        return;
+    /* One more row takes no more room than saying that it was left out. */
+    size_t rows = typeset_limit(ts, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));
+    const char **labels = label_groups(ts, by, list, rows, typeset_room(ts, HOLDER_COLUMNS));
+    typeset_heading(ts, ts->bold,
+                    TEXT(ts, HOLDER_ROW "%s%s", "At the peak", "Share", heading, whose_peak(ts)));
+    for (size_t i = 0; i < rows; i++) {
+        uint64_t bytes = list->items[i].bytes_at_peak;
+        typeset_row(ts,
+                    TEXT(ts, HOLDER_ROW, typeset_size(ts, bytes), typeset_percent(ts, bytes, peak)),
+                    labels[i]);
+    }
+    omit_rest(ts, list, rows, count);
+    free(labels);
+}
+
+static bool is_of_blocks(const struct group *group)
+{
+    return kind_is_block(group->sites.items[0]->kind);
+}
+
+static bool is_pooled(const struct group *group)
+{
+    return kind_is_pooled(group->sites.items[0]->kind);
+}
+
+/* Pooled blocks have a peak of their own, and so a table of their own. */
 void section_peak(struct typesetter *ts)
 {
+    const struct model *model = ts->model;
     const struct grouping *by = ts->view->all ? &grouping_site : &grouping_look;
-    group_list list = groups_gather(ts->model, by);
-    size_t count = 0, of_memory = 0;
-    for (size_t i = 0; i < list.count; i++)
-        of_memory += list.items[i].allocated.blocks > 0;
-    while (count < list.count && list.items[count].bytes_at_peak)
-        count++;
-    /* With only one site, the table would say nothing new. */
-    if (count && of_memory > 1) {
-        /* One more row takes no more room than saying that it was left out. */
-        size_t rows = typeset_limit(ts, count, USUAL_HOLDERS + (count == USUAL_HOLDERS + 1));
-        const char **labels = label_groups(ts, by, &list, rows, typeset_room(ts, HOLDER_COLUMNS));
-        typeset_heading(
-            ts, ts->bold,
-            TEXT(ts, HOLDER_ROW "%s%s", "At the peak", "Share", "Held by", whose_peak(ts)));
-        for (size_t i = 0; i < rows; i++) {
-            uint64_t bytes = list.items[i].bytes_at_peak;
-            typeset_row(ts,
-                        TEXT(ts, HOLDER_ROW, typeset_size(ts, bytes),
-                             typeset_percent(ts, bytes, ts->model->totals.peak_live_bytes)),
-                        labels[i]);
-        }
-        omit_rest(ts, &list, rows, count);
-        free(labels);
-    }
+    group_list list = groups_gather(model, by);
+    groups_keep(&list, is_of_blocks);
+    if (list.count > 1) /* with only one site, the table would say nothing new */
+        print_holders(ts, by, &list, model->totals.peak_live_bytes, "Held by");
+    groups_free(&list);
+
+    uint64_t peak = model->processes.items[model->peak_process].peak_pooled_bytes;
+    if (!peak)
+        return;
+    list = groups_gather(model, by);
+    groups_keep(&list, is_pooled);
+    print_holders(ts, by, &list, peak,
+                  TEXT(ts, "Held inside pools, %s in all, by", typeset_size(ts, peak)));
     groups_free(&list);
 }
 

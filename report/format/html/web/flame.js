@@ -1,10 +1,10 @@
 // The flame graph, callers on top.
 
-const ofMemory = (key) => (site) => (isMemory(site) ? site[key] : 0);
+const ofMemory = (key) => (site) => (isMemory(site) && !isReplaced(site) ? site[key] : 0);
 const ofObjects = (key) => (site) => (isObjects(site) ? site[key] : 0);
 
 const MEASURES = [
-  { label: "Peak", of: (site) => site.bytes_at_peak, show: size, words: "live at the peak" },
+  { label: "Peak", of: ofMemory("bytes_at_peak"), show: size, words: "live at the peak" },
   { label: "Bytes", of: ofMemory("bytes"), show: size, words: "allocated" },
   {
     label: "Count",

@@ -11,6 +11,12 @@ const DIVISION = [
 const legendItem = (kind, label, value) =>
   html(`span.${kind}`, html("i"), `${label} `, html("b", value));
 
+function poolWords({ name, bytes, used_bytes: used }) {
+  if (!bytes) return `${name}'s pool has ${size(used)} in use.`;
+  const spare = size(Math.max(bytes - used, 0));
+  return `${name}'s pool has ${size(bytes)}: ${size(used)} in use, ${spare} free or fragmented.`;
+}
+
 function division(oom) {
   const parts = DIVISION.map(([kind, label]) => ({
     kind,
@@ -36,6 +42,7 @@ function division(oom) {
       "div.legend",
       parts.map(({ kind, label, bytes }) => legendItem(kind, label, size(bytes))),
     ),
+    oom.pools.map((pool) => html("p", poolWords(pool))),
   );
 }
 

@@ -4,6 +4,25 @@ const report = JSON.parse(document.getElementById("data").textContent);
 const sitesById = new Map(report.sites.map((site) => [site.id, site]));
 const peakProcess = report.processes[report.peak_process];
 
+// A pool's own memory has the stack of whichever call found it full. So all its sites are shown as
+// one, with the pool in place of a stack.
+const openPools = new Set(report.sites.map((site) => site.pool));
+const POOL_SUMS = ["allocations", "bytes", "bytes_at_peak", "suppressed_blocks", "suppressed_bytes"];
+const wholePools = new Map();
+for (const site of report.sites.filter((site) => site.fills_pool)) {
+  const name = `${site.fills_pool}'s pool itself`;
+  Object.assign(site, { frames: [{ name, function: name }], headline: 0, truncated: false });
+  const whole = wholePools.get(name);
+  if (!whole) wholePools.set(name, { ...site, range: null });
+  else for (const key of POOL_SUMS) whole[key] += site[key];
+}
+for (const whole of wholePools.values())
+  whole.peak_live_bytes = Math.max(whole.peak_live_bytes, whole.bytes_at_peak);
+report.sites = [...report.sites.filter((site) => !site.fills_pool), ...wholePools.values()];
+
+// Where a pool reports its blocks, they stand in for it.
+const isReplaced = (site) => Boolean(site.fills_pool) && openPools.has(site.fills_pool);
+
 // A site is of memory, of objects, or else of what the driver took by itself.
 const isObjects = (site) => Boolean(site.noun);
 const isMemory = (site) => !site.noun && !site.purpose;

@@ -22,7 +22,7 @@ function siteName(site) {
 
 function siteLabel(site) {
   return stackLabel(site, [
-    site.kind !== "device" && badge(site.kind),
+    site.kind !== "device" && badge(site.pool ? `in ${site.pool}'s pool` : site.kind),
     site.range && badge(site.range, "range"),
     site.suppressed_blocks > 0 && badge(site.owner ? `kept by ${site.owner}` : "suppressed"),
     site.churns && badge("churns"),
@@ -44,6 +44,7 @@ function siteDetail(site) {
     facts([
       [isObjects(site) ? "Created" : "Allocated", siteAmount(site, site.bytes, site.allocations)],
       ["Own peak", ownPeak(site)],
+      ["Live at the end", site.pool && blocks("live")],
       [site.unproven_blocks ? "Not freed" : "Leaked", blocks("leaked")],
       ["To fix", site.leaked_blocks && site.release],
       [
@@ -63,7 +64,7 @@ function siteDetail(site) {
 
 function siteMatches(site, query) {
   return (
-    [site.id, site.kind, site.range].some((text) => text?.toLowerCase().includes(query)) ||
+    [site.id, site.kind, site.pool, site.range].some((text) => text?.toLowerCase().includes(query)) ||
     site.frames.some((entry) => frameMatches(frameAt(entry), query))
   );
 }

@@ -153,7 +153,7 @@ function timelineOf(process) {
 }
 
 function peakHolders() {
-  const bytesOf = (site) => site.bytes_at_peak,
+  const bytesOf = (site) => (isReplaced(site) ? 0 : site.bytes_at_peak),
     peak = report.totals.peak_live_bytes;
   const holders = report.sites.filter(bytesOf).sort((a, b) => bytesOf(b) - bytesOf(a));
   const rest = holders.length > HOLDERS_SHOWN + 1 ? holders.splice(HOLDERS_SHOWN) : [];
@@ -168,7 +168,7 @@ function peakHolders() {
       ),
       html(
         "ol.holders",
-        holders.map((site) => row(stackLabel(site), bytesOf(site))),
+        holders.map((site) => row(stackLabel(site, site.pool && badge("pooled")), bytesOf(site))),
         rest.length > 0 &&
           row(html("span.muted", count(rest.length, "other site")), sum(rest, bytesOf)),
       ),
