@@ -25,12 +25,8 @@ enum {
 
 /* Under the global lock. */
 static struct {
-<<<<<<< HEAD
-    struct stack *native, *under_python, none;
-    struct bytemap *joined;          /* by the two stacks */
-=======
     struct stack *native, *under_python;
->>>>>>> 7afd6ab34b77df0d0fbb4d482fe32d5756bad557
+    struct bytemap *joined;          /* by the two stacks */
     unsigned unloading;              /* dlclose calls under way */
     unsigned long long unloads_seen; /* the loader's count when the stack cache was last cleared */
 } stacks;
