@@ -31,6 +31,7 @@ report_library = static_library('report',
   'model/hunt.c', 'model/hunt_merge.c', 'model/inputs.c',
   'model/merge.c', 'model/merge_stack.c', 'model/model.c', 'model/ranks.c', 'model/suppressions.c',
   'model/footprint.c', 'model/stock.c', 'model/refused_calls.c', 'model/timeline.c', 'model/timings.c',
+  'model/tests.c', 'model/tests_merge.c', 'wording/test_words.c',
   'policy/baseline.c', 'policy/diff.c', 'policy/gate.c', 'policy/hunt_compare.c',
   'policy/snapshot.c', 'policy/tally.c',
   'wording/hunt_words.c', 'wording/labels.c', 'wording/repository.c', 'wording/typeset.c',
@@ -51,8 +52,10 @@ report_dependency = declare_dependency(
   dependencies: tool_dependencies)
 
 # As a list of bytes, for framework_pools.c: the tool needs no file beside it.
-configure_file(input: 'run/sitecustomize.py', output: 'sitecustomize.inc', capture: true,
-  command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
+foreach name : ['sitecustomize', 'gpushim_pytest', 'gpushim_holders']
+  configure_file(input: 'run' / name + '.py', output: name + '.inc', capture: true,
+    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
+endforeach
 
 gpushim = executable('gpushim',
   'run/child.c', 'run/framework_pools.c', 'run/live.c', 'run/orphans.c', 'run/preload.c',

@@ -53,6 +53,11 @@ ptrdiff_t capture_range_index(const struct capture *capture, uint32_t offset)
     return find_record(capture, capture->ranges.items, capture->ranges.count, offset);
 }
 
+ptrdiff_t capture_test_index(const struct capture *capture, uint32_t offset)
+{
+    return find_record(capture, capture->tests.items, capture->tests.count, offset);
+}
+
 const char *capture_named_frame_file(const struct capture_named_frame *frame)
 {
     return frame->text + strlen(frame->text) + 1;
@@ -355,6 +360,32 @@ static const char *take_footprint(struct capture *capture,
     return NULL;
 }
 
+static const char *take_test_count(struct capture *capture, const struct capture_tests *count)
+{
+    if (count->record.size < sizeof *count)
+        return "the count of tests is too short";
+    capture->test_count = count;
+    return NULL;
+}
+
+static const char *take_test(struct capture *capture, const struct capture_test *test)
+{
+    if (!holds_text(test, offsetof(struct capture_test, name)))
+        return "a test's name has no end";
+    PUSH(capture->tests, test);
+    return NULL;
+}
+
+static const char *take_kept(struct capture *capture, const struct capture_kept *kept)
+{
+    if (!holds_text(kept, offsetof(struct capture_kept, holder)))
+        return "a holder's name has no end";
+    if (capture_test_index(capture, kept->test) < 0 || capture_site_index(capture, kept->site) < 0)
+        return "what a test kept refers to no test or no site";
+    PUSH(capture->kept, kept);
+    return NULL;
+}
+
 static const char *take_record(struct capture *capture, const void *bytes, size_t room)
 {
     const struct capture_record *record = bytes;
@@ -401,6 +432,12 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_finding(capture, bytes);
     case CAPTURE_DIGEST:
         return take_digest(capture, bytes);
+    case CAPTURE_TESTS:
+        return take_test_count(capture, bytes);
+    case CAPTURE_TEST:
+        return take_test(capture, bytes);
+    case CAPTURE_KEPT:
+        return take_kept(capture, bytes);
     case CAPTURE_FOOTPRINT:
         return take_footprint(capture, bytes);
     default:
@@ -525,6 +562,8 @@ void capture_free(struct capture *capture)
     free(capture->timings.items);
     free(capture->findings.items);
     free(capture->digests.items);
+    free(capture->tests.items);
+    free(capture->kept.items);
     free(capture->footprints.items);
     free(capture->floors.items);
     free(capture->buffer);

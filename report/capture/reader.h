@@ -21,11 +21,14 @@ struct capture {
     VECTOR(const struct capture_timing *) timings;
     VECTOR(const struct capture_finding *) findings;
     VECTOR(const struct capture_digest *) digests;
+    VECTOR(const struct capture_test *) tests;
+    VECTOR(const struct capture_kept *) kept;
     VECTOR(const struct capture_footprint *) footprints;
     VECTOR(const struct capture_floors *) floors;
-    const struct capture_timeline *timeline; /* these five may be NULL */
+    const struct capture_timeline *timeline; /* these six may be NULL */
     const struct capture_progress *progress;
     const struct capture_hunt *hunt;
+    const struct capture_tests *test_count;
     const struct capture_out_of_memory *out_of_memory;
     const struct capture_timing_status *timing_status;
     void *buffer; /* what the above point into, if the capture owns it */
@@ -45,6 +48,7 @@ ptrdiff_t capture_site_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_block_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_kernel_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_named_frame_index(const struct capture *capture, uint64_t offset);
+ptrdiff_t capture_test_index(const struct capture *capture, uint32_t offset);
 ptrdiff_t capture_range_index(const struct capture *capture, uint32_t offset);
 
 const char *capture_named_frame_file(const struct capture_named_frame *frame);

@@ -51,6 +51,10 @@ static bool record(struct recording *run, const struct reporter *reporter, const
         return false;
     setenv("GPUSHIM_REPORT", "none", true);
     unsetenv("GPUSHIM_LEAK_EXITCODE");
+    if (arguments->demands.per_test)
+        setenv(CAPTURE_PER_TEST_VARIABLE, "1", true);
+    else
+        unsetenv(CAPTURE_PER_TEST_VARIABLE);
     orphans_adopt();
     bool ran = framework_pools_prepare(dir.path, arguments->no_framework_pools);
     if (ran && arguments->repeat) {

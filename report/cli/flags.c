@@ -145,6 +145,8 @@ static const struct flag table[] = {
      .help = "Pass even if a process was not recorded to its end, as after a crash"},
     {"allow-empty", 0, CHECK | REPORT, FIELD(demands.allow_empty), SWITCH,
      .help = "Pass even if no allocation, object or kernel launch was seen"},
+    {"per-test", 0, CHECK, FIELD(demands.per_test), SWITCH,
+     .help = "Fail if a test's memory, tensors included, is still held after its teardown"},
     {"repeat", 0, CHECK, FIELD(repeat), COUNT(2, " above 1"),
      .help = "Run up to N times with --check digest, and fail if a buffer differs between runs"},
 

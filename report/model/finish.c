@@ -6,6 +6,7 @@
 #include "model/holders.h"
 #include "model/hunt_merge.h"
 #include "model/ranks.h"
+#include "model/tests_merge.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -206,6 +207,8 @@ static void add_to_totals(struct model *model, const struct site *site)
 void model_finish(struct model *model, const struct suppressions *rules)
 {
     model->uncounted_kinds = rules->uncounted_kinds;
+    if (model_counts_leaks_of(model, CAPTURE_DEVICE)) /* for --per-test */
+        model->uncounted_kinds &= ~KIND_BIT(CAPTURE_POOLED);
     assign_ids(model);
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
@@ -221,6 +224,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
             holders_finish(model, model->processes.items[i].out_of_memory);
     }
     growth_find(model);
+    tests_finish(model);
     ranks_find_outlier(model);
     SORT(model->sites, by_bytes);
     SORT(model->kernels, by_launches);

@@ -5,6 +5,7 @@
 #include "model/hunt_merge.h"
 #include "model/merge_stack.h"
 #include "model/refused_calls.h"
+#include "model/tests_merge.h"
 #include "symbols/names.h"
 
 #include <stdio.h>
@@ -448,6 +449,7 @@ void model_add(struct model *model, const struct capture *capture)
     }
     add_rises(&merge);
     refused_calls_add(&merge);
+    tests_add(&merge);
     add_unknown_calls(model, capture);
     timings_add(&model->timings, capture->timings.items, capture->timings.count,
                 capture->timing_status,

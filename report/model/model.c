@@ -44,6 +44,7 @@ void model_free(struct model *model)
         free(site->devices.items);
         free(site->pids.items);
         free(site->shares.items);
+        free(site->kept.items);
         for (size_t j = 0; j < site->refusals.count; j++)
             free(site->refusals.items[j].stack.frames.items);
         free(site->refusals.items);
@@ -74,6 +75,7 @@ void model_free(struct model *model)
     strings_free(&model->incomplete_reasons);
     strings_free(&model->notes);
     timings_free(&model->timings);
+    tests_free(&model->tests);
     hunt_free(&model->hunt);
     modules_free(&model->modules);
 }

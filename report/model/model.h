@@ -9,6 +9,7 @@
 #include "model/rise.h"
 #include "model/stock.h"
 #include "model/suppressions.h"
+#include "model/tests.h"
 #include "model/timeline.h"
 #include "model/timings.h"
 
@@ -77,7 +78,7 @@ struct process {
     uint32_t pid;
     int rank; /* -1 without one */
     char *command, *host, *wait_reason, *pool_reason;
-    bool exited, waits, tracks_objects;
+    bool exited, waits, tracks_objects, ran_tests;
     int exit_status;
     uint32_t gaps, notes, driver_version, fault_code, init_code;
     uint64_t barrier_frees, waited_frees, cache_flushes;
@@ -161,12 +162,13 @@ struct site {
     struct amount unproven; /* of those, live in a process that had not exited, or in doubt */
     struct amount in_doubt; /* of those, perhaps freed after the driver's teardown */
     VECTOR(struct refusal) refusals;
-    uint64_t reclaimed_blocks; /* of those never freed, taken by their context's end */
-    struct amount suppressed;  /* never freed, but hidden by a rule */
-    const char *suppression;   /* the user's rule that hid it, or NULL */
-    struct owner owner;        /* the built-in rule that hid it, if any */
-    struct amount in_baseline; /* what the baseline allows here */
-    bool excused;              /* the baseline covers the whole leak */
+    VECTOR(const struct kept *) kept; /* the tests' parts of its leak */
+    uint64_t reclaimed_blocks;        /* of those never freed, taken by their context's end */
+    struct amount suppressed;         /* never freed, but hidden by a rule */
+    const char *suppression;          /* the user's rule that hid it, or NULL */
+    struct owner owner;               /* the built-in rule that hid it, if any */
+    struct amount in_baseline;        /* what the baseline allows here */
+    bool excused;                     /* the baseline covers the whole leak */
     UT_hash_handle hh;
 };
 
@@ -236,6 +238,7 @@ struct model {
     VECTOR(const char *) unused_rules;   /* the user's patterns that hid nothing */
     struct timings timings;
     struct hunt hunt;
+    struct test_list tests;
     strings unknown_calls; /* entry points whose work is missing from the record */
     strings incomplete_reasons, notes;
 

@@ -36,5 +36,6 @@ struct stock stock_only(const struct stock *stock, kind_set wanted)
 bool stock_any(const struct stock *stock)
 {
     return stock->memory.blocks || stock->memory.bytes || stock->objects.blocks ||
-           stock->objects.bytes;
+           stock->objects.bytes || stock->of[CAPTURE_POOLED].blocks ||
+           stock->of[CAPTURE_POOLED].bytes;
 }

@@ -133,6 +133,8 @@ void gate_judge(struct gate *gate, struct model *model, const struct demands *de
     };
     if (!model->processes.count && !gate->incomplete)
         PUSH(model->incomplete_reasons, copy("no process was seen to make a CUDA call"));
+    gate->no_tests = demands->per_test && !model->tests.seen;
+    gate->empty |= gate->no_tests;
     judge_leaks(gate, model);
     note_unmatchable(gate, model);
     if (totals->peak_live_bytes > demands->max_peak)

@@ -14,7 +14,7 @@ struct demands {
     const tallies *baseline; /* may be NULL */
     bool accept_all;         /* the present leaks are about to become the baseline */
     uint64_t max_peak, max_allocations, max_growth;
-    bool allow_incomplete, allow_empty;
+    bool allow_incomplete, allow_empty, per_test;
 };
 
 enum finding_type {
@@ -47,6 +47,7 @@ struct gate {
     size_t failures[FINDING_TYPES];
     struct stock fresh, known; /* leaked beyond the baseline, and within it */
     bool empty, incomplete;    /* whether allowed or not */
+    bool no_tests;             /* empty because --per-test saw none */
     bool unobserved;           /* empty or incomplete, and not allowed */
     int status;                /* the exit status, if the command succeeded */
 };

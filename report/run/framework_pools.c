@@ -18,6 +18,23 @@ static const char *const switches[][2] = {
 static const unsigned char sitecustomize[] = {
 #include "sitecustomize.inc"
 };
+static const unsigned char gpushim_pytest[] = {
+#include "gpushim_pytest.inc"
+};
+static const unsigned char gpushim_holders[] = {
+#include "gpushim_holders.inc"
+};
+
+static bool write_module(const char *directory, const char *name, const void *text, size_t size)
+{
+    char *file = compose("%s/%s.py", directory, name);
+    struct destination destination;
+    fwrite(text, 1, size, destination_open(&destination));
+    bool written = destination_replace(&destination, file);
+    free(file);
+    return written;
+}
+#define WRITE_MODULE(directory, name) write_module(directory, #name, name, sizeof(name))
 
 bool framework_pools_prepare(const char *directory, bool turn_off)
 {
@@ -32,16 +49,13 @@ bool framework_pools_prepare(const char *directory, bool turn_off)
         setenv(switches[i][0], switches[i][1], true);
 
     const char *old = getenv("PYTHONPATH");
-    char *modules = compose("%s/python", directory),
-         *file = compose("%s/sitecustomize.py", modules);
+    char *modules = compose("%s/python", directory);
     char *list = old && *old ? compose("%s:%s", modules, old) : copy(modules);
     setenv("PYTHONPATH", list, true);
     mkdir(modules, 0777);
-    struct destination destination;
-    fwrite(sitecustomize, 1, sizeof sitecustomize, destination_open(&destination));
-    bool written = destination_replace(&destination, file);
+    bool written = WRITE_MODULE(modules, sitecustomize) && WRITE_MODULE(modules, gpushim_pytest) &&
+                   WRITE_MODULE(modules, gpushim_holders);
     free(list);
-    free(file);
     free(modules);
     return written || !turn_off;
 }

@@ -84,6 +84,18 @@ def watch_cupy(execute: "Any", module: "Any") -> None:
         module.get_memory_hooks().update(hooks)
 
 
+def add_pytest_plugin(execute: "Any", config: "Any") -> None:
+    """Lists it among pytest's own. PYTEST_PLUGINS would break a child that has lost our path."""
+    import contextlib
+
+    execute(config)
+    sys.path.insert(0, os.path.dirname(__file__))
+    # Without the plugin, as where the library is not loaded, --per-test says that it saw no test.
+    with contextlib.suppress(Exception):
+        config.default_plugins += (__import__("gpushim_pytest").__name__,)
+    sys.path.remove(os.path.dirname(__file__))
+
+
 class AroundImport:
     """Has the function that is named after a module execute it."""
 
@@ -179,6 +191,7 @@ def import_original_sitecustomize() -> None:
 
 
 finder = AroundImport()
+finder.functions["_pytest.config"] = add_pytest_plugin
 if os.environ.get("GPUSHIM_STACK_DEPTH", "").strip() != "0":
     finder.functions["cupy.cuda.memory_hook"] = watch_cupy
 if "_GPUSHIM_POOLS_OFF" in os.environ:

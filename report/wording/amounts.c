@@ -27,8 +27,9 @@ const char *words_stock(struct typesetter *ts, const struct stock *stock)
     size_t count = 0;
     if (stock->memory.blocks || stock->memory.bytes)
         parts[count++] = words_amount(ts, CAPTURE_DEVICE, stock->memory);
-    if (stock->of[CAPTURE_POOLED].blocks)
-        parts[count++] = TEXT(ts, "%s inside pools", typeset_amount(ts, stock->of[CAPTURE_POOLED]));
+    struct amount pooled = stock->of[CAPTURE_POOLED];
+    if (pooled.blocks || pooled.bytes)
+        parts[count++] = TEXT(ts, "%s inside pools", words_amount(ts, CAPTURE_POOLED, pooled));
     for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++) {
         if (kind_is_object(kind) && (stock->of[kind].blocks || stock->of[kind].bytes))
             parts[count++] = words_amount(ts, kind, stock->of[kind]);

@@ -5,8 +5,15 @@
 #include "wording/growth_words.h"
 #include "wording/hunt_words.h"
 #include "wording/labels.h"
+#include "wording/test_words.h"
 
 #include <sys/wait.h>
+
+enum {
+    TESTS_IN_A_MESSAGE = 10
+};
+
+static const char no_tests[] = "--per-test saw no test of pytest, GoogleTest or gpushim.h";
 
 const char *const finding_names[FINDING_TYPES] = {
     [FINDING_LEAK] = "leak",         [FINDING_BAD_FREE] = "bad-free",
@@ -68,6 +75,8 @@ static const char *without_leaks(struct typesetter *ts, bool has_uncounted, bool
         return "saw no CUDA call, so nothing was checked";
     if (model->incomplete_reasons.count)
         return "the record is incomplete, so leaks cannot be ruled out";
+    if (gate && gate->no_tests)
+        return no_tests;
     if (!stock_any(&totals->allocated))
         return "saw no allocation, so nothing was checked for leaks";
     if (model->pools.count)
@@ -107,8 +116,9 @@ static const char *on_leaks(struct typesetter *ts, const char **colour)
                                              : NULL;
     if (stock_any(&counted)) {
         *colour = ts->red;
+        const char *tests = words_on_leaky_tests(ts);
         return join(ts,
-                    TEXT(ts, "leaked %s%s%s", words_stock(ts, &counted),
+                    TEXT(ts, "leaked %s%s%s%s", words_stock(ts, &counted), tests ? tests : "",
                          gate && gate->demands.baseline ? " beyond the baseline" : "",
                          model->incomplete_reasons.count ? "; the record is incomplete" : ""),
                     uncounted);
@@ -170,12 +180,17 @@ static const char *on_leak(struct typesetter *ts, const struct finding *finding)
     const struct site *site = tally->sites.items[0];
     struct amount leaked = {tally->leaked.blocks, tally->leaked.bytes + tally->measured_bytes};
     const char *text = words_amount(ts, site->kind, leaked);
-    if (kind_is_block(site->kind))
+    if (kind_is_memory(site->kind))
         text = TEXT(ts, "%s of %s", text, kinds[site->kind].words);
     text = TEXT(ts, "%s leaked from %s", text, label_place(ts, tally->stack));
     if (finding->known.blocks && !finding->excused)
         text =
             TEXT(ts, "%s; the baseline has %s", text, words_amount(ts, site->kind, finding->known));
+    test_phrases tests =
+        words_on_tests(ts, tally->sites.items, tally->sites.count, TESTS_IN_A_MESSAGE);
+    for (size_t i = 0; i < tests.count; i++)
+        text = join(ts, text, tests.items[i]);
+    free(tests.items);
     const char *refused = label_refusals(ts, tally->sites.items, tally->sites.count, false);
     return join(ts, text, refused ? refused : words_release(ts, site));
 }
@@ -225,6 +240,8 @@ const char *verdict_on_record(struct typesetter *ts)
         text = join(ts, text, ts->model->incomplete_reasons.items[i]);
     if (text || !ts->view->gate->empty)
         return text;
+    if (ts->view->gate->no_tests)
+        return no_tests;
     return hunt_is_empty(&ts->model->hunt) ? hunt_verdict(ts, &(const char *){NULL})
                                            : "no allocation and no launch was seen";
 }

@@ -68,6 +68,7 @@ void settings_load(void)
     settings.under_sanitizer = getenv("NV_SANITIZER_INJECTION_PORT_BASE") != NULL;
     settings.under_ncu = getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != NULL;
     settings.framework_pools_off = getenv(CAPTURE_POOLS_OFF_VARIABLE) != NULL;
+    settings.per_test = getenv(CAPTURE_PER_TEST_VARIABLE) != NULL;
     settings.rank = launcher_rank();
 
     if (!getcwd(settings.directory, sizeof settings.directory))

@@ -10,6 +10,7 @@ struct settings {
     bool under_sanitizer;     /* compute-sanitizer started the process */
     bool under_ncu;           /* Nsight Compute did */
     bool framework_pools_off; /* the tool was given --no-framework-pools */
+    bool per_test;            /* or --per-test */
     int rank;
     char directory[PATH_MAX];
     char problems[1024]; /* lines about bad variables, held back until CUDA is used */

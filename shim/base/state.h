@@ -22,6 +22,7 @@ enum slow_reason {
     SLOW_NOT_RUNNING = 1 << 0,
     SLOW_CHECKS = 1 << 1,
     SLOW_TIMING = 1 << 2,
+    SLOW_GOOGLETEST = 1 << 3,
 };
 
 void state_set_slow(enum slow_reason reason, bool holds);

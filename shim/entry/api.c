@@ -1,5 +1,8 @@
 /* What a program can call through gpushim.h. */
+#include "base/state.h"
+#include "entry/startup.h"
 #include "hooks/pooled.h"
+#include "record/tests.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -8,6 +11,13 @@ EXPORTED void gpushim_hook_allocated(const char *pool, const void *address, size
 EXPORTED void gpushim_hook_python_allocated(const char *pool, const void *address, size_t size,
                                             int device);
 EXPORTED void gpushim_hook_freed(const char *pool, const void *address);
+EXPORTED void gpushim_hook_test_begin(const char *name);
+EXPORTED void gpushim_hook_test_end(void);
+
+/* For the pytest plugin. */
+EXPORTED bool gpushim_hook_test_share(bool sharing);
+EXPORTED bool gpushim_hook_test_held(struct tests_array *arrays, size_t room);
+EXPORTED void gpushim_hook_test_holder(uint64_t address, const char *holder);
 
 static void allocated(const void *caller, bool by_python, struct pooled block)
 {
@@ -33,4 +43,39 @@ void gpushim_hook_freed(const char *pool, const void *address)
 {
     if (pool && address)
         pooled_freed(pool, (uintptr_t)address);
+}
+
+/* A forked child still has its parent's capture mapped. */
+static bool may_record(void)
+{
+    return state_phase() != PHASE_DETACHED && !state_inside();
+}
+
+void gpushim_hook_test_begin(const char *name)
+{
+    startup_load();
+    if (may_record())
+        tests_begin(name && *name ? name : "(no name)");
+}
+
+void gpushim_hook_test_end(void)
+{
+    if (may_record())
+        tests_end();
+}
+
+bool gpushim_hook_test_share(bool sharing)
+{
+    return may_record() && tests_share(sharing);
+}
+
+bool gpushim_hook_test_held(struct tests_array *arrays, size_t room)
+{
+    return may_record() && tests_held(arrays, room);
+}
+
+void gpushim_hook_test_holder(uint64_t address, const char *holder)
+{
+    if (may_record())
+        tests_name_holder(address, holder);
 }

@@ -16,6 +16,7 @@
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 #include "record/stopwatch.h"
+#include "stack/lang/googletest.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -106,6 +107,7 @@ static CUresult handle_slowly(struct call *call)
         capture_note_gap(CAPTURE_GAP_HOST_MEMORY);
         return call_forward(call);
     }
+    googletest_poll();
     uint64_t began = timing_before(call);
     CUresult result = handle(call, call->hook, check_is_on());
     timing_after(call, began, result);

@@ -13,6 +13,7 @@
 #include "record/capture_writer.h"
 #include "record/floors.h"
 #include "record/timeline.h"
+#include "stack/lang/googletest.h"
 #include "stack/unwind.h"
 
 #include <string.h>
@@ -51,6 +52,7 @@ bool session_begin(void)
     DRIVER(cuDriverGetVersion)(&version);
     submit_lock_init();
     order_start(version);
+    googletest_find();
 
     unsigned notes = unwind_load() ? 0 : CAPTURE_NOTE_NO_LIBUNWIND;
     open_capture(version, settings.options.stack_depth ? notes : CAPTURE_NOTE_STACKS_OFF);

@@ -6,6 +6,7 @@
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 #include "record/stopwatch.h"
+#include "stack/lang/googletest.h"
 #include "stack/sites.h"
 
 #include <string.h>
@@ -64,7 +65,10 @@ static void forget(uint64_t key)
 /* Enters the library, if this process is recording. */
 static bool enter(void)
 {
-    return state_phase() == PHASE_RUNNING && !state_set_inside(true);
+    if (state_phase() != PHASE_RUNNING || state_set_inside(true))
+        return false;
+    googletest_poll();
+    return true;
 }
 
 static void leave(void)

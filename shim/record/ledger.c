@@ -7,6 +7,7 @@
 #include "record/capture_writer.h"
 #include "record/floors.h"
 #include "record/refusals.h"
+#include "record/tests.h"
 #include "record/timeline.h"
 #include "shared/kinds.h"
 
@@ -121,6 +122,11 @@ static void count_graph_blocks(int change)
     capture->gaps |= ledger.graph_blocks ? CAPTURE_GAP_GRAPH_MEMORY : 0;
 }
 
+SLOW static void enter_test(struct block *block)
+{
+    block->of_test = tests_note_issued(&block->memory, block->site);
+}
+
 static inline void issue(struct block *block, struct capture_site *site)
 {
     size_t size = block->memory.size;
@@ -137,6 +143,8 @@ static inline void issue(struct block *block, struct capture_site *site)
     if (SELDOM(block->timed))
         read_clock();
     block->born = timeline_now();
+    if (SELDOM(tests_running))
+        enter_test(block);
 
     save_share_of_peak(site);
     if (SELDOM(++site->live_blocks > site->peak_live_blocks))
@@ -168,15 +176,18 @@ uint32_t ledger_watch(struct block *block)
 
 SLOW static void unwatch(struct block *block, bool freed)
 {
-    block->watched = false;
-    refusals_unwatch(block, freed);
+    if (block->watched)
+        refusals_unwatch(block, freed);
+    if (block->of_test)
+        tests_note_gone(&block->memory, freed);
+    block->watched = block->of_test = false;
 }
 
 void ledger_note_free(struct block *block)
 {
     assert(lock_held(LOCK_GLOBAL) && block->issued);
     block->issued = false;
-    if (SELDOM(block->watched))
+    if (SELDOM(block->watched || block->of_test))
         unwatch(block, true);
     if (!block->site) {
         count_graph_blocks(-1);
@@ -236,8 +247,7 @@ static void reclaim(struct block *block)
     }
     bool leaked = block->issued && block->site;
     block->timed = false;
-    if (block->watched)
-        unwatch(block, false);
+    unwatch(block, false);
     if (block->issued)
         ledger_note_free(block);
     if (leaked) {

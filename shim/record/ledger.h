@@ -25,7 +25,7 @@ struct block {
     struct capture_site *site; /* the latest; NULL for a graph's memory, which is not counted */
     struct context *context;   /* whose end takes it; NULL if none does */
     uint64_t born;             /* on the timeline, when it was last issued */
-    uint64_t serial : 50;      /* of the cache hit that last issued it; 0 before the first */
+    uint64_t serial : 49;      /* of the cache hit that last issued it; 0 before the first */
     uint64_t space : 3;        /* enum ledger_space */
     uint64_t site_only : 1;    /* an object's `serial` counts the references beyond the first */
     uint64_t launched : 1;     /* an instantiated graph has been */
@@ -33,6 +33,7 @@ struct block {
     uint64_t issued : 1;       /* counted as live */
     uint64_t timed : 1;        /* `born` is exact, and its lifetime a sample */
     uint64_t watched : 1;      /* a refused call refers to it: see refusals.h */
+    uint64_t of_test : 1;      /* a test made it: see tests.h */
     uint64_t listed : 1;       /* ledger_find finds it */
     uint64_t shared : 1;       /* with another process or device, so only the driver may free it */
     uint64_t copied_elsewhere : 1; /* by another context, which the driver's free waits for */

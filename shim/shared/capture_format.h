@@ -67,6 +67,9 @@ enum capture_note {
 /* The tool sets this, to any value, for CAPTURE_NOTE_POOLS_OFF. It is no option of the user's. */
 #define CAPTURE_POOLS_OFF_VARIABLE "_GPUSHIM_POOLS_OFF"
 
+/* Likewise, for --per-test. */
+#define CAPTURE_PER_TEST_VARIABLE "_GPUSHIM_PER_TEST"
+
 enum capture_wait {
     CAPTURE_WAIT_BARRIER,
     CAPTURE_WAIT_HOST,
@@ -140,6 +143,9 @@ enum capture_type {
     CAPTURE_UNKNOWN_CALL,
     CAPTURE_PROGRESS,
     CAPTURE_FLOORS,
+    CAPTURE_TESTS,
+    CAPTURE_TEST,
+    CAPTURE_KEPT,
 };
 
 struct capture_record {
@@ -438,6 +444,29 @@ struct capture_refused_call {
 struct capture_unknown_call {
     struct capture_record record;
     char name[];
+};
+
+/* At most one, and only if a test began. */
+struct capture_tests {
+    struct capture_record record;
+    uint64_t count;
+    uint32_t per_test; /* it ran under --per-test, so what a test kept is a leak */
+    uint32_t unused;
+};
+
+/* A test that ended with blocks still held. */
+struct capture_test {
+    struct capture_record record;
+    char name[];
+};
+
+/* One per such test and site. The site counts these blocks as usual. */
+struct capture_kept {
+    struct capture_record record;
+    uint32_t test, site;
+    uint64_t blocks, bytes;                 /* less what a shared fixture freed afterwards */
+    uint64_t unfreed_blocks, unfreed_bytes; /* of those, never freed */
+    char holder[];                          /* what refers to one of them; may be empty */
 };
 
 enum capture_check {

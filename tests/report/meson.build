@@ -2,10 +2,10 @@
 report_python = find_program('/usr/bin/python3', 'python3')
 
 foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
-                'labels', 'ids', 'builtin_rules', 'ranks', 'search', 'suppressions', 'run',
+                'labels', 'ids', 'builtin_rules', 'ranks', 'search', 'suppressions', 'run', 'tests',
                 'objects', 'footprint', 'answers', 'strays', 'refused', 'live', 'pools', 'growth']
   # These preload the library into programs built without a sanitizer, which none allows.
-  preloads = name in ['pools', 'check', 'diff', 'strays', 'refused', 'live', 'growth']
+  preloads = name in ['tests', 'pools', 'check', 'diff', 'strays', 'refused', 'live', 'growth']
   test('report-' + name, report_python,
     args: ['-B', files('test_@0@.py'.format(name))],
     env: {'TOOL': gpushim.full_path()},

@@ -315,6 +315,31 @@ static void put_groups(json_t *root, const struct model *model, const struct gro
     groups_free(&list);
 }
 
+static json_t *kept_json(const struct kept *kept)
+{
+    json_t *object = json_object();
+    put_text(object, "site", kept->site->id);
+    put_number(object, "blocks", kept->amount.blocks);
+    put_number(object, "bytes", kept->amount.bytes);
+    put_text(object, "held_by", kept->holder);
+    return object;
+}
+
+static json_t *test_json(const struct leaky_test *test)
+{
+    json_t *object = json_object(), *sites = json_array(), *kept = json_array();
+    for (size_t i = 0; i < test->count; i++) {
+        append(sites, site_id_json(&test->kept[i].site));
+        append(kept, kept_json(&test->kept[i]));
+    }
+    put_text(object, "name", test->kept->test);
+    put_number(object, "kept_blocks", test->amount.blocks);
+    put_number(object, "kept_bytes", test->amount.bytes);
+    put(object, "sites", sites);
+    put(object, "kept", kept);
+    return object;
+}
+
 static json_t *kernel_json(struct kernel *const *item)
 {
     json_t *object = json_object();
@@ -407,6 +432,8 @@ json_t *json_report(const struct model *model, const struct view *view)
     put(root, "growth", growth_json(model, view));
     if (view->by)
         put_groups(root, model, view->by);
+    put_number(root, "tests_seen", model->tests.seen);
+    put(root, "tests", MAP(model->tests.leaky, test_json));
     put(root, "kernels", MAP(model->kernels, kernel_json));
     put(root, "timings", timings_json(&model->timings));
     put(root, "bad_frees", MAP(model->bad_frees, bad_free_json));

@@ -2,6 +2,7 @@
 
 #include "wording/amounts.h"
 #include "wording/labels.h"
+#include "wording/test_words.h"
 #include "wording/typeset_stack.h"
 
 #include <inttypes.h>
@@ -12,6 +13,7 @@ enum {
     USUAL_FRAMES = 4,
     USUAL_BAD_FREES = 3,
     USUAL_GROUPS = 4,
+    USUAL_TESTS = 3,
 };
 
 /* One or more sites that read the same. */
@@ -103,6 +105,26 @@ static const char *on_refusals(struct typesetter *ts, const struct entry *entry,
     return text;
 }
 
+/* Not wrapped, so that a name can be pasted. */
+static void print_tests(struct typesetter *ts, const struct entry *entry)
+{
+    VECTOR(struct site *) sites = {0};
+    if (ts->view->all)
+        PUSH(sites, entry->site);
+    for (size_t i = 0; !ts->view->all && i < ts->model->sites.count; i++) {
+        struct site *site = ts->model->sites.items[i];
+        if (site->leaked.blocks && !site->excused && look_of(ts, site) == entry->look)
+            PUSH(sites, site);
+    }
+    size_t most = ts->view->all ? SIZE_MAX : USUAL_TESTS;
+    test_phrases tests = words_on_tests(ts, sites.items, sites.count, most);
+    for (size_t i = 0; i < tests.count; i++)
+        fprintf(ts->out, "%*s(%s)\n", STACK_INDENT, "", tests.items[i]);
+    ts->abridged |= tests.count > most;
+    free(tests.items);
+    free(sites.items);
+}
+
 static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, const char *colour,
                           const char *title)
 {
@@ -126,6 +148,7 @@ static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, c
         typeset_row(
             ts, TEXT(ts, "  %s%-*s%s  ", ts->bold, (int)width, entry_amount(ts, entry), ts->plain),
             labels[i]);
+        print_tests(ts, entry);
         print_reclaimed(ts, entry);
         if (proven && entry->site->in_baseline.blocks)
             fprintf(ts->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
