@@ -100,7 +100,7 @@ static char *read_count(uint64_t *count, json_t *object, const char *key, bool r
 
 static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
 {
-    struct amount unproven = {0};
+    struct amount unproven = {0}, suppressed = {0};
     const struct {
         uint64_t *count;
         const char *key;
@@ -110,6 +110,8 @@ static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
         {&tally->leaked.bytes, "leaked_bytes", needs_bytes},
         {&unproven.blocks, "unproven_blocks", false},
         {&unproven.bytes, "unproven_bytes", false},
+        {&suppressed.blocks, "suppressed_blocks", false},
+        {&suppressed.bytes, "suppressed_bytes", false},
         {&tally->allocated.blocks, "allocations", false},
         {&tally->allocated.bytes, "bytes", false},
         {&tally->live.blocks, "live_blocks", false},
@@ -120,6 +122,10 @@ static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
         char *problem = read_count(counts[i].count, entry, counts[i].key, counts[i].required);
         if (problem)
             return problem;
+    }
+    if (!member(entry, "live_bytes")) { /* an older report */
+        tally->live = tally->leaked;
+        amount_add(&tally->live, suppressed);
     }
     if (!amount_covers(tally->leaked, unproven))
         return copy("more is unproven than is leaked");

@@ -45,7 +45,7 @@ def bind(function: str, callback: "Any", wanted: "list[str]") -> "Any":
         return None
     others = [name for name in keywords if name not in wanted]
     types = [ctypes.c_char_p] + [ctypes.c_void_p] * len(wanted) + [ctypes.py_object] * len(others)
-    inputs = [(1, "pool", b"CuPy"), *((1, name) for name in wanted + others)]
+    inputs: Any = [(1, "pool", b"CuPy"), *((1, name) for name in wanted + others)]
     return ctypes.PYFUNCTYPE(None, *types)((function, library), tuple(inputs))
 
 
@@ -59,7 +59,7 @@ def watch_cupy(execute: "Any", module: "Any") -> None:
 
     plain: Any = threading.local
     hooks: dict[str, Any] = {}
-    made = []
+    made: list[bool] = []
 
     class Local(plain):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -105,7 +105,9 @@ class AroundImport:
     def find_spec(self, name: str, *arguments: "Any", **more: "Any") -> "Any":
         if name not in self.functions:
             return None
-        later = [f for f in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(f, "find_spec")]
+        later = [
+            f for f in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(f, "find_spec")
+        ]
         spec: Any = next(filter(None, (f.find_spec(name, *arguments, **more) for f in later)), None)
         if not spec or not spec.loader:
             return spec

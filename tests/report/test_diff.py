@@ -39,14 +39,15 @@ gpushim: from old to new
   Allocations             6           9          +3
   Bytes             6.3 KiB    11.3 KiB    +5.0 KiB
   Peak              5.0 KiB     6.0 KiB    +1.0 KiB
+  Live              4.0 KiB     2.0 KiB    -2.0 KiB
   Leaked            4.0 KiB     2.0 KiB    -2.0 KiB
   Leaked blocks           1           1           =
 
-          Allocations       Bytes        Peak      Leaked  Site
-  changed           =           =           =    -4.0 KiB  fixed at app.c:8
-  new              +1    +2.0 KiB    +2.0 KiB    +2.0 KiB  added at app.c:9
-  changed          +3    +3.0 KiB           =           =  step at app.c:7
-  gone             -1        -5 B        -5 B           =  dropped at app.c:4
+          Allocations       Bytes        Peak        Live      Leaked  Site
+  changed           =           =           =    -4.0 KiB    -4.0 KiB  fixed at app.c:8
+  new              +1    +2.0 KiB    +2.0 KiB    +2.0 KiB    +2.0 KiB  added at app.c:9
+  changed          +3    +3.0 KiB           =           =           =  step at app.c:7
+  gone             -1        -5 B        -5 B           =           =  dropped at app.c:4
 
 gpushim: 1 site new, 2 changed, 1 gone, 2 unchanged
 """

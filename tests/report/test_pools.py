@@ -82,13 +82,13 @@ class HeaderTest(PoolTest):
                 link = "-no-pie user.o" if "-fno-pie" in way else "user.o"
                 if "-fPIC" in way:
                     self.shell(f"{way.split()[0]} -shared user.o -o user.so")
-                    link = "./user.so"
+                    link = "-Wl,--no-as-needed ./user.so"
                 self.compile("int use(void); int main(void) { start(); return use(); }", link)
                 self.assertEqual(self.by_line(self.record("./app")), expected)
                 self.shell(f"env LD_LIBRARY_PATH={shlex.quote(str(BUILD / 'tests/sim'))} ./app")
 
     def test_example(self):
-        report = self.record(str(BUILD / "examples/own-pool"))
+        report = self.record(str(BUILD / "tests/report/own-pool"))
         pooled = [site for site in report["sites"] if site["pool"] == "Server"]
         self.assertEqual(
             sorted((s["allocations"], s["live_blocks"], s["bytes_at_peak"]) for s in pooled),
@@ -111,7 +111,9 @@ class FrameworkTest(PoolTest):
         self.assertEqual(report["notes"], [])
         text = self.printed.stderr
         self.assertRegex(text, r" 3 +31.0 MiB .* PyTorch's pool itself\n")
-        self.assertRegex(text, rf"20.0 MiB +71.4% +main at t.cpp:{marked_line(FRAMEWORK, 'large')} ")
+        self.assertRegex(
+            text, rf"20.0 MiB +71.4% +main at t.cpp:{marked_line(FRAMEWORK, 'large')} "
+        )
         self.assertIn("check passed: no leaks", text)
 
     def test_closed_pool_blames_no_line(self):
@@ -128,7 +130,10 @@ class FrameworkTest(PoolTest):
         self.assertEqual(diff["new"]["live_bytes"] - diff["old"]["live_bytes"], 8 * MIB)
         self.assertEqual(
             sorted((c["kind"], c["new"]["place"], c["new"]["live_bytes"]) for c in diff["changes"]),
-            [("device", "", 41 * MIB), ("pooled", f"t.cpp:{marked_line(FRAMEWORK, 'last')}", 9 * MIB)],
+            [
+                ("device", "", 41 * MIB),
+                ("pooled", f"t.cpp:{marked_line(FRAMEWORK, 'last')}", 9 * MIB),
+            ],
         )
 
     def test_out_of_memory_lists_the_lines(self):
@@ -163,7 +168,9 @@ class CupyTest(PoolTest):
 
     def test_off_without_stacks(self):
         code = "import cupy; print(cupy.cuda.get_memory_hooks())"
-        result = self.tool("run", "--", sys.executable, "-c", code, env={"GPUSHIM_STACK_DEPTH": "0"})
+        result = self.tool(
+            "run", "--", sys.executable, "-c", code, env={"GPUSHIM_STACK_DEPTH": "0"}
+        )
         self.assertEqual(result.stdout, "mine\n{}\n")
 
 
