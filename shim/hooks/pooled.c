@@ -1,6 +1,7 @@
 #include "hooks/pooled.h"
 
 #include "base/lock.h"
+#include "base/settings.h"
 #include "base/state.h"
 #include "hooks/out_of_memory.h"
 #include "record/capture_writer.h"
@@ -80,7 +81,8 @@ static void leave(void)
 static struct stack *find_stack_and_lock(struct origin origin)
 {
     struct stack *stack = NULL;
-    if (origin.by_python) {
+    /* --per-test needs the native frames, to tell a library's workspace from a test's tensor. */
+    if (origin.by_python && !settings.per_test) {
         stack = stacks_find_python_and_lock();
         if (stack || origin.outer)
             return stacks_join(stack, origin.outer);
