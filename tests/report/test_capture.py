@@ -52,6 +52,20 @@ class CaptureTest(ToolTest):
         self.assertIsNotNone(report["timings"])
         self.assertEqual((process["waiting_ns"], process["out_of_memory"]["count"]), (400000, 3))
 
+    def test_version_2_stays_readable(self):
+        report = self.json(str(HERE / "version-2.gpushim"))
+        self.assertEqual(
+            [(s["id"], s["kind"], s["leaked_blocks"], s["bytes"]) for s in report["sites"]],
+            [
+                ("7e74a9f1a5884dce", "device", 40, 80 << 20),
+                ("459926017d1e89d8", "driver", 0, 64 << 20),
+                ("c0608061f47645e4", "stream", 3, 3 << 19),
+            ],
+        )
+        (device,) = report["processes"][0]["footprint"]["devices"]
+        self.assertEqual((device["source"], device["peak_bytes"]), ("nvml", 700 << 20))
+        self.assertEqual([(g["bytes"], g["steps"]) for g in report["growth"]], [(80 << 20, 40)])
+
     def test_bad_headers(self):
         self.refuses(b"", "the file is empty")
         self.refuses(b'{"version": 1}' * 100, "not a gpushim capture")
