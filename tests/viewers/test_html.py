@@ -81,7 +81,7 @@ class HtmlTest(ToolTest):
         self.assertEqual(self.one(".verdict.bad"), "Leaked 4,000 streams (2.1 GiB) and 12 events")
         figures = [self.figures()[name] for name in ("Allocations", "Leaked", "On the GPU")]
         self.assertEqual(figures, ["1", "4,012 objects", "7.0 GiB"])
-        self.assertIn("Rose steadily to 200 graphs", self.one("#findings"))
+        self.assertIn("cache at train.py:5 grew by 200 graphs", self.one("#findings"))
         self.assertEqual(self.each("#sites .alarm"), ["4,000 streams", "12 events"])
         self.assertNotIn("recurse", self.site_names())
         self.click("#sites .opener", "tick")
