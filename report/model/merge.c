@@ -218,10 +218,9 @@ static void add_share_of_peak(const struct model *model, struct site *site,
 }
 
 /* Only the program's own blocks count towards the totals. */
-static void add_memory(const struct merge *merge, struct site *site,
-                       const struct capture_site *record, uint64_t unfreed_blocks)
+static void add_memory(struct model *model, const struct capture_site *record,
+                       uint64_t unfreed_blocks)
 {
-    struct model *model = merge->model;
     size_t process = model->processes.count - 1;
     amount_add(&model->processes.items[process].allocated,
                (struct amount){record->allocations, record->bytes});
@@ -261,7 +260,7 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
     count_add(&site->reclaimed_blocks, reclaimed_leaks(record).blocks);
     add_share(merge->model, site, record);
     if (kind_is_block(record->kind))
-        add_memory(merge, site, record, unfreed.blocks);
+        add_memory(merge->model, record, unfreed.blocks);
     return site;
 }
 
