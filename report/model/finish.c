@@ -118,7 +118,7 @@ static void apply_rules(struct model *model, struct site *site, const struct sup
     struct owner owner = builtin_rules_owner(&site->stack, site->kind);
     if (owner.is_pool && kind_is_block(site->kind) && !kind_is_host_memory(site->kind)) {
         site->fills = rules->no_builtin ? NULL : owner.name;
-        if (!model_sees_inside(model, owner.name))
+        if (site->lacks_pooled || !model_sees_inside(model, owner.name))
             add_pool(model, owner.name);
     }
     if (!site->leaked.blocks) {

@@ -234,6 +234,8 @@ static struct site *add_site(const struct merge *merge, const struct capture_sit
     struct site *site = find_site(merge, record);
     const struct capture_header *header = merge->capture->header;
     set_add(&site->pids, header->pid);
+    site->lacks_pooled |=
+        !merge->model->processes.items[merge->model->processes.count - 1].peak_pooled_bytes;
     if (record->device >= 0)
         set_add(&site->devices, record->device);
     merge->model->uses_other_devices |= record->device > 0;

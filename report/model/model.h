@@ -145,6 +145,7 @@ struct site {
     /* The framework whose pool took this memory, or NULL. The stack is then that of whichever call
      * found the pool full, so it must not be blamed. */
     const char *fills;
+    bool lacks_pooled; /* some process with this site reported no pooled block */
     number_set devices, pids;
     VECTOR(struct share) shares;
     struct amount allocated;

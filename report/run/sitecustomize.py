@@ -105,17 +105,20 @@ class AroundImport:
     def find_spec(self, name: str, *arguments: "Any", **more: "Any") -> "Any":
         if name not in self.functions:
             return None
-        later = [
-            f for f in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(f, "find_spec")
-        ]
-        spec: Any = next(filter(None, (f.find_spec(name, *arguments, **more) for f in later)), None)
+        function = self.functions.pop(name)  # the search comes through here again
+        try:
+            finders = [f for f in sys.meta_path if hasattr(f, "find_spec")]
+            specs = (f.find_spec(name, *arguments, **more) for f in finders)
+            spec: Any = next(filter(None, specs), None)
+        finally:
+            self.functions[name] = function
         if not spec or not spec.loader:
             return spec
         execute = spec.loader.exec_module
 
         def execute_ours(module: "Any") -> None:
             if module.__name__ == name:
-                self.functions[name](execute, module)
+                function(execute, module)
             else:
                 execute(module)
 

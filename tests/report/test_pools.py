@@ -123,6 +123,10 @@ class FrameworkTest(PoolTest):
         self.tool("run", "-o", "r.folded", "--", "./app")
         self.assertNotIn("t.cpp", (self.directory / "r.folded").read_text())
 
+    def test_one_process_does_not_vouch_for_another(self):
+        self.record("sh", "-c", "./app reports && ./app")
+        self.assertIn("the arrays inside were not checked", self.printed.stderr)
+
     def test_diff_shows_live_bytes(self):
         self.record("./app", "reports", "1", name="old.json")
         self.record("./app", "reports", "9", name="new.json")

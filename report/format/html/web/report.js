@@ -11,13 +11,16 @@ const POOL_SUMS = ["allocations", "bytes", "bytes_at_peak", "suppressed_blocks",
 const wholePools = new Map();
 for (const site of report.sites.filter((site) => site.fills_pool)) {
   const name = `${site.fills_pool}'s pool itself`;
-  Object.assign(site, { frames: [{ name, function: name }], headline: 0, truncated: false });
+  const frames = [{ name, function: name, isPool: true }];
+  Object.assign(site, { frames, headline: 0, truncated: false });
   const whole = wholePools.get(name);
   if (!whole) wholePools.set(name, { ...site, range: null });
   else for (const key of POOL_SUMS) whole[key] += site[key];
 }
-for (const whole of wholePools.values())
+for (const whole of wholePools.values()) {
   whole.peak_live_bytes = Math.max(whole.peak_live_bytes, whole.bytes_at_peak);
+  whole.typical_bytes = Math.floor(whole.bytes / whole.allocations);
+}
 report.sites = [...report.sites.filter((site) => !site.fills_pool), ...wholePools.values()];
 
 // Where a pool reports its blocks, they stand in for it.
@@ -45,7 +48,7 @@ const frameName = (frame) => frame.name ?? frame.function ?? address(frame);
 
 function framePlace(frame) {
   if (frame.file) return `${baseName(frame.file)}:${frame.line}`;
-  return frame.function ? moduleName(frame) : "";
+  return frame.function && !frame.isPool ? moduleName(frame) : "";
 }
 
 // The headline, and those of its callers that say something about the program.
