@@ -108,7 +108,8 @@ def is_installed(names: dict[str, Any]) -> bool:
 
 def roots(instance: object) -> list[list[tuple[str, Any]]]:
     """The program's own first: they make the better names, and are few."""
-    own, installed = [], []
+    own: list[tuple[str, Any]] = []
+    installed: list[tuple[str, Any]] = []
     for name, module in list(sys.modules.items()):
         if issubclass(type(module), types.ModuleType):
             names = object.__getattribute__(module, "__dict__")

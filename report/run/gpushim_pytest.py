@@ -11,7 +11,7 @@ import ctypes
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pluggy
@@ -22,7 +22,7 @@ MOST_ARRAYS = 1024  # of one test, whose holders are looked for
 
 library = ctypes.PyDLL(None)
 library.gpushim_hook_test_share.restype = library.gpushim_hook_test_held.restype = ctypes.c_bool
-outermost = pluggy.HookimplMarker("pytest")(hookwrapper=True, tryfirst=True)
+outermost: Callable[[Any], Any] = pluggy.HookimplMarker("pytest")(hookwrapper=True, tryfirst=True)
 
 
 class State:

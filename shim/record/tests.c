@@ -136,9 +136,10 @@ static struct capture_kept *find_kept(struct test *test, const struct made *made
     return kept;
 }
 
-static void settle(struct made *made, struct test *account)
+static void settle_first(struct test *test, struct test *account)
 {
-    DL_DELETE(made->test->blocks, made);
+    struct made *made = test->blocks;
+    DL_DELETE(test->blocks, made);
     made->test = NULL;
     made->kept = find_kept(account, made);
     if (made->kept) {
@@ -164,7 +165,7 @@ static void switch_to(struct test *next)
         publish_count();
     struct test *account = tests.bytes < MOST_BYTES ? ended : &tests.others;
     while (ended && ended->blocks) {
-        settle(ended->blocks, account);
+        settle_first(ended, account);
         global_unlock(); /* the capture grows here */
         global_lock();
     }
