@@ -52,7 +52,7 @@ report_dependency = declare_dependency(
   dependencies: tool_dependencies)
 
 # As a list of bytes, for framework_pools.c: the tool needs no file beside it.
-foreach name : ['sitecustomize', 'gpushim_pytest', 'gpushim_holders']
+foreach name : ['sitecustomize', 'gpushim_frameworks', 'gpushim_pytest', 'gpushim_holders']
   configure_file(input: 'run' / name + '.py', output: name + '.inc', capture: true,
     command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
 endforeach

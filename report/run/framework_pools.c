@@ -18,6 +18,9 @@ static const char *const switches[][2] = {
 static const unsigned char sitecustomize[] = {
 #include "sitecustomize.inc"
 };
+static const unsigned char gpushim_frameworks[] = {
+#include "gpushim_frameworks.inc"
+};
 static const unsigned char gpushim_pytest[] = {
 #include "gpushim_pytest.inc"
 };
@@ -53,8 +56,9 @@ bool framework_pools_prepare(const char *directory, bool turn_off)
     char *list = old && *old ? compose("%s:%s", modules, old) : copy(modules);
     setenv("PYTHONPATH", list, true);
     mkdir(modules, 0777);
-    bool written = WRITE_MODULE(modules, sitecustomize) && WRITE_MODULE(modules, gpushim_pytest) &&
-                   WRITE_MODULE(modules, gpushim_holders);
+    bool written = WRITE_MODULE(modules, sitecustomize) &&
+                   WRITE_MODULE(modules, gpushim_frameworks) &&
+                   WRITE_MODULE(modules, gpushim_pytest) && WRITE_MODULE(modules, gpushim_holders);
     free(list);
     free(modules);
     return written || !turn_off;

@@ -1,99 +1,42 @@
 """What Python runs at start-up under `gpushim run` and `check`.
 
-Any version from 3.6 on may load it, and most never import a framework. So it imports late.
+Any version from 3.6 on may load it, and most never import a framework. So it is short, since each
+start may compile it, and imports late.
 """
 
 import os
 import sys
-
-ARRAYS = ("torch", "Tensor"), ("cupy", "ndarray")
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from typing import Any
 
 
-def turn_off_in_cupy(execute: "Any", cupy: "Any") -> None:
-    """CuPy has no variable for it, only this documented call."""
-    execute(cupy)
-    cupy.cuda.set_allocator(None)
-
-
-def turn_off_in_jaxlib(execute: "Any", jaxlib: "Any") -> None:
-    """In these releases "platform" is a pool too. "cuda_async" asks the driver for each array."""
-    execute(jaxlib)
-    allocator = "XLA_PYTHON_CLIENT_ALLOCATOR"
-    version = getattr(jaxlib, "__version__", None)
-    if version in ("0.10.1", "0.10.2") and os.environ.get(allocator) == "platform":
-        os.environ[allocator] = "cuda_async"
-        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-
-
-def bind(function: str, callback: "Any", wanted: "list[str]") -> "Any":
-    """A function of the library that can stand for one of CuPy's callbacks, or None.
-
-    It runs no Python, so it adds no frame to the stack, no signal handler or tracer runs in it, and
-    it works during shutdown. But it takes only the keywords that it knows, so it is given all that
-    the callback documents. The C function ignores those that follow the wanted ones.
-    """
-    import ctypes
-    import re
-
-    library = ctypes.PyDLL(None)
-    keywords = re.findall(r"^ *(\w+) ?\(.+\):", callback.__doc__ or "", re.MULTILINE)
-    if not hasattr(library, function) or not set(wanted) <= set(keywords):
+def import_ours(name: str) -> "Any":
+    """None if it fails, as in a process that has outlived the run and its files."""
+    sys.path.insert(0, os.path.dirname(__file__))
+    try:
+        return __import__(name)
+    except Exception:
         return None
-    others = [name for name in keywords if name not in wanted]
-    types = [ctypes.c_char_p] + [ctypes.c_void_p] * len(wanted) + [ctypes.py_object] * len(others)
-    inputs: Any = [(1, "pool", b"CuPy"), *((1, name) for name in wanted + others)]
-    return ctypes.PYFUNCTYPE(None, *types)((function, library), tuple(inputs))
+    finally:
+        sys.path.remove(os.path.dirname(__file__))
 
 
 def watch_cupy(execute: "Any", module: "Any") -> None:
-    """Gives every thread a memory hook, since any of them may free a block.
-
-    CuPy keeps its hooks in a threading.local that this module makes. A subclass is told of each
-    thread's first use, however and whenever that thread was started.
-    """
-    import threading
-
-    plain: Any = threading.local
-    hooks: dict[str, Any] = {}
-    made: list[bool] = []
-
-    class Local(plain):  # type: ignore[misc]
-        def __init__(self) -> None:
-            super().__init__()
-            made[:] = [True]
-            if hooks:
-                module.get_memory_hooks().update(hooks)
-
-    vars(threading)["local"] = Local
-    try:
+    frameworks = import_ours("gpushim_frameworks")
+    if frameworks:
+        frameworks.watch_cupy(execute, module)
+    else:
         execute(module)
-    finally:
-        vars(threading)["local"] = plain
-
-    base = module.MemoryHook
-    block = ["mem_ptr", "mem_size", "device_id"]
-    allocated = bind("gpushim_hook_python_allocated", base.malloc_postprocess, block)
-    freed = bind("gpushim_hook_freed", base.free_preprocess, block[:1])
-    if made and allocated and freed:  # otherwise the report says that the pool hides its arrays
-        hook = hooks["gpushim"] = base()
-        vars(hook).update(name="gpushim", malloc_postprocess=allocated, free_preprocess=freed)
-        module.get_memory_hooks().update(hooks)
 
 
 def add_pytest_plugin(execute: "Any", config: "Any") -> None:
     """Lists it among pytest's own. PYTEST_PLUGINS would break a child that has lost our path."""
-    import contextlib
-
     execute(config)
-    sys.path.insert(0, os.path.dirname(__file__))
     # Without the plugin, as where the library is not loaded, --per-test says that it saw no test.
-    with contextlib.suppress(Exception):
-        config.default_plugins += (__import__("gpushim_pytest").__name__,)
-    sys.path.remove(os.path.dirname(__file__))
+    if hasattr(config, "default_plugins") and import_ours("gpushim_pytest"):
+        config.default_plugins += ("gpushim_pytest",)
 
 
 class AroundImport:
@@ -126,62 +69,6 @@ class AroundImport:
         return spec
 
 
-def is_globals(thing: object) -> bool:
-    return type(thing) is dict and "__spec__" in thing
-
-
-def belongs_to_program(names: "dict[str, Any]") -> bool:
-    file = names.get("__file__")
-    if type(file) is not str:
-        return names.get("__name__") == "__main__"
-    return "-packages/" not in file and not file.startswith(os.path.dirname(os.__file__))
-
-
-def holds_array(root: object, arrays: "tuple[type, ...]", arrayless: "set[int]") -> bool:
-    """`arrayless` collects ids known to hold no array. The search ends at classes and modules."""
-    import gc
-
-    seen, pending = {id(root)}, [root]
-    while pending:
-        thing = pending.pop()
-        if issubclass(type(thing), arrays):
-            return True
-        if id(thing) in arrayless or issubclass(type(thing), (type, type(os))) or is_globals(thing):
-            continue
-        for part in gc.get_referents(thing):
-            if gc.is_tracked(part) and id(part) not in seen:
-                seen.add(id(part))
-                pending.append(part)
-    arrayless |= seen
-    return False
-
-
-def drop_arrays() -> None:
-    """Clears the program's globals that hold arrays, before Python shuts down.
-
-    Otherwise correct programs would leak. Python never destroys globals that an extension refers
-    to, as an autograd hook does, and during shutdown PyTorch stops releasing a graph's tensors.
-    """
-    import gc
-
-    found = (getattr(sys.modules.get(module), name, None) for module, name in ARRAYS)
-    arrays = tuple(kind for kind in found if isinstance(kind, type))
-    if not arrays:
-        return
-    arrayless: set[int] = set()
-    holders = [
-        (names, name)
-        for names in filter(is_globals, gc.get_objects())
-        if belongs_to_program(names)
-        for name, value in list(names.items())
-        if holds_array(value, arrays, arrayless)
-    ]
-    # Last first, so that destructors find what they use.
-    for names, name in reversed(holders):
-        names[name] = None
-    gc.collect()
-
-
 def import_original_sitecustomize() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [path for path in sys.path if path != here]
@@ -202,7 +89,8 @@ if os.environ.get("GPUSHIM_STACK_DEPTH", "").strip() != "0":
 if "_GPUSHIM_POOLS_OFF" in os.environ:
     import atexit
 
-    finder.functions.update(cupy=turn_off_in_cupy, jaxlib=turn_off_in_jaxlib)
-    atexit.register(drop_arrays)  # first, so it runs after the program's own
+    ours = import_ours("gpushim_frameworks")
+    finder.functions.update(cupy=ours.turn_off_in_cupy, jaxlib=ours.turn_off_in_jaxlib)
+    atexit.register(ours.drop_arrays)  # first, so it runs after the program's own
 sys.meta_path.insert(0, finder)
 import_original_sitecustomize()

@@ -249,7 +249,7 @@ class CheckTest(SimulatedTest):
             )
 
     def test_captures_that_cannot_be_kept(self):
-        block = 'cd "$GPUSHIM_OUTPUT"; mkdir ../$(ls)'
+        block = 'cd "$GPUSHIM_OUTPUT"; mkdir ../$(ls *.gpushim)'
         for flags in "--output a", "--output b --repeat 2":
             self.assertRegex(
                 self.check(f"{flags} sh -c './app; {block}'", status=2),

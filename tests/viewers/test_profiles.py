@@ -106,10 +106,10 @@ class Pprof(ExportTest):
         self.assertEqual(
             samples,
             {
-                "forward:20 step:40 main:50": [50, 800 * MIB, 0, 0, 32 * MIB, 0],
-                "load:10 main:48": [1, 64 * MIB, 0, 0, 64 * MIB, 0],
-                "log:30 main:52": [4, 4 * MIB, 3, 3 * MIB, 4 * MIB, 0],
-                "norm:25 step:40 main:50": [1000, 1000 * KIB, 0, 0, 0, 0],
+                "forward:20 step:40 main:50": [50, 800 * MIB, 0, 0, 32 * MIB, 0, 0, 0],
+                "load:10 main:48": [1, 64 * MIB, 0, 0, 64 * MIB, 0, 0, 0],
+                "log:30 main:52": [4, 4 * MIB, 3, 3 * MIB, 4 * MIB, 0, 0, 0],
+                "norm:25 step:40 main:50": [1000, 1000 * KIB, 0, 0, 0, 0, 0, 0],
             },
         )
         self.assertEqual((texts[0], profile[9], profile[10]), ("", [START], [50 * MS]))
@@ -119,8 +119,8 @@ class Pprof(ExportTest):
     def test_objects_and_the_drivers_memory(self):
         profile = decode(gzip.decompress(self.export("a.pb.gz", with_objects()).read_bytes()))
         values = [sample[2] for sample in map(decode, profile[2])]
-        self.assertIn([12, 0, 12, 0, 0, 0], values)
-        self.assertIn([0, 0, 0, 0, 0, 4096 * MIB], values)
+        self.assertIn([12, 0, 12, 0, 0, 0, 0, 0], values)
+        self.assertIn([0, 0, 0, 0, 0, 4096 * MIB, 0, 0], values)
 
     @unittest.skipUnless(shutil.which("go"), "needs golang-go")
     def test_pprof_reads_it(self):
