@@ -40,7 +40,8 @@ shim_other_sources = [options_source, hashmap_source, pool_source, clear_image] 
   'cupti/activity.c', 'cupti/load.c', 'cupti/other_profilers.c', 'cupti/times.c', 'cupti/timing.c',
   'entry/api.c', 'entry/pytorch.S', 'entry/pytorch.c',
   'entry/deep_bind.c', 'entry/dispatch.c', 'entry/lookup.S', 'entry/lookup.c',
-  'entry/nvtx_lookup.c', 'entry/quick_launch.c', 'entry/session.c', 'entry/startup.c',
+  'entry/getenv.c', 'entry/nvtx_lookup.c',
+  'entry/quick_launch.c', 'entry/session.c', 'entry/startup.c',
   'entry/stubs.S', 'entry/stubs.c', 'entry/sudden_exit.c', 'entry/unseen.c',
 )
 shim_sources = [shim_other_sources, order_sources['order'], order_sources['cache']]

@@ -158,9 +158,7 @@ static const char *way_inside(const struct model *model, const char *pool)
     if (!strcmp(pool, "XLA"))
         return " without --no-framework-pools, which can make JAX 9 times slower";
     if (!strcmp(pool, "CuPy"))
-        return " unless `gpushim run` or `check` starts Python, with its PYTHONPATH and without "
-               "-I, "
-               "-E or -S";
+        return " unless `gpushim run` or `check` starts Python, without -I, -E or -S";
     return " without --no-framework-pools, which slows PyTorch by up to a third, breaks CUDA "
            "graphs "
            "and makes memory_allocated() read 0";

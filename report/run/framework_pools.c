@@ -41,8 +41,7 @@ static bool write_module(const char *directory, const char *name, const void *te
 
 bool framework_pools_prepare(const char *directory, bool turn_off)
 {
-    /* The program can run without it, and the report then says that CuPy's pool hides its arrays.
-     */
+    /* The program can run without it. The report then says that CuPy's pool hides its arrays. */
     if (!directory || strchr(directory, ':')) {
         if (turn_off)
             complain("--no-framework-pools needs a writable TMPDIR without a colon in its path");
@@ -51,15 +50,12 @@ bool framework_pools_prepare(const char *directory, bool turn_off)
     for (size_t i = 0; turn_off && i < LENGTH(switches); i++)
         setenv(switches[i][0], switches[i][1], true);
 
-    const char *old = getenv("PYTHONPATH");
     char *modules = compose("%s/python", directory);
-    char *list = old && *old ? compose("%s:%s", modules, old) : copy(modules);
-    setenv("PYTHONPATH", list, true);
+    setenv(CAPTURE_PYTHON_VARIABLE, modules, true);
     mkdir(modules, 0777);
     bool written = WRITE_MODULE(modules, sitecustomize) &&
                    WRITE_MODULE(modules, gpushim_frameworks) &&
                    WRITE_MODULE(modules, gpushim_pytest) && WRITE_MODULE(modules, gpushim_holders);
-    free(list);
     free(modules);
     return written || !turn_off;
 }

@@ -10,6 +10,7 @@
 enum lock_rank {
     LOCK_LOADER,         /* glibc's. So nothing unwinds or lists modules with one of ours held */
     LOCK_SESSION,        /* entry/session.c */
+    LOCK_GOOGLETEST,     /* stack/lang/googletest.c */
     LOCK_CUPTI,          /* cupti/timing.c */
     LOCK_WATCH_LIST,     /* check/watch.h */
     LOCK_CONTEXTS,       /* cache/context.c */

@@ -4,6 +4,7 @@
 #include "base/state.h"
 #include "entry/deep_bind.h"
 #include "entry/nvtx_lookup.h"
+#include "entry/pytorch.h"
 #include "entry/startup.h"
 #include "entry/stubs.h"
 #include "entry/unseen.h"
@@ -105,6 +106,7 @@ static int lookup_dlclose(void *handle)
 
     state_set_inside(true);
     stacks_unload_end();
+    pytorch_after_dlclose();
     state_set_inside(false);
     return result;
 }

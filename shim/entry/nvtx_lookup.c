@@ -1,15 +1,12 @@
 /* Each module has an NVTX of its own. At its first call it asks getenv for a tool's path, opens
  * that, and looks up one function there. If no tool is named, and only for NVTX itself, our getenv
- * answers "", which dlopen takes for the program, and our dlsym does the rest. So the environment
- * is never changed, and any other caller gets the real answer. */
+ * answers "", which dlopen takes for the program, and our dlsym does the rest. */
 #include "entry/nvtx_lookup.h"
 
 #include "base/hints.h"
 #include "base/loader.h"
 #include "stack/lang/nvtx.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The start of an NVTX's state. */
@@ -25,14 +22,7 @@ enum {
     STARTING = 1,
 };
 
-static char *(*_Atomic next_getenv)(const char *name);
 static THREAD_LOCAL bool invited;
-
-/* getenv cannot do this: an allocator may call it while it starts, and dlsym may allocate. */
-__attribute__((constructor)) static void find_next_getenv(void)
-{
-    next_getenv = loader_dlsym(RTLD_NEXT, "getenv");
-}
 
 UNSANITIZED static bool is_starting(const struct instance *instance,
                                     const struct dl_phdr_info *module)
@@ -60,13 +50,9 @@ static bool has_starting_instance(uintptr_t caller)
     return false;
 }
 
-UNSANITIZED __attribute__((visibility("default"))) char *getenv(const char *name)
+UNSANITIZED char *nvtx_invite(uintptr_t caller)
 {
-    char *(*next)(const char *) = next_getenv;
-    char *value = next ? next(name) : secure_getenv(name);
-    if (value || name[0] != 'N' || strcmp(name, "NVTX_INJECTION64_PATH") != 0)
-        return value;
-    invited = has_starting_instance((uintptr_t)__builtin_return_address(0));
+    invited = has_starting_instance(caller);
     static char the_program[] = "";
     return invited ? the_program : NULL;
 }

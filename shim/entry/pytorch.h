@@ -1,5 +1,10 @@
-/* What pytorch.c and pytorch.S share. */
+/* PyTorch's functions that the library stands in front of. pytorch.S includes this too. */
 #pragma once
+
+#ifndef __ASSEMBLER__
+/* Forgets where PyTorch's own functions are, if a module has gone. */
+void pytorch_after_dlclose(void);
+#endif
 
 /* torch::autograd::Engine::execute. */
 #define PYTORCH_BACKWARD \

@@ -70,6 +70,9 @@ enum capture_note {
 /* Likewise, for --per-test. */
 #define CAPTURE_PER_TEST_VARIABLE "_GPUSHIM_PER_TEST"
 
+/* And the directory of its Python modules. */
+#define CAPTURE_PYTHON_VARIABLE "_GPUSHIM_PYTHON"
+
 enum capture_wait {
     CAPTURE_WAIT_BARRIER,
     CAPTURE_WAIT_HOST,

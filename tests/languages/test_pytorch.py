@@ -71,6 +71,13 @@ assert torch.backward(600, True) == -1
 torch.refuse(700)
 assert [ctypes.c_int64.in_dll(torch, name).value for name in ("profiled", "refused")] == [1300, 700]
 """
+COPIES = """
+from ctypes import *
+copies = CDLL("./liba.so"), CDLL("./libb.so")
+for size, copy in enumerate(copies, 1):
+    copy.refuse(c_int64(size))
+print(*(c_int64.in_dll(copy, "refused").value for copy in copies))
+"""
 
 
 class Tensors(ProcessTest):
@@ -93,6 +100,12 @@ class Tensors(ProcessTest):
         self.assert_totals(report, allocations=0, leaked_blocks=0)
         account = report["processes"][0]["out_of_memory"]
         self.assertEqual((account["requested_bytes"], headline(account)[2]), (700, 12))
+
+    def test_each_copy_of_pytorch_gets_its_own_calls(self):
+        for name in "ab":
+            (self.directory / f"{name}.cpp").write_text(C10 + INNER + OUTER)
+            self.bare("g++", "-shared", "-fPIC", f"{name}.cpp", "-o", f"lib{name}.so")
+        self.assertEqual(self.same_as_bare(sys.executable, "-c", COPIES).stdout, "1 2\n")
 
     def test_without_stacks_nothing_is_recorded(self):
         self.assertEqual(self.run_program(GPUSHIM_STACK_DEPTH="0")["sites"], [])

@@ -323,6 +323,12 @@ class CheckTest(SimulatedTest):
             result = self.tool(*start, "--no-framework-pools", *command, env=env)
             self.assertRegex(result.stdout, "^None 1 True\n(, flushed)?freed(, flushed)+$")
 
+    def test_pythonpath_stays_the_users_own(self):
+        show = "import os, sys; print(os.environ.get('PYTHONPATH'), 'sitecustomize' in sys.modules)"
+        script = f'echo ${{PYTHONPATH:-src}}; PYTHONPATH=x $0 -c "{show}"'
+        result = self.tool("run", "sh", "-c", script, sys.executable, env={"PYTHONPATH": ""})
+        self.assertEqual(result.stdout, "src\nx True\n")
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -119,7 +119,7 @@ def test_failure():
     assert not local
 def test_child_without_our_path(tmp_path):
     (tmp_path / "test_child.py").write_text("def test_it(): pass")
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+    environment = {k: v for k, v in os.environ.items() if k != "_GPUSHIM_PYTHON"}
     subprocess.run([sys.executable, "-m", "pytest", tmp_path], env=environment, check=True)
 """
 
@@ -140,6 +140,38 @@ TEST_F(Shared, Fills) { shared = TAKE(1 << 20); }
 struct Sized : testing::TestWithParam<int> {};
 TEST_P(Sized, Leaks) { start(); TAKE(GetParam() << 20); }
 INSTANTIATE_TEST_SUITE_P(All, Sized, testing::Values(3, 5));
+"""
+
+AWKWARD = """
+static struct Late { ~Late() { start(); GIVE(TAKE(1)); } } late;
+#include <gtest/gtest.h>
+#include <atomic>
+#include <thread>
+TEST(Host, Only) {}
+struct Listener : testing::EmptyTestEventListener {
+    void OnTestPartResult(const testing::TestPartResult &) override { std::thread(start).join(); }
+};
+TEST(Listener, Waits) {
+    start();
+    testing::UnitTest::GetInstance()->listeners().Append(new Listener);
+    SUCCEED();
+}
+static std::atomic<int> begun, done;
+static void work() { block b = TAKE(256); for (volatile int i = 0; i < 20000; i++) {} GIVE(b); }
+static void follow() {
+    for (start(); done < 1000; done++) {
+        while (begun == done) std::this_thread::yield();
+        work();
+    }
+}
+struct Two : testing::TestWithParam<int> {};
+TEST_P(Two, Threads) {
+    if (!begun) start(), std::thread(follow).detach();
+    begun++;
+    work();
+    while (done < begun) std::this_thread::yield();
+}
+INSTANTIATE_TEST_SUITE_P(Race, Two, testing::Range(0, 1000));
 """
 
 HARNESS = """
@@ -216,20 +248,32 @@ class PytestTest(TestsTest):
         self.assertEqual(self.kept(report), {"test_a.py::test_raw": 2 * MIB})
 
 
-class NativeTest(TestsTest):
-    @unittest.skipUnless(
-        shutil.which("g++") and not subprocess.call(["pkg-config", "--exists", "gtest_main"]),
-        "needs GoogleTest",
-    )
-    def test_googletest(self):
-        self.write("app.cc", f'extern "C" {{\n{PRELUDE}}}\n{GOOGLETEST}')
+@unittest.skipUnless(
+    shutil.which("g++") and not subprocess.call(["pkg-config", "--exists", "gtest_main"]),
+    "needs GoogleTest",
+)
+class GoogleTest(TestsTest):
+    def build_tests(self, source):
+        self.write("app.cc", f'extern "C" {{\n{PRELUDE}}}\n{source}')
         driver = shlex.quote(str(BUILD / "tests/sim/libcuda.so.1"))
         self.shell(f"g++ -g app.cc {driver} -lgtest_main -lgtest -pthread -o app")
+
+    def test_threads_listeners_and_late_calls_pass(self):
+        self.build_tests(AWKWARD)
+        self.run_check("--", "./app", "--gtest_filter=Host.*", status=0)
+        self.run_check("--", "./app", "--gtest_filter=Listener.*", status=0)
+        report = self.run_check("--per-test", "--", "./app", "--gtest_filter=Race*", status=0)
+        self.assertEqual(report["tests_seen"], 1000)
+
+    def test_names(self):
+        self.build_tests(GOOGLETEST)
         leaks = {"All/Sized.Leaks/0": 3 * MIB, "All/Sized.Leaks/1": 5 * MIB}
         self.assertEqual(self.kept(self.run_check("--", "./app")), leaks)
         report = self.run_check("--per-test", "--", "./app")
         self.assertEqual(self.kept(report), leaks | {"Pool_Suite.Keeps": 2 * MIB})
 
+
+class NativeTest(TestsTest):
     def test_a_large_suite_changes_no_id_and_stays_small(self):
         self.compile(HARNESS)
         plain = self.run_check("--", "./app", "3")

@@ -270,8 +270,8 @@ static json_t *growth_json(const struct model *model, const struct view *view)
     struct typesetter ts;
     typeset_open(&ts, NULL, model, view);
     json_t *list = json_array();
-    for (size_t i = 0; i < model->growth.count; i++) {
-        const struct growth *growth = &model->growth.items[i];
+    for (size_t n = 0; n < model->growth.count; n++) {
+        const struct growth *growth = &model->growth.items[n];
         const struct rise *rise = &growth->rise;
         json_t *object = json_object();
         put_text(object, "kind", kinds[growth->kind].name);

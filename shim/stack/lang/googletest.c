@@ -3,6 +3,7 @@
 #include "stack/lang/googletest.h"
 
 #include "base/loader.h"
+#include "base/lock.h"
 #include "base/log.h"
 #include "base/readable.h"
 #include "base/state.h"
@@ -32,10 +33,11 @@ static const char *const names[FUNCTIONS] = {
     "_ZNK7testing8UnitTest18current_test_suiteEv",
 };
 
-/* How testing::UnitTest and testing::TestInfo begin, with libstdc++'s strings. */
+/* testing::UnitTest, and how testing::TestInfo begins, with libstdc++'s strings. */
 struct unit_test {
     const void *vtable;
     pthread_mutex_t mutex;
+    const void *rest[3];
 };
 
 struct test_info {
@@ -48,10 +50,14 @@ struct test_info {
 
 static struct {
     const void *(*functions[FUNCTIONS])(const struct unit_test *);
-    const struct unit_test *_Atomic instance; /* NULL without GoogleTest, and after its end */
-    const struct test_info *_Atomic test;
-    atomic_bool sharing;
-} gtest;
+    /* A copy with a mutex of its own, since GoogleTest holds the real one while its listeners run.
+     * All that changes lies behind a pointer in it. */
+    struct unit_test instance;
+    atomic_bool running;
+    struct lock lock; /* so that no thread allocates until the change of test is recorded */
+    const struct test_info *test;
+    bool sharing;
+} gtest = {.lock = LOCK_WITH_RANK(LOCK_GOOGLETEST)};
 
 static bool is_within(size_t size, uint64_t offset, uint64_t length)
 {
@@ -120,7 +126,17 @@ static void stop(void)
 {
     if (state_phase() == PHASE_RUNNING && !state_inside())
         googletest_poll();
-    gtest.instance = NULL;
+    gtest.running = false;
+}
+
+/* Not if the instance has been destroyed, or GoogleTest was built without threads. */
+static bool is_mutex(const pthread_mutex_t *mutex)
+{
+    enum {
+        MOST_PIDS = 1 << 22
+    };
+    return !mutex->__data.__kind && mutex->__data.__nusers <= 1 &&
+           (unsigned)mutex->__data.__owner <= MOST_PIDS;
 }
 
 void googletest_find(void)
@@ -135,10 +151,11 @@ void googletest_find(void)
         search_program();
     if (!gtest.functions[INSTANCE] || !gtest.functions[CURRENT_TEST] || state_exiting())
         return;
-    const struct unit_test *instance = gtest.functions[INSTANCE](NULL);
-    if (atexit(stop) != 0)
+    gtest.instance = *(const struct unit_test *)gtest.functions[INSTANCE](NULL);
+    if (!is_mutex(&gtest.instance.mutex) || atexit(stop) != 0)
         return;
-    gtest.instance = instance;
+    pthread_mutex_init(&gtest.instance.mutex, NULL);
+    gtest.running = true;
     state_set_slow(SLOW_GOOGLETEST, true);
 }
 
@@ -148,20 +165,8 @@ static bool is_string(const struct string *string)
     return string->length < CAPTURE_MAX_TEXT && readable_word((uintptr_t)string->text & ~7ul);
 }
 
-void googletest_poll(void)
+static void begin(const struct test_info *test)
 {
-    const struct unit_test *instance = gtest.instance;
-    /* Asking takes this mutex, which GoogleTest holds while it tells listeners of a failure. */
-    pid_t owner = instance ? __atomic_load_n(&instance->mutex.__data.__owner, __ATOMIC_RELAXED) : 0;
-    if (!instance || (owner && owner == gettid()))
-        return;
-    const struct test_info *test = gtest.functions[CURRENT_TEST](instance);
-    bool sharing =
-        !test && gtest.functions[CURRENT_SUITE] && gtest.functions[CURRENT_SUITE](instance);
-    if (atomic_exchange(&gtest.sharing, sharing) != sharing)
-        tests_share(sharing);
-    if (atomic_exchange(&gtest.test, test) == test)
-        return;
     if (!test || !is_string(&test->suite) || !is_string(&test->name)) {
         tests_end();
         return;
@@ -169,4 +174,21 @@ void googletest_poll(void)
     char name[512];
     snprintf(name, sizeof name, "%s.%s", test->suite.text, test->name.text);
     tests_begin(name);
+}
+
+void googletest_poll(void)
+{
+    if (!gtest.running)
+        return;
+    lock_take(&gtest.lock);
+    const struct test_info *test = gtest.functions[CURRENT_TEST](&gtest.instance);
+    bool sharing =
+        !test && gtest.functions[CURRENT_SUITE] && gtest.functions[CURRENT_SUITE](&gtest.instance);
+    if (sharing != gtest.sharing)
+        tests_share(sharing);
+    if (test != gtest.test)
+        begin(test);
+    gtest.sharing = sharing;
+    gtest.test = test;
+    lock_release(&gtest.lock);
 }
