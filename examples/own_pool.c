@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 enum {
-    SLOTS = 16,
+    SLOTS = 32,
     SLOT_SIZE = 1 << 20,
-    REQUESTS = 100,
+    REQUESTS = 300,
 };
 
 static CUdeviceptr spare[SLOTS];

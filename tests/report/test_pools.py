@@ -92,11 +92,11 @@ class HeaderTest(PoolTest):
         pooled = [site for site in report["sites"] if site["pool"] == "Server"]
         self.assertEqual(
             sorted((s["allocations"], s["live_blocks"], s["bytes_at_peak"]) for s in pooled),
-            [(10, 10, 10 * MIB), (100, 0, MIB)],
+            [(30, 30, 30 * MIB), (300, 0, MIB)],
         )
         self.assertFalse(any(site["churns"] or site["leaked_blocks"] for site in pooled))
         totals = report["totals"]
-        self.assertEqual((totals["allocations"], totals["peak_live_bytes"]), (1, 16 * MIB))
+        self.assertEqual((totals["allocations"], totals["peak_live_bytes"]), (1, 32 * MIB))
 
 
 class FrameworkTest(PoolTest):

@@ -143,16 +143,16 @@ INSTANTIATE_TEST_SUITE_P(All, Sized, testing::Values(3, 5));
 """
 
 AWKWARD = """
-static struct Late { ~Late() { start(); GIVE(TAKE(1)); } } late;
+static struct Late { bool on; ~Late() { if (on) start(), GIVE(TAKE(1)); } } late;
 #include <gtest/gtest.h>
 #include <atomic>
 #include <thread>
-TEST(Host, Only) {}
+TEST(Host, Only) { late.on = true; }
 struct Listener : testing::EmptyTestEventListener {
     void OnTestPartResult(const testing::TestPartResult &) override { std::thread(start).join(); }
 };
 TEST(Listener, Waits) {
-    start();
+    start(), GIVE(TAKE(1));
     testing::UnitTest::GetInstance()->listeners().Append(new Listener);
     SUCCEED();
 }
