@@ -47,12 +47,12 @@ class Checker:
     def __init__(self, build, root):
         self.build, self.root, self.bytes_alone = build, root, {}
 
-    def check(self, name, status, *command):
+    def check(self, name, status, *command, flags=()):
         """Returns the command's output and the report."""
         report = self.root / f"objects-{name}" / "report.json"
         report.parent.mkdir(parents=True)
         done = subprocess.run(
-            [self.build.tool, "check", "-o", report, "--", *command],
+            [self.build.tool, "check", *flags, "-o", report, "--", *command],
             env=gpu_host.bare_environment(),
             capture_output=True,
             text=True,

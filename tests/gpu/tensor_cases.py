@@ -121,7 +121,7 @@ def graphs():
 
 
 def compiled():
-    """The second mode keeps a pool for its graphs, and frees and revives blocks behind the scenes."""
+    """The second mode frees and revives blocks of its graphs' pool behind the scenes."""
     leaf = torch.ones(MIB, device="cuda", requires_grad=True)
     for mode in "default", "reduce-overhead":
         double = torch.compile(lambda x: (x + x).relu(), mode=mode)

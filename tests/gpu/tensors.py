@@ -1,44 +1,67 @@
 #!/usr/bin/env python3
-"""Checks on a real GPU that the report agrees with PyTorch about the tensors inside its pool."""
+"""Checks on a real GPU that the report agrees with PyTorch and CuPy about what their pools hold."""
 
-import subprocess
+import re
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from objects import run_case
-from run import conclude, gpu_host, tail, usual_parser, workplace
+from objects import HERE, MIB, Checker, run_case
+from run import conclude, gpu_host, usual_parser, workplace
 
-SCRIPT = Path(__file__).resolve().with_name("tensor_cases.py")
-CASES = ["eager", "expandable", "stream_ordered", "threads", "hooks", "profiler", "graphs"]
-CASES += ["compiled", "refused"]
+TORCH = ["eager", "expandable", "stream_ordered", "threads", "hooks", "profiler", "graphs"]
+TORCH += ["compiled", "refused"]
+KEPT = {3: "REGISTRY[0]", 5: "K.items[0]", 7: "lru_cache", 11: "_global_forward_hooks"}
+
+
+class PoolChecker(Checker):
+    def torch(self, case):
+        captures = self.root / f"captures-{case}"
+        command = sys.executable, HERE / "tensor_cases.py", self.build.tool, captures, case
+        self.check(case, 0, *command, flags=["--output", captures])
+        return ""
+
+    def cupy(self, case):
+        script = HERE / "cupy_pool.py"
+        _, report = self.check(case, 0, sys.executable, script)
+        found = {
+            site["frames"][site["headline"]]["line"]: (site["allocations"], site["live_bytes"])
+            for site in report["sites"]
+            if site["pool"] == "CuPy"
+        }
+        assert found == {
+            number: (int(mark[1]), int(mark[2]) * MIB)
+            for number, line in enumerate(script.read_text().splitlines(), 1)
+            if (mark := re.search(r"# (\d+) allocations, (\d+) live", line))
+        }, found
+        return f"{len(found)} lines"
+
+    def pytest(self, case):
+        command = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", HERE / "kept_tests.py"
+        workers = ["-n", "2"] if case == "xdist" else []
+        _, report = self.check(case, 23, *command, *workers, flags=["--per-test"])
+        found = {test["kept_bytes"] / MIB: test["kept"][0]["held_by"] for test in report["tests"]}
+        assert len(report["tests"]) == len(KEPT), report["tests"]
+        assert all(holder in (found.get(size) or "") for size, holder in KEPT.items()), found
+        return f"{len(KEPT)} of {report['tests_seen']} tests keep memory"
 
 
 def main():
     parser = usual_parser(description=__doc__)
     arguments = parser.parse_args()
-    with workplace(parser, arguments, [f"tensors-{case}" for case in CASES]) as (build, root):
+    cases = [(PoolChecker.torch, case, ["torch"]) for case in TORCH]
+    cases += [(PoolChecker.cupy, "cupy_pool", ["cupy"])]
+    cases += [(PoolChecker.pytest, case, ["torch", case]) for case in ("pytest", "xdist")]
+    names = [f"{prefix}-{case}" for _, case, _ in cases for prefix in ("objects", "captures")]
+    with workplace(parser, arguments, names) as (build, root), ThreadPoolExecutor(16) as pool:
+        checker = PoolChecker(build, root)
 
-        def checked(case):
-            captures = root / f"tensors-{case}"
-            command = [sys.executable, SCRIPT, build.tool, captures, case]
-            done = subprocess.run(
-                [build.tool, "check", "--output", captures, "--", *command],
-                env=gpu_host.bare_environment(),
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=120,
-                check=False,
-            )
-            assert not done.returncode, f"it exited {done.returncode}{tail(done.stderr, 25)}"
-            return ""
+        def run(test, case, packages):
+            if not all(map(gpu_host.package_directories, packages)):
+                return "skip"
+            return run_case(getattr(checker, test.__name__), case)
 
-        if not gpu_host.package_directories("torch"):
-            return conclude(Counter(skip=len(CASES)))
-        with ThreadPoolExecutor(len(CASES)) as pool:
-            return conclude(Counter(pool.map(lambda case: run_case(checked, case), CASES)))
+        return conclude(Counter(pool.map(lambda job: run(*job), cases)))
 
 
 if __name__ == "__main__":
