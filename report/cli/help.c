@@ -79,7 +79,8 @@ void help_print_command(const struct command *command)
     free(flags.items);
 }
 
-static void print_markdown_of(const struct command *command)
+/* A flag is explained once: among the library's options, or under the first command that has it. */
+static void print_markdown_of(const struct command *command, unsigned earlier)
 {
     printf("\n## gpushim %s\n\n```\ngpushim %s [FLAG...] %s\n```\n\n", command->name, command->name,
            command->operands);
@@ -88,15 +89,23 @@ static void print_markdown_of(const struct command *command)
     flag_list flags = flags_of(command->bit);
     for (const struct flag *flag = flags.items; flag < flags.items + flags.count; flag++) {
         char *spelling = spell(flag), *text = explain(flag);
-        if (flag->option)
-            printf("%s`--%s`", flag[-1].option ? ", " : "| ", flag->name);
-        else
+        if (!flag->option && !(flag->commands & earlier))
             printf("| `%s` | %s |\n", spelling, text);
         free(spelling);
         free(text);
     }
-    if (flags.items[flags.count - 1].option)
-        puts(" | See [the library's options](#the-librarys-options) |");
+    const char *separator = "| ";
+    for (const struct flag *flag = flags.items; flag < flags.items + flags.count; flag++) {
+        if (!flag->option && !(flag->commands & earlier))
+            continue;
+        if (flag->name)
+            printf("%s`--%s`", separator, flag->name);
+        else
+            printf("%s`-%c`", separator, flag->letter);
+        separator = ", ";
+    }
+    if (*separator == ',')
+        puts(" | As above |");
     free(flags.items);
 }
 
@@ -108,8 +117,9 @@ void help_print_markdown(const struct command *commands)
         printf("| `%s` | `--%s` | %s | %s%s%s | %s |\n", row->variable, row->flag, row->expects,
                quote, *row->initial ? row->initial : "none", quote, row->help);
     }
-    for (const struct command *command = commands; command->bit; command++)
-        print_markdown_of(command);
+    unsigned earlier = 0;
+    for (const struct command *command = commands; command->bit; earlier |= command++->bit)
+        print_markdown_of(command, earlier);
 }
 
 static json_t *json_of_flags(unsigned command)
