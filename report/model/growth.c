@@ -152,14 +152,15 @@ void growth_find(struct model *model)
     VECTOR(struct site *) repeated = {0};
     for (size_t i = 0; i < model->sites.count; i++) {
         struct site *site = model->sites.items[i];
-        bool rose = rise_any(&site->rise);
+        struct owner owner =
+            rise_any(&site->rise) ? builtin_rules_owner(&site->stack, site->kind) : site->owner;
         /* A library loads its modules and fills its pools of events as it comes to need them. */
-        if (site->owner.name && kind_is_object(site->kind))
+        if (owner.name && kind_is_object(site->kind))
             continue;
-        struct owner owner = rose && kind_is_block(site->kind)
-                                 ? builtin_rules_owner(&site->stack, site->kind)
-                                 : (struct owner){0};
-        if (owner.is_pool)
+        if (site->rise.doubles && !owner.is_pool)
+            site->rise = (struct rise){0};
+        bool rose = rise_any(&site->rise);
+        if (rose && owner.is_pool)
             add_to_pool(model, site, owner.name);
         else if (rose || site->allocated.blocks > CAPTURE_UNMARKED * site->pids.count)
             PUSH(repeated, site);

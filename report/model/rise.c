@@ -13,6 +13,7 @@ enum {
     BUSY_STEP = 16,     /* in progress: more than it takes to load a layer */
     SLOTS_PER_BIT = CAPTURE_SLOTS / 64,
     LEAST_PEAKS = 8,
+    LEAST_DOUBLINGS = 2,
 };
 
 /* The marks from `first` to `last`, both included. */
@@ -116,6 +117,21 @@ static struct rise measure(const struct stairs *stairs, const struct capture_sit
     };
 }
 
+/* A pool that doubles when full takes memory too seldom for a staircase. If what it holds grows
+ * steadily, each step comes about twice as late as the one before, and the last near half-way. */
+static struct rise doubling(const struct capture *capture, const struct stairs *stairs,
+                            const struct capture_site *site)
+{
+    const struct capture_mark *last = stairs->last, *mark = last;
+    while (mark > stairs->first && mark->bytes / 3 >= mark[-1].bytes / 2 &&
+           count_less(mark->progress, mark[-1].progress) >= BUSY_STEP)
+        mark--;
+    double end = (double)capture->progress->turns + (double)capture->progress->launches;
+    if (last - mark < LEAST_DOUBLINGS || 3 * (double)last->progress < end)
+        return (struct rise){0};
+    return (struct rise){{site->peak_live_blocks, site->peak_live_bytes}, .doubles = true};
+}
+
 struct rise rise_of_floors(const struct capture *capture, const struct capture_floors *floors,
                            const struct capture_site *site)
 {
@@ -128,7 +144,10 @@ struct rise rise_of_floors(const struct capture *capture, const struct capture_f
         return (struct rise){0};
     struct stairs stairs = {floors->marks, floors->marks + count - 1,
                             .by_count = kind_is_object(site->kind)};
-    if (!find_even(&stairs) || !lasts(&stairs, capture, floors) || is_repeat(&stairs, floors, site))
+    struct stairs all = stairs;
+    if (!find_even(&stairs))
+        return doubling(capture, &all, site);
+    if (!lasts(&stairs, capture, floors) || is_repeat(&stairs, floors, site))
         return (struct rise){0};
     struct rise rise = measure(&stairs, site);
     return stairs.by_count && rise.amount.blocks < LEAST_OBJECTS ? (struct rise){0} : rise;
@@ -177,6 +196,7 @@ void rise_add(struct rise *sum, const struct rise *more)
         sum->steps = more->steps;
     amount_add(&sum->amount, more->amount);
     keep_largest(&sum->ns, more->ns);
+    sum->doubles |= more->doubles;
 }
 
 int rise_compare(const struct rise *a, const struct rise *b)

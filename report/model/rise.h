@@ -8,6 +8,7 @@ struct rise {
     struct amount amount; /* all zeros if it did not */
     uint64_t steps;       /* that it took; 0 if unknown */
     uint64_t ns;          /* likewise */
+    bool doubles;         /* in a few ever larger steps, which is growth only for a pool */
 };
 
 struct rise rise_of_floors(const struct capture *capture, const struct capture_floors *floors,

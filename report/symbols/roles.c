@@ -131,7 +131,8 @@ void role_assign(struct frame *frame)
 enum role role_of_source(enum capture_language language, const char *path)
 {
     static const char *const python[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
-                                         "/lib64/python3", "^<frozen "};
+                                         "/lib64/python3",  "^<frozen ",       "/torchinductor_",
+                                         "^<eval_with_key>"};
     static const char *const julia[] = {"/share/julia/", "/.julia/packages/", "/julia/stdlib/"};
     /* Of Julia's files, only those of Base have relative names. */
     bool installed = language == CAPTURE_PYTHON ? pattern_matches_any(python, LENGTH(python), path)

@@ -60,7 +60,7 @@ class Checker:
             timeout=120,
             check=False,
         )
-        assert done.returncode == status, f"it exited {done.returncode}{tail(done.stderr, 25)}"
+        assert done.returncode == status, f"it exited {done.returncode}{tail(done.stderr, 80)}"
         return done.stdout, json.loads(report.read_text())
 
     def blamed(self, case, name):

@@ -1,4 +1,4 @@
-"""PyTorch programs that read their own report as they run: tensor_cases.py TOOL DIRECTORY NAME."""
+"""PyTorch programs that read their own report as they run: tensor_cases.py TOOL NAME."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-TOOL, DIRECTORY, NAME = sys.argv[1:]
+TOOL, NAME = sys.argv[1:]
 MIB = 1 << 20
 ALLOCATOR = {"expandable": "expandable_segments:True", "stream_ordered": "backend:cudaMallocAsync"}
 os.environ["PYTORCH_CUDA_ALLOC_CONF"] = ALLOCATOR.get(NAME, "")
@@ -17,7 +17,8 @@ import torch  # noqa: E402
 
 
 def report():
-    return json.loads(subprocess.check_output([TOOL, "report", "--format=json", DIRECTORY]))
+    command = TOOL, "report", "--format=json", os.environ["GPUSHIM_OUTPUT"]
+    return json.loads(subprocess.check_output(command))
 
 
 def tensors():
@@ -131,6 +132,7 @@ def compiled():
             result.sum().backward()
             assert result[0].item() == leaf.grad[0].item() == 2
         agree()
+    assert all(mark_of(site) is not None for site in tensors()), "generated code is named"
 
 
 def refused():

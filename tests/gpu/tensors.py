@@ -16,9 +16,7 @@ KEPT = {3: "REGISTRY[0]", 5: "K.items[0]", 7: "lru_cache", 11: "_global_forward_
 
 class PoolChecker(Checker):
     def torch(self, case):
-        captures = self.root / f"captures-{case}"
-        command = sys.executable, HERE / "tensor_cases.py", self.build.tool, captures, case
-        self.check(case, 0, *command, flags=["--output", captures])
+        self.check(case, 0, sys.executable, HERE / "tensor_cases.py", self.build.tool, case)
         return ""
 
     def cupy(self, case):
@@ -52,7 +50,7 @@ def main():
     cases = [(PoolChecker.torch, case, ["torch"]) for case in TORCH]
     cases += [(PoolChecker.cupy, "cupy_pool", ["cupy"])]
     cases += [(PoolChecker.pytest, case, ["torch", case]) for case in ("pytest", "xdist")]
-    names = [f"{prefix}-{case}" for _, case, _ in cases for prefix in ("objects", "captures")]
+    names = [f"objects-{case}" for _, case, _ in cases]
     with workplace(parser, arguments, names) as (build, root), ThreadPoolExecutor(16) as pool:
         checker = PoolChecker(build, root)
 
