@@ -117,7 +117,7 @@ def training(name: str, title: str, package: str) -> Benchmark:
         Target("default", 1, ("history",)),
         Target("no-tensors", 1.01, ("bare",)),
     ]
-    return Benchmark(name, title, table, targets, rounds=8, copies=8)
+    return Benchmark(name, title, table, targets, rounds=8, copies=6)
 
 
 def pair(name: str, title: str, threads: int, fast: float, no_stacks: float | None) -> Benchmark:

@@ -17,6 +17,7 @@
 
 enum {
     DEPARTURES = 1024,
+    SPARES = 1024,
     /* Which of a site's blocks have their lifetime taken. */
     FIRST_TIMED = 16,
     TIMED_PERIOD = 256,
@@ -24,6 +25,9 @@ enum {
 
 static struct {
     struct hashmap blocks[LEDGER_SPACES];
+    /* Tensors come and go so fast that calloc and free, in a framework's large heap, would show. */
+    struct block *spares[SPARES];
+    unsigned spare_count;
     uint64_t graph_blocks;
     uint64_t pooled_bytes, peak_pooled_bytes;
     uint64_t held_on[MAX_DEVICES];
@@ -230,7 +234,10 @@ static void depart(struct block *block, bool reclaimed)
             (struct departure){block->memory.address, block->site, reclaimed};
     count_held(block, false);
     unlist(block);
-    free(block);
+    if (block->site_only && ledger.spare_count < SPARES)
+        ledger.spares[ledger.spare_count++] = block;
+    else
+        free(block);
 }
 
 void ledger_drop(struct block *block)
@@ -266,12 +273,13 @@ struct block *ledger_add(const struct ledger_entry *entry)
         reclaim(block);
     }
 
-    block = calloc(1, sizeof *block);
+    block = ledger.spare_count ? ledger.spares[--ledger.spare_count] : malloc(sizeof *block);
     if (!block || !hashmap_add(&ledger.blocks[entry->space], entry->address, block)) {
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
         free(block);
         return NULL;
     }
+    *block = (struct block){0};
     block->site_only = entry->site && !kind_is_block(entry->site->kind);
     if (!block->site_only)
         read_clock();

@@ -105,6 +105,7 @@ extern "C" void tensor(int reports) {
     if (reports) gpushim_hook_allocated("PyTorch", p, 1 << 19, 0);
 }
 """
+DOUBLING = "static size_t size = 2048; void *p; cuMemAlloc_v2(&p, size *= 2);"
 
 
 class GrowthTest(SimulatedTest):
@@ -212,6 +213,20 @@ class GrowthTest(SimulatedTest):
         self.assertEqual((found["pool"], found["frames"]), ("PyTorch", []))
         self.assertRegex(found["message"], "^PyTorch's pool grew by 60.0 MiB.*--no-framework-pools")
         self.assertEqual([found["kind"] for found in self.growth("./app", "on")], ["pooled"] * 2)
+
+    def test_a_pool_that_doubles_grows_unless_it_settles(self):
+        doubling = FRAMEWORK.replace("void *p; cuMemAlloc_v2(&p, 1 << 20);", DOUBLING)
+        self.shell(f"g++ -g -c {self.write('pool.cc', doubling)}")
+        self.compile(
+            """void tensor(int);
+            int main(int argc, char **argv) { start(); for (int i = 1; i < atoi(argv[1]); i++) {
+                if (i <= 512 && !(i & (i - 1))) tensor(0);
+                GIVE(TAKE(1)); } }""",
+            "-g pool.o",
+        )
+        (found,) = self.growth("./app", "1000")
+        self.assertEqual((found["pool"], found["bytes"]), ("PyTorch", 1023 << 12))
+        self.assertEqual(self.growth("./app", "5000"), [])
 
     def test_by_line(self):
         self.compile(PROGRAM)
