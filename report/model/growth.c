@@ -160,7 +160,7 @@ void growth_find(struct model *model)
         if (site->rise.doubles && !owner.is_pool)
             site->rise = (struct rise){0};
         bool rose = rise_any(&site->rise);
-        if (rose && owner.is_pool)
+        if (rose && owner.name && owner.is_pool)
             add_to_pool(model, site, owner.name);
         else if (rose || site->allocated.blocks > CAPTURE_UNMARKED * site->pids.count)
             PUSH(repeated, site);
