@@ -223,7 +223,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
         if (model->processes.items[i].out_of_memory)
             holders_finish(model, model->processes.items[i].out_of_memory);
     }
-    growth_find(model);
+    growth_find(model, !rules->no_builtin);
     tests_finish(model);
     ranks_find_outlier(model);
     SORT(model->sites, by_bytes);

@@ -147,7 +147,7 @@ static int by_rise(const void *left, const void *right)
     return order ? order : strcmp(a->id, b->id);
 }
 
-void growth_find(struct model *model)
+void growth_find(struct model *model, bool builtin_rules)
 {
     VECTOR(struct site *) repeated = {0};
     for (size_t i = 0; i < model->sites.count; i++) {
@@ -155,7 +155,7 @@ void growth_find(struct model *model)
         struct owner owner =
             rise_any(&site->rise) ? builtin_rules_owner(&site->stack, site->kind) : site->owner;
         /* A library loads its modules and fills its pools of events as it comes to need them. */
-        if (owner.name && kind_is_object(site->kind))
+        if (builtin_rules && owner.name && kind_is_object(site->kind))
             continue;
         if (site->rise.doubles && !owner.is_pool)
             site->rise = (struct rise){0};
