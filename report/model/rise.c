@@ -54,11 +54,25 @@ static bool is_even(const struct stairs *stairs)
 static bool find_even(struct stairs *stairs)
 {
     for (; stairs->last - stairs->first + 1 >= LEAST_MARKS; stairs->first++) {
-        stairs->by_clock = stairs->first->progress == stairs->last->progress;
         if (is_even(stairs))
             return true;
     }
     return false;
+}
+
+/* Marks at one progress are one stair, however slowly the program made them, unless it ended on
+ * enough of them to judge by the clock. `room` is for the result. */
+static struct stairs choose_stairs(struct stairs all, struct capture_mark room[CAPTURE_MARKS])
+{
+    const struct capture_mark *latest = all.first;
+    size_t count = 0;
+    for (const struct capture_mark *mark = all.first; mark <= all.last; mark++) {
+        if (!count || mark->progress != latest->progress)
+            room[count++] = *(latest = mark);
+    }
+    if (all.last - latest + 1 >= LEAST_MARKS)
+        return (struct stairs){latest, all.last, all.by_count, .by_clock = true};
+    return (struct stairs){room, room + count - 1, all.by_count, .by_clock = false};
 }
 
 static bool lasts(const struct stairs *stairs, const struct capture *capture,
@@ -142,9 +156,10 @@ struct rise rise_of_floors(const struct capture *capture, const struct capture_f
         count--;
     if (!count || !capture->progress)
         return (struct rise){0};
-    struct stairs stairs = {floors->marks, floors->marks + count - 1,
-                            .by_count = kind_is_object(site->kind)};
-    struct stairs all = stairs;
+    struct capture_mark room[CAPTURE_MARKS];
+    struct stairs all = {floors->marks, floors->marks + count - 1,
+                         .by_count = kind_is_object(site->kind)};
+    struct stairs stairs = choose_stairs(all, room);
     if (!find_even(&stairs))
         return doubling(capture, &all, site);
     if (!lasts(&stairs, capture, floors) || is_repeat(&stairs, floors, site))

@@ -27,6 +27,7 @@ int main(int argc, char **argv) {
     ON("batches") STEPS(1001) { int n = i ? 4 : 256; keep(n, 1 << 20), drop(n - (i % 25 == 24)); }
     ON("longer") STEPS(50) { keep(1, (i + 1) << 20); if (i) GIVE(*kept), *kept = kept[--count]; }
     ON("long") STEPS(30000) { work(1); if (i % 10 == 0) keep(1, 256); }
+    ON("pairs") STEPS(atoi(argv[2])) { STEPS(2) keep(1, i ? 512 : 6 << 20), usleep(1000); work(3); }
     ON("events") { void *e[200]; STEPS(200) cuEventCreate(e + i, 0), work(1);
                    STEPS(200) cuEventDestroy_v2(e[i]); }
     ON("waits") { STEPS(40) keep(1, 3 << 20), work(1); puts(""), fflush(stdout), getchar(); }
@@ -126,9 +127,12 @@ class GrowthTest(SimulatedTest):
             ("batches", 40 * MIB, 40),
             ("longer", 50 * MIB, 50),
             ("long", 750 * KIB, 3000),
+            ("pairs 16", 96 * MIB, 32),
+            ("pairs 20", 120 * MIB, 40),
+            ("pairs 100", 600 * MIB, 200),
         ]:
             with self.subTest(mode):
-                (found,) = self.growth("./app", mode)
+                (found,) = self.growth("./app", *mode.split())
                 self.assertAlmostEqual(found["bytes"], total, delta=total * 0.06)
                 self.assertAlmostEqual(found["steps"], steps, delta=steps * 0.06)
                 self.assertEqual(headline(found)["line"], marked_line(PROGRAM, "take"))
