@@ -208,7 +208,9 @@ class PytestTest(TestsTest):
     def pytest(self, source, *flags, more=(), status=23):
         self.write("helpers.py", HELPERS)
         self.write("test_a.py", source)
-        return self.run_check(*flags, "--", *PYTEST, "--basetemp=base", *more, status=status)
+        # Unless it is given the file, pytest searches TMPDIR too, and fails if a file there goes.
+        command = *PYTEST, "--basetemp=base", *more, "test_a.py"
+        return self.run_check(*flags, "--", *command, status=status)
 
     def test_keepers_fail_with_their_holders(self):
         for more in [], ["-n", "2", "--dist", "loadfile"]:
