@@ -1,5 +1,7 @@
 #include "base/amount.h"
 
+#include "base/util.h"
+
 void keep_largest(uint64_t *peak, uint64_t other)
 {
     if (other > *peak)
@@ -41,4 +43,9 @@ bool amount_covers(struct amount whole, struct amount part)
 bool amounts_equal(struct amount a, struct amount b)
 {
     return a.blocks == b.blocks && a.bytes == b.bytes;
+}
+
+int amount_compare(struct amount a, struct amount b)
+{
+    return a.bytes != b.bytes ? COMPARE(a.bytes, b.bytes) : COMPARE(a.blocks, b.blocks);
 }

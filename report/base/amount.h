@@ -17,3 +17,4 @@ struct amount amount_less(struct amount whole, struct amount part);
 struct amount amount_least(struct amount a, struct amount b); /* of blocks, and of bytes */
 bool amount_covers(struct amount whole, struct amount part);
 bool amounts_equal(struct amount a, struct amount b);
+int amount_compare(struct amount a, struct amount b); /* by bytes, then blocks */

@@ -136,14 +136,14 @@ static void add_to_pool(struct model *model, struct site *site, const char *pool
 static int by_size(const void *left, const void *right)
 {
     const struct growth *a = left, *b = right;
-    int order = rise_compare(&b->rise, &a->rise);
+    int order = amount_compare(b->rise.amount, a->rise.amount);
     return order ? order : strcmp(a->sites.items[0]->id, b->sites.items[0]->id);
 }
 
 static int by_rise(const void *left, const void *right)
 {
     const struct site *a = *(struct site *const *)left, *b = *(struct site *const *)right;
-    int order = rise_compare(&b->rise, &a->rise);
+    int order = amount_compare(b->rise.amount, a->rise.amount);
     return order ? order : strcmp(a->id, b->id);
 }
 

@@ -299,7 +299,7 @@ static void add_rises(const struct merge *merge)
             sum = (struct rise){0};
         if (rise_any(&all.items[i].rise))
             rise_add(&sum, &all.items[i].rise);
-        if (site && rise_compare(&sum, &site->rise) > 0)
+        if (site && amount_compare(sum.amount, site->rise.amount) > 0)
             site->rise = sum;
     }
     free(all.items);

@@ -213,9 +213,3 @@ void rise_add(struct rise *sum, const struct rise *more)
     keep_largest(&sum->ns, more->ns);
     sum->doubles |= more->doubles;
 }
-
-int rise_compare(const struct rise *a, const struct rise *b)
-{
-    int order = COMPARE(a->amount.bytes, b->amount.bytes);
-    return order ? order : COMPARE(a->amount.blocks, b->amount.blocks);
-}

@@ -21,6 +21,3 @@ bool rise_any(const struct rise *rise);
 
 /* For sites that rose side by side. */
 void rise_add(struct rise *sum, const struct rise *more);
-
-/* By bytes, then blocks. */
-int rise_compare(const struct rise *a, const struct rise *b);

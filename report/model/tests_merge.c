@@ -62,12 +62,7 @@ static void add_commands(struct model *model)
     }
 }
 
-static int by_size(struct amount a, struct amount b)
-{
-    return a.bytes != b.bytes ? COMPARE(b.bytes, a.bytes) : COMPARE(b.blocks, a.blocks);
-}
-
-static int by_test_and_site(const void *left, const void *right)
+int kept_by_test(const void *left, const void *right)
 {
     const struct kept *a = left, *b = right;
     int order = strcmp(a->test, b->test);
@@ -75,24 +70,24 @@ static int by_test_and_site(const void *left, const void *right)
     return order ? order : COMPARE(!a->holder, !b->holder);
 }
 
-static int largest_first(const void *left, const void *right)
+int kept_largest_first(const void *left, const void *right)
 {
     const struct kept *a = left, *b = right;
-    int order = by_size(a->amount, b->amount);
-    return order ? order : by_test_and_site(a, b);
+    int order = amount_compare(b->amount, a->amount);
+    return order ? order : kept_by_test(a, b);
 }
 
 static int leakiest_first(const void *left, const void *right)
 {
     const struct leaky_test *a = left, *b = right;
-    int order = by_size(a->amount, b->amount);
+    int order = amount_compare(b->amount, a->amount);
     return order ? order : strcmp(a->kept->test, b->kept->test);
 }
 
 /* Leaves one for each test and leaking site, with those of a test together. */
 static void fold(struct test_list *tests)
 {
-    SORT(tests->kept, by_test_and_site);
+    SORT(tests->kept, kept_by_test);
     size_t count = 0;
     for (size_t i = 0; i < tests->kept.count; i++) {
         struct kept kept = tests->kept.items[i],
@@ -120,7 +115,7 @@ void tests_finish(struct model *model)
         struct amount amount = {0};
         for (; end < tests->kept.count && !strcmp(all[end].test, all[first].test); end++)
             amount_add(&amount, all[end].amount);
-        sort(all + first, end - first, sizeof *all, largest_first);
+        sort(all + first, end - first, sizeof *all, kept_largest_first);
         PUSH(tests->leaky, (struct leaky_test){all + first, end - first, amount});
     }
     SORT(tests->leaky, leakiest_first);

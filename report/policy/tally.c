@@ -32,6 +32,15 @@ static char *place_of(const struct frame *frame)
                        : compose("%s+0x%" PRIx64, frame->module->name, frame->offset);
 }
 
+static void set_route(struct tally *tally)
+{
+    tally->route = hash_text(0, tally->kind);
+    if (tally->pool)
+        tally->route = hash_text(tally->route, tally->pool);
+    for (size_t i = 0; i < tally->functions.count; i++)
+        tally->route = hash_text(tally->route, tally->functions.items[i]);
+}
+
 struct tally tally_of_stack(const char *kind, const struct stack *stack)
 {
     struct tally tally = {
@@ -47,17 +56,8 @@ struct tally tally_of_stack(const char *kind, const struct stack *stack)
         tally.position = hash_position(tally.position, frame);
         last = frame;
     }
-    tally_seal(&tally);
+    set_route(&tally);
     return tally;
-}
-
-void tally_seal(struct tally *tally)
-{
-    tally->route = hash_text(0, tally->kind);
-    if (tally->pool)
-        tally->route = hash_text(tally->route, tally->pool);
-    for (size_t i = 0; i < tally->functions.count; i++)
-        tally->route = hash_text(tally->route, tally->functions.items[i]);
 }
 
 static bool fills_pool(const struct tally *tally)
@@ -74,7 +74,7 @@ void tally_set_pool(struct tally *tally, char *pool)
         tally->position = 0;
         *tally->place = '\0';
     }
-    tally_seal(tally);
+    set_route(tally);
 }
 
 void tally_free(struct tally *tally)

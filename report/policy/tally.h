@@ -30,7 +30,6 @@ typedef VECTOR(struct tally) tallies;
 
 /* Fills in what identifies a tally. */
 struct tally tally_of_stack(const char *kind, const struct stack *stack);
-void tally_seal(struct tally *tally); /* sets the route */
 /* Takes `pool`, which may be NULL. All of a pool's own memory becomes one tally, with no place. */
 void tally_set_pool(struct tally *tally, char *pool);
 void tally_free(struct tally *tally);

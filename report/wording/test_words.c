@@ -1,21 +1,7 @@
 #include "wording/test_words.h"
 
+#include "model/tests_merge.h"
 #include "wording/amounts.h"
-
-static int by_test(const void *left, const void *right)
-{
-    const struct kept *a = left, *b = right;
-    int order = strcmp(a->test, b->test);
-    return order ? order : strcmp(a->site->id, b->site->id);
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct kept *a = left, *b = right;
-    int order = COMPARE(b->amount.bytes, a->amount.bytes);
-    order = order ? order : COMPARE(b->amount.blocks, a->amount.blocks);
-    return order ? order : by_test(a, b);
-}
 
 test_phrases words_on_tests(struct typesetter *ts, struct site *const *sites, size_t count,
                             size_t most)
@@ -27,7 +13,7 @@ test_phrases words_on_tests(struct typesetter *ts, struct site *const *sites, si
         for (size_t j = 0; j < sites[i]->kept.count; j++)
             PUSH(parts, *sites[i]->kept.items[j]);
     }
-    SORT(parts, by_test);
+    SORT(parts, kept_by_test);
     size_t tests = 0;
     for (size_t i = 0; i < parts.count; i++) {
         struct kept *last = tests ? &parts.items[tests - 1] : NULL;
@@ -39,7 +25,7 @@ test_phrases words_on_tests(struct typesetter *ts, struct site *const *sites, si
         last->holder = last->holder ? last->holder : parts.items[i].holder;
     }
     parts.count = tests;
-    SORT(parts, largest_first);
+    SORT(parts, kept_largest_first);
 
     test_phrases phrases = {0};
     for (size_t i = 0; i < tests && i < most; i++) {

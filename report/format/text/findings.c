@@ -41,9 +41,7 @@ static int by_look(const void *left, const void *right)
 static int largest_first(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    int order = COMPARE(b->amount.bytes, a->amount.bytes);
-    if (!order)
-        order = COMPARE(b->amount.blocks, a->amount.blocks);
+    int order = amount_compare(b->amount, a->amount);
     return order ? order : strcmp(a->site->id, b->site->id);
 }
 
