@@ -138,12 +138,17 @@ const struct location *module_locate(struct module *module, uint64_t offset)
     return location;
 }
 
+bool module_is_readable(struct module *module)
+{
+    open_module(module);
+    return !module->problem;
+}
+
 bool module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity)
 {
     struct location *location;
-    open_module(module);
     HASH_FIND(hh, module->locations, &offset, sizeof offset, location);
-    if (location || !module->problem)
+    if (location || module_is_readable(module))
         return false;
     location = allocate(1, sizeof *location);
     *location = (struct location){.offset = offset, .frames = list, .identity = identity};

@@ -12,3 +12,5 @@ const struct location *module_locate(struct module *module, uint64_t offset);
 /* Takes over frames that were saved in the capture. Returns false, and leaves them, if the binary
  * is readable or the address is known. */
 bool module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity);
+
+bool module_is_readable(struct module *module);

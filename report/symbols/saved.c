@@ -158,9 +158,19 @@ static json_t *load(const char *path)
     return root;
 }
 
+/* Parsing the names takes ten times as long as merging the capture. */
+static bool may_need_names(const struct capture *capture, struct module **modules)
+{
+    bool needs = capture->named_frames.count;
+    for (size_t i = 0; !needs && i < capture->modules.count; i++)
+        needs = !module_is_readable(
+            modules_get(modules, capture->modules.items[i], capture->header->start_ns));
+    return needs;
+}
+
 void saved_restore(const char *path, const struct capture *capture, struct module **modules)
 {
-    json_t *root = load(path), *object;
+    json_t *root = may_need_names(capture, modules) ? load(path) : NULL, *object;
     const char *key;
     json_object_foreach(root, key, object)
     {
