@@ -16,6 +16,7 @@ int command_report(const struct arguments *arguments);
 int command_diff(const struct arguments *arguments);
 int command_top(const struct arguments *arguments);
 int command_doctor(const struct arguments *arguments);
+int command_library(const struct arguments *arguments);
 int command_doctor_probe(const struct arguments *arguments);
 int command_exit_report(const struct arguments *arguments);
 int command_out_of_memory(const struct arguments *arguments);

@@ -14,6 +14,7 @@ enum {
     DIFF = 1 << 3,
     TOP = 1 << 4,
     DOCTOR = 1 << 5,
+    LIBRARY = 1 << 6,
     /* Their operands are another program's command line, so their flags end where it starts. */
     TAKES_PROGRAM = RUN | CHECK | DOCTOR,
 };

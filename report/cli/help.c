@@ -49,7 +49,7 @@ void help_print_overview(FILE *out, const struct command *commands)
           "Commands:\n",
           out);
     for (const struct command *command = commands; command->bit; command++)
-        fprintf(out, "  %-8s%s\n", command->name, command->summary);
+        fprintf(out, "  %-9s%s\n", command->name, command->summary);
     fputs("\n"
           "Start with:  gpushim run -- ./app\n"
           "'gpushim COMMAND --help' lists a command's flags; 'gpushim --version' gives the "
@@ -59,7 +59,8 @@ void help_print_overview(FILE *out, const struct command *commands)
 
 void help_print_command(const struct command *command)
 {
-    printf("Usage: gpushim %s [FLAG...] %s\n\n", command->name, command->operands);
+    printf("Usage: gpushim %s [FLAG...]%s%s\n\n", command->name, *command->operands ? " " : "",
+           command->operands);
     print_wrapped(command->description, 0);
     putchar('\n');
     flag_list flags = flags_of(command->bit);
@@ -82,8 +83,8 @@ void help_print_command(const struct command *command)
 /* A flag is explained once: among the library's options, or under the first command that has it. */
 static void print_markdown_of(const struct command *command, unsigned earlier)
 {
-    printf("\n## gpushim %s\n\n```\ngpushim %s [FLAG...] %s\n```\n\n", command->name, command->name,
-           command->operands);
+    printf("\n## gpushim %s\n\n```\ngpushim %s [FLAG...]%s%s\n```\n\n", command->name,
+           command->name, *command->operands ? " " : "", command->operands);
     print_wrapped(command->description, 0);
     puts("\n| Flag | Meaning |\n|---|---|");
     flag_list flags = flags_of(command->bit);

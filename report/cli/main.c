@@ -34,6 +34,10 @@ static const struct command commands[] = {
      "Says whether gpushim will work here, and what to change. It allocates 2 MiB on the first "
      "GPU, without and with the library. COMMAND's file is read, never run. Exits 0 if gpushim "
      "will work, even with warnings, 1 if it will not, and 2 for a bad flag."},
+    {"library", command_library, LIBRARY, "Print the library's path, for LD_PRELOAD", "",
+     "Prints the absolute path of the libgpushim.so that 'gpushim run' preloads, as in "
+     "LD_PRELOAD=$(gpushim library) ./app. Exits 2 if it is missing, or if LD_PRELOAD cannot hold "
+     "its path."},
 
     /* The library, the doctor and the build run these. */
     {CAPTURE_EXIT_COMMAND, .run = command_exit_report},

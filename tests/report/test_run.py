@@ -112,6 +112,22 @@ class RunTest(ToolTest):
         os.remove(self.directory / "bundle/lib/libgpushim.so")
         self.assertIn("cannot find libgpushim.so", self.run_shell("true", status=2).stderr)
 
+    def test_library_prints_the_path_that_run_preloads(self):
+        library = self.directory / "bundle/lib/libgpushim.so"
+        (self.directory / "link").symlink_to(self.copy)
+        result = self.tool("library", tool="./link", env={"LD_PRELOAD": "libm.so.6"})
+        self.assertEqual((result.stdout, result.stderr), (f"{library}\n", ""))
+        self.assert_refused(
+            f"LD_PRELOAD cannot hold {self.directory}/a b/lib/libgpushim.so, which has a space, "
+            "a colon or a $: move it, or use 'gpushim run'",
+            "library",
+            tool=self.install("a b"),
+        )
+        library.unlink()
+        result = self.tool("library", tool=self.copy, status=2)
+        self.assertEqual(result.stdout, "")
+        self.assertIn("cannot find libgpushim.so", result.stderr)
+
     def record(self, **header):
         capture = Capture(host=socket.gethostname().encode(), **header)
         capture.site(live=1)
