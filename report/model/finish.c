@@ -191,6 +191,7 @@ static int by_amount(const void *left, const void *right)
 static void add_to_totals(struct model *model, const struct site *site)
 {
     stock_add(&model->totals.allocated, site->kind, site->allocated);
+    stock_add(&model->totals.live, site->kind, site->live);
     stock_add(&model->totals.leaked, site->kind, site->leaked);
     stock_add(&model->totals.unproven, site->kind, site->unproven);
     stock_add(&model->totals.suppressed, site->kind, site->suppressed);

@@ -45,17 +45,6 @@ static char *command_line(const struct capture_command *command)
     return line;
 }
 
-/* Each cache hit saved one allocation in the driver, and one free, which costs about the same. */
-static uint64_t estimate_saving(const struct capture_header *header)
-{
-    const struct capture_times *times = &header->times;
-    if (!times->misses)
-        return 0;
-    double saved =
-        2.0 * (double)header->totals.cache_hits * (double)times->miss_ns / (double)times->misses;
-    return saved < (double)INT64_MAX ? (uint64_t)saved : INT64_MAX;
-}
-
 static void add_times(struct times *sum, const struct capture_header *header)
 {
     const struct capture_times *times = &header->times;
@@ -63,7 +52,6 @@ static void add_times(struct times *sum, const struct capture_header *header)
     count_add(&sum->freeing_ns, count_less(times->freeing_ns, times->waiting_ns));
     count_add(&sum->waiting_ns, times->waiting_ns);
     count_add(&sum->unsplit_frees, times->unsplit_frees);
-    count_add(&sum->saved_ns, estimate_saving(header));
 }
 
 /* Peaks of different processes do not add up, so the sites' bytes_at_peak come from the process
@@ -128,7 +116,6 @@ static void add_process(struct model *model, const struct capture *capture)
 
     struct totals *totals = &model->totals;
     count_add(&totals->duration_ns, process.duration_ns);
-    count_add(&totals->live_bytes, process.live_bytes);
     add_times(&totals->times, header);
     count_add(&totals->cache_hits, header->totals.cache_hits);
     count_add(&totals->barrier_frees, process.barrier_frees);

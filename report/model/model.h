@@ -20,7 +20,6 @@ struct times {
     uint64_t allocating_ns, freeing_ns; /* without waiting_ns */
     uint64_t waiting_ns;                /* in frees, for the GPU's earlier work */
     uint64_t unsplit_frees;             /* frees whose wait is in freeing_ns */
-    uint64_t saved_ns;                  /* by the pool: an estimate, and 0 without one */
 };
 
 /* All the memory that a process had on one device, as in the capture. */
@@ -215,9 +214,9 @@ struct exemption {
 };
 
 struct totals {
-    struct stock allocated, leaked, unproven, suppressed;
+    struct stock allocated, live, leaked, unproven, suppressed;
     uint64_t frees, cache_hits, launches, bad_frees;
-    uint64_t live_bytes, peak_live_bytes, peak_held_bytes;
+    uint64_t peak_live_bytes, peak_held_bytes;
     uint64_t barrier_frees, waited_frees, cache_flushes;
     uint64_t duration_ns, failed_allocations;
     struct times times;

@@ -98,9 +98,20 @@ static char *read_count(uint64_t *count, json_t *object, const char *key, bool r
                                         : "a whole number, 0 or more");
 }
 
+/* An older report has no live counts. They were the unfreed blocks that no context's end
+ * had reclaimed, whose bytes it does not give: take them to be of the mean size. */
+static struct amount infer_live(struct amount leaked, struct amount suppressed, uint64_t reclaimed)
+{
+    amount_add(&leaked, suppressed);
+    uint64_t blocks = count_less(leaked.blocks, reclaimed);
+    uint64_t bytes = blocks ? (unsigned __int128)leaked.bytes * blocks / leaked.blocks : 0;
+    return (struct amount){blocks, bytes};
+}
+
 static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
 {
     struct amount unproven = {0}, suppressed = {0};
+    uint64_t reclaimed = 0;
     const struct {
         uint64_t *count;
         const char *key;
@@ -112,6 +123,7 @@ static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
         {&unproven.bytes, "unproven_bytes", false},
         {&suppressed.blocks, "suppressed_blocks", false},
         {&suppressed.bytes, "suppressed_bytes", false},
+        {&reclaimed, "reclaimed_blocks", false},
         {&tally->allocated.blocks, "allocations", false},
         {&tally->allocated.bytes, "bytes", false},
         {&tally->live.blocks, "live_blocks", false},
@@ -123,10 +135,8 @@ static char *read_counts(struct tally *tally, json_t *entry, bool needs_bytes)
         if (problem)
             return problem;
     }
-    if (!member(entry, "live_bytes")) { /* an older report */
-        tally->live = tally->leaked;
-        amount_add(&tally->live, suppressed);
-    }
+    if (!member(entry, "live_bytes"))
+        tally->live = infer_live(tally->leaked, suppressed, reclaimed);
     if (!amount_covers(tally->leaked, unproven))
         return copy("more is unproven than is leaked");
     tally->leaked = amount_less(tally->leaked, unproven);

@@ -21,7 +21,7 @@ TIMELINE, OUT_OF_MEMORY, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13
 HUNT, FINDING, DIGEST, FOOTPRINT = range(13, 17)
 BLOCK, REFUSED_CALL, UNKNOWN_CALL, PROGRESS, FLOORS = range(17, 22)
 NAMED_MODULE, SLOTS, MARKS = 0xFFFF, 512, 24
-HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s14Q")
+HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s11Q16xQ")
 SITE_BODY = struct.Struct("<IHh13QII")
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 US, MS, SECOND = 10**3, 10**6, 10**9
@@ -68,8 +68,6 @@ class Capture:
             "allocating_ns": 0,
             "freeing_ns": 0,
             "waiting_ns": 0,
-            "misses": 0,
-            "miss_ns": 0,
             "unsplit_frees": 0,
         } | header
         self.records = bytearray()

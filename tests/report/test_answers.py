@@ -2,7 +2,7 @@
 
 import unittest
 
-from captures import GIB, KIB, MIB, MS, SECOND, SLOTS, US, Capture
+from captures import GIB, KIB, MIB, MS, SECOND, SLOTS, Capture
 from programs import ProgramTest
 
 SOURCE = """\
@@ -124,18 +124,16 @@ class TimeTest(AnswerTest):
         capture.site(count=50)
         return capture
 
-    def test_waiting_is_apart_and_the_saving_is_an_estimate(self):
-        capture = self.timed(waiting_ns=600 * MS, cache_hits=46, misses=4, miss_ns=400 * US)
+    def test_waiting_is_apart(self):
+        capture = self.timed(waiting_ns=600 * MS)
         self.assertEqual(
             self.field("Time", capture),
             "100 ms allocating and 300 ms freeing: 20.0% of the run's 2.0 s 600 ms more (30.0%) "
-            "waiting for the GPU in frees; the pool saved an estimated 9.2 ms",
+            "waiting for the GPU in frees",
         )
         totals = self.json(capture, self.timed())["totals"]
-        keys = "duration_ns", "allocating_ns", "freeing_ns", "waiting_ns", "estimated_saving_ns"
-        self.assertEqual(
-            [totals[key] for key in keys], [4 * SECOND, 200 * MS, 1200 * MS, 600 * MS, 9200 * US]
-        )
+        keys = "duration_ns", "allocating_ns", "freeing_ns", "waiting_ns"
+        self.assertEqual([totals[key] for key in keys], [4 * SECOND, 200 * MS, 1200 * MS, 600 * MS])
 
     def test_waiting_that_was_not_measured_is_not_denied(self):
         self.assertEqual(

@@ -1,20 +1,13 @@
 """The JSON format, and how captures merge."""
 
+import json
 import unittest
 
 from captures import KIB, Capture, ToolTest
 
 A, B = [("/gone/app", 0x10)], [("/gone/app", 0x20)]
 NO_TIMES = dict.fromkeys(
-    [
-        "duration_ns",
-        "allocating_ns",
-        "freeing_ns",
-        "waiting_ns",
-        "unsplit_frees",
-        "estimated_saving_ns",
-    ],
-    0,
+    ["duration_ns", "allocating_ns", "freeing_ns", "waiting_ns", "unsplit_frees"], 0
 )
 
 
@@ -45,7 +38,8 @@ class JsonTest(ToolTest):
                 "frees": 13,
                 "cache_hits": 9,
                 "launches": 7,
-                "live_bytes": 0,
+                "live_bytes": KIB,
+                "live_blocks": 1,
                 "peak_live_bytes": 500,
                 "peak_held_bytes": 900,
                 "leaked_blocks": 3,
@@ -55,6 +49,7 @@ class JsonTest(ToolTest):
                 "suppressed_blocks": 0,
                 "suppressed_bytes": 0,
                 "objects": 0,
+                "live_objects": 0,
                 "leaked_objects": 0,
                 "leaked_object_bytes": 0,
                 "unproven_objects": 0,
@@ -73,6 +68,24 @@ class JsonTest(ToolTest):
             [("device", 0, 1), ("device", 1, 14), ("pinned", None, 1)],
         )
         self.assertEqual(report["kernels"], [{"name": "k()", "launches": 7}])
+
+    def test_what_is_live_survives_json_and_is_inferred_for_a_released_report(self):
+        capture = Capture()
+        capture.site(A, count=9, live=2, reclaimed=3)
+        capture.site(B, count=5, live=4, kind="stream", size=0)
+        report = self.json(capture)
+        live = "live_bytes", "live_blocks"
+        self.assertEqual([pick(site, *live) for site in report["sites"]], [(2 * KIB, 2), (0, 4)])
+        self.assertEqual(pick(report["totals"], *live, "live_objects"), (2 * KIB, 2, 4))
+
+        self.write("new.json", json.dumps(report))
+        for record in (*report["sites"], report["totals"]):
+            del record["live_bytes"], record["live_blocks"]
+        self.write("released.json", json.dumps(report))
+        for source in (capture, "new.json", "released.json"):
+            diff = json.loads(self.tool("diff", "--format", "json", Capture(), source).stdout)
+            found = sorted(pick(change["new"], *live) for change in diff["changes"])
+            self.assertEqual(found, [(0, 4), (2 * KIB, 2)])
 
     def test_process(self):
         capture = Capture(

@@ -28,7 +28,7 @@ gpushim: ./app --steps 1000 (pid 100)
   Peak         6.5 MiB live, 8.0 MiB held with cache and padding
   Timeline     ____++++++++++++++++########++++++++++++  over 1.0 s, with the peak at 500 ms
   Time         3.0 ms allocating and 9.0 ms freeing: 1.2% of the run's 1.0 s
-               40 ms more (4.0%) waiting for the GPU in frees; the pool saved an estimated 160 ms
+               40 ms more (4.0%) waiting for the GPU in frees
   Launches     1,012
 
   Allocations     Bytes      Peak     Size Lifetime  Top sites
@@ -90,8 +90,6 @@ class TextTest(ProgramTest):
             allocating_ns=3 * MS,
             freeing_ns=49 * MS,
             waiting_ns=40 * MS,
-            misses=5,
-            miss_ns=400_000,
         )
         live = [0] + [4 * MIB] * 4 + [13 * MIB // 2] * 2 + [4 * MIB] * 3
         capture.timeline([(size, 8 * MIB) for size in live], 100 * MS)

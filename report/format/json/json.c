@@ -25,7 +25,6 @@ static void put_times(json_t *object, uint64_t duration_ns, const struct times *
     put_number(object, "freeing_ns", times->freeing_ns);
     put_number(object, "waiting_ns", times->waiting_ns);
     put_number(object, "unsplit_frees", times->unsplit_frees);
-    put_number(object, "estimated_saving_ns", times->saved_ns);
 }
 
 static json_t *timeline_json(const struct timeline *timeline)
@@ -181,11 +180,13 @@ static json_t *totals_json(const struct totals *totals)
     put_number(object, "frees", totals->frees);
     put_number(object, "cache_hits", totals->cache_hits);
     put_number(object, "launches", totals->launches);
-    put_number(object, "live_bytes", totals->live_bytes);
+    put_number(object, "live_bytes", totals->live.memory.bytes);
+    put_number(object, "live_blocks", totals->live.memory.blocks);
     put_number(object, "peak_live_bytes", totals->peak_live_bytes);
     put_number(object, "peak_held_bytes", totals->peak_held_bytes);
     put_unfreed(object, totals->leaked.memory, totals->unproven.memory, totals->suppressed.memory);
     put_number(object, "objects", totals->allocated.objects.blocks);
+    put_number(object, "live_objects", totals->live.objects.blocks);
     put_number(object, "leaked_objects", totals->leaked.objects.blocks);
     put_number(object, "leaked_object_bytes", totals->leaked.objects.bytes);
     put_number(object, "unproven_objects", totals->unproven.objects.blocks);

@@ -153,9 +153,6 @@ void section_time(struct typesetter *ts)
                                    typeset_count(ts, times->unsplit_frees, "free"));
         text = times->waiting_ns ? TEXT(ts, "%s; %s", text, unsplit) : unsplit;
     }
-    if (times->saved_ns)
-        text = TEXT(ts, "%s; the pool saved an estimated %s", text,
-                    typeset_duration(ts, times->saved_ns));
     typeset_field(ts, "", "", text);
 }
 

@@ -109,8 +109,6 @@ function because(effect, reasonOf) {
 
 function remarks(totals) {
   return [
-    totals.estimated_saving_ns > 0 &&
-      `The pool saved an estimated ${duration(totals.estimated_saving_ns)}`,
     totals.unsplit_frees > 0 &&
       `The time freeing may include waits for the GPU, in ${count(totals.unsplit_frees, "free")}`,
     totals.failed_allocations > 0 && `${count(totals.failed_allocations, "allocation")} failed`,
