@@ -12,6 +12,7 @@ struct command {
 
 int command_run(const struct arguments *arguments);
 int command_check(const struct arguments *arguments);
+int command_compare(const struct arguments *arguments);
 int command_report(const struct arguments *arguments);
 int command_diff(const struct arguments *arguments);
 int command_top(const struct arguments *arguments);

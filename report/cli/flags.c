@@ -120,6 +120,8 @@ static const struct flag table[] = {
     {"interval", 0, TOP, FIELD(interval),
      {"SECONDS", "seconds from 0.01 to 86400", take_seconds, 0.01, 86400},
      .help = "Time between updates", .initial = "1"},
+    {"runs", 0, COMPARE_RUNS, FIELD(runs), {"N", "a whole number from 2 to 1000", take_count, 2, 1000},
+     .help = "Run it N times in each way. It takes 5 to tell a difference from noise", .initial = "10"},
     /* A cold driver with eight GPUs can take 30 s to start. */
     {"timeout", 0, DOCTOR, FIELD(timeout),
      {"SECONDS", "a whole number from 1 to 3600", take_count, 1, 3600},
@@ -168,8 +170,21 @@ static const struct flag table[] = {
 };
 // clang-format on
 
+bool flags_compare_takes(const struct option_row *option)
+{
+    static const char *const others[] = {"wait",          "fill",       "output",      "report",
+                                         "leak-exitcode", "leak-kinds", "suppressions"};
+    for (size_t i = 0; i < LENGTH(others); i++) {
+        if (!strcmp(option->flag, others[i]))
+            return false;
+    }
+    return true;
+}
+
 static unsigned commands_taking(const struct option_row *option)
 {
+    if (flags_compare_takes(option))
+        return RUN | CHECK | COMPARE_RUNS;
     if (!strcmp(option->flag, "leak-exitcode"))
         return RUN; /* check has exit statuses of its own */
     if (!strcmp(option->flag, "leak-kinds"))

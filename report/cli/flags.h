@@ -15,8 +15,9 @@ enum {
     TOP = 1 << 4,
     DOCTOR = 1 << 5,
     LIBRARY = 1 << 6,
+    COMPARE_RUNS = 1 << 7,
     /* Their operands are another program's command line, so their flags end where it starts. */
-    TAKES_PROGRAM = RUN | CHECK | DOCTOR,
+    TAKES_PROGRAM = RUN | CHECK | DOCTOR | COMPARE_RUNS,
 };
 
 typedef VECTOR(const char *) path_list;
@@ -31,7 +32,7 @@ struct arguments {
     struct view view;
     struct demands demands;
     const char *diff_output, *baseline, *new_baseline, *new_suppressions, *source_root;
-    uint64_t repeat, timeout; /* `repeat` is 0 without its flag */
+    uint64_t repeat, runs, timeout; /* `repeat` is 0 without its flag */
     double interval;
     bool help, fast, no_framework_pools, no_builtin_rules, saved_names, debuginfod, once;
 };
@@ -53,6 +54,9 @@ struct flag {
     const struct option_row *option; /* the library's option that it sets; may be NULL */
 };
 typedef VECTOR(struct flag) flag_list;
+
+/* False for the options that compare sets itself, or that concern only a report. */
+bool flags_compare_takes(const struct option_row *option);
 
 /* In the order in which help shows them. Free `items` when done. */
 flag_list flags_of(unsigned command);

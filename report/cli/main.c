@@ -16,6 +16,12 @@ static const struct command commands[] = {
      "COMMAND fails, exits as it does. Otherwise exits 23 for a leak, a bad free, a kernel's "
      "fault, a bug found by --check or --repeat, or a broken --max limit; 24 if the run was not "
      "recorded whole or used no GPU; 2 if a file could not be written; and else 0."},
+    {"compare", command_compare, COMPARE_RUNS, "Measure how much faster a program gets",
+     "-- COMMAND [ARGUMENT...]",
+     "Times COMMAND without gpushim, with it, and with --fast, in shuffled order after one run to "
+     "warm up. Says whether the times differ by more than noise, and whether the status or the "
+     "output differs. Each run gets the same standard input. Ctrl-C gives the result so far. Exits "
+     "1 if a run failed or the output differs under gpushim, and else 0."},
     {"report", command_report, REPORT, "Report on captures that were kept", "CAPTURE_OR_DIR...",
      "Reports on captures, the files that 'gpushim run --output DIR' or GPUSHIM_OUTPUT=DIR keeps. "
      "Several are merged into one report. Exits 0 once it is written, whatever it says, and 2 "

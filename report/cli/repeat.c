@@ -2,9 +2,9 @@
 
 #include "model/finish.h"
 #include "policy/hunt_compare.h"
+#include "run/child.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,17 +34,12 @@ static bool fails(struct recording *run, const struct reporter *reporter)
     return failed;
 }
 
-/* Whether a signal ended the command, as wait or a shell reports it, or has reached us between two
- * runs. A command that merely fails is run again, to find where the runs differ. */
+/* Whether a signal ended the command, as wait or a shell reports it, or has reached us.
+ * A command that merely fails is run again, to find where the runs differ. */
 static bool was_stopped(int *status)
 {
-    static const int stoppers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    sigset_t pending;
-    sigpending(&pending);
-    for (size_t i = 0; !*status && i < LENGTH(stoppers); i++) {
-        if (sigismember(&pending, stoppers[i]))
-            *status = W_EXITCODE(0, stoppers[i]);
-    }
+    if (!*status)
+        *status = W_EXITCODE(0, child_stop_signal());
     return WIFSIGNALED(*status) || WEXITSTATUS(*status) > 128;
 }
 

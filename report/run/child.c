@@ -18,6 +18,7 @@ enum {
 
 static sigset_t held, inherited_mask;
 static struct sigaction inherited_sigchld;
+static sigset_t received;
 
 void child_hold_signals(void)
 {
@@ -32,12 +33,16 @@ void child_hold_signals(void)
 }
 
 /* Returns only if it fails, with errno. */
-static int exec_command(char **argv, pid_t parent)
+static int exec_command(char **argv, const int *streams, pid_t parent)
 {
     /* SIGKILL is the one signal that cannot be passed on. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         raise(SIGKILL);
+    for (int fd = 0; streams && fd <= STDERR_FILENO; fd++) {
+        if (dup2(streams[fd], fd) < 0 || fcntl(fd, F_SETFD, 0))
+            return errno;
+    }
     sigaction(SIGCHLD, &inherited_sigchld, NULL);
     sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
     execvp(argv[0], argv);
@@ -59,7 +64,10 @@ static int wait_forwarding(pid_t child)
     /* Any other child that ends is an orphan that we adopted. */
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) != child && ended >= 0;) {
         siginfo_t info;
-        if (!ended && sigwaitinfo(&held, &info) > 0 && should_forward(&info, child))
+        if (ended || sigwaitinfo(&held, &info) <= 0)
+            continue;
+        sigaddset(&received, info.si_signo);
+        if (should_forward(&info, child))
             kill(child, info.si_signo);
     }
     return status;
@@ -76,7 +84,7 @@ static bool fail_to_start(const char *name, int error, int *status)
     return false;
 }
 
-bool child_run(char **argv, int *status)
+bool child_run_with(char **argv, const int streams[3], int *status)
 {
     /* A successful exec closes the pipe; a failed one sends errno through it. */
     int ends[2], error = 0;
@@ -84,7 +92,7 @@ bool child_run(char **argv, int *status)
         return fail_to_start(argv[0], errno, status);
     pid_t parent = getpid(), child = fork();
     if (!child) {
-        error = exec_command(argv, parent);
+        error = exec_command(argv, streams, parent);
         _exit(write(ends[1], &error, sizeof error) < 0 ? STATUS_CANNOT_RUN : STATUS_NOT_FOUND);
     }
     if (child < 0)
@@ -96,6 +104,26 @@ bool child_run(char **argv, int *status)
     if (child > 0)
         *status = wait_forwarding(child);
     return !error || fail_to_start(argv[0], error, status);
+}
+
+bool child_run(char **argv, int *status)
+{
+    return child_run_with(argv, NULL, status);
+}
+
+int child_stop_signal(void)
+{
+    static const int stoppers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t pending;
+    sigpending(&pending);
+    for (const int *number = stoppers; number < stoppers + LENGTH(stoppers); number++) {
+        struct sigaction action; /* a held signal arrives even if it is ignored, as under nohup */
+        sigaction(*number, NULL, &action);
+        if ((sigismember(&received, *number) || sigismember(&pending, *number)) &&
+            action.sa_handler != SIG_IGN)
+            return *number;
+    }
+    return 0;
 }
 
 int child_exit_like(int status)
