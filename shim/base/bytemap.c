@@ -1,5 +1,7 @@
 #include "base/bytemap.h"
 
+#include "base/hints.h"
+
 void *bytemap_find(struct bytemap *map, const void *key, size_t length)
 {
     struct bytemap *entry;
@@ -7,7 +9,7 @@ void *bytemap_find(struct bytemap *map, const void *key, size_t length)
     return entry ? entry->value : NULL;
 }
 
-bool bytemap_add(struct bytemap **map, const void *key, size_t length, void *value)
+SLOW bool bytemap_add(struct bytemap **map, const void *key, size_t length, void *value)
 {
     struct bytemap *entry = malloc(sizeof *entry + length);
     if (!entry)

@@ -7,7 +7,7 @@ enum {
     FIRST_SIZE = 256,
 };
 
-static bool grow(struct hashmap *map)
+SLOW static bool grow(struct hashmap *map)
 {
     struct hashmap larger = {.size = map->size ? 2 * map->size : FIRST_SIZE, .count = map->count};
     larger.slots = calloc(larger.size, sizeof *larger.slots);

@@ -126,8 +126,9 @@ static struct origin origin_of(const struct frame *frame)
                            .outer = on_autograd_thread() ? backward_caller : NULL};
 }
 
-void pytorch_report_use(void *address, int64_t size, size_t allocated, size_t reserved,
-                        struct torch_device device)
+/* One run of code: between two tensors, PyTorch pushes all of ours out of the cache. */
+__attribute__((flatten)) void pytorch_report_use(void *address, int64_t size, size_t allocated,
+                                                 size_t reserved, struct torch_device device)
 {
     struct frame frame = {.return_address = (uintptr_t)__builtin_return_address(0)};
     if (is_wanted(device) && size > 0)

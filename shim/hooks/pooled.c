@@ -23,7 +23,7 @@ static struct {
     const struct capture_range *names[MOST_POOLS];
 } pools;
 
-static const struct capture_range *add_pool(const char *name)
+SLOW static const struct capture_range *add_pool(const char *name)
 {
     size_t length = strnlen(name, NAME_SIZE - 1);
     struct capture_range *record =
@@ -78,6 +78,11 @@ static void leave(void)
     state_set_inside(false);
 }
 
+__attribute__((noinline)) static struct stack *find_native_stack_and_lock(struct origin origin)
+{
+    return stacks_join(stacks_find_and_lock(origin.frame), origin.outer);
+}
+
 static struct stack *find_stack_and_lock(struct origin origin)
 {
     struct stack *stack = NULL;
@@ -88,7 +93,7 @@ static struct stack *find_stack_and_lock(struct origin origin)
             return stacks_join(stack, origin.outer);
         global_unlock();
     }
-    return stacks_join(stacks_find_and_lock(origin.frame), origin.outer);
+    return find_native_stack_and_lock(origin);
 }
 
 struct stack *pooled_python_stack(void)

@@ -34,7 +34,7 @@ static uint64_t progress_now(void)
     return floors.progress->turns + __atomic_load_n(&floors.progress->launches, __ATOMIC_RELAXED);
 }
 
-void floors_follow(struct capture_site *site)
+SLOW void floors_follow(struct capture_site *site)
 {
     assert(lock_held(LOCK_GLOBAL));
     if (site->floors || site->allocations < CAPTURE_UNMARKED || !capture_reference(site))
@@ -58,7 +58,7 @@ static void note_fall(struct capture_floors *record, uint64_t length)
 }
 
 /* Drops the mark whose neighbours are closest, so that the rest stay evenly spread. */
-static void thin_out(struct capture_floors *record)
+SLOW static void thin_out(struct capture_floors *record)
 {
     struct capture_mark *marks = record->marks;
     uint64_t least_progress = UINT64_MAX, least_ns = UINT64_MAX;

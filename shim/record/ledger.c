@@ -246,7 +246,7 @@ void ledger_drop(struct block *block)
 }
 
 /* Its memory is gone, though nobody freed it. */
-static void reclaim(struct block *block)
+SLOW static void reclaim(struct block *block)
 {
     if (block->memory.state == POOL_CLAIMED) {
         unlist(block);

@@ -2,6 +2,7 @@
  * table in the program's file. A listener would need its vtable, which changes between releases. */
 #include "stack/lang/googletest.h"
 
+#include "base/hints.h"
 #include "base/loader.h"
 #include "base/lock.h"
 #include "base/log.h"
@@ -176,10 +177,8 @@ static void begin(const struct test_info *test)
     tests_begin(name);
 }
 
-void googletest_poll(void)
+SLOW static void follow_test(void)
 {
-    if (!gtest.running)
-        return;
     lock_take(&gtest.lock);
     const struct test_info *test = gtest.functions[CURRENT_TEST](&gtest.instance);
     bool sharing =
@@ -191,4 +190,10 @@ void googletest_poll(void)
     gtest.sharing = sharing;
     gtest.test = test;
     lock_release(&gtest.lock);
+}
+
+void googletest_poll(void)
+{
+    if (gtest.running)
+        follow_test();
 }

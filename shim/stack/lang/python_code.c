@@ -1,6 +1,7 @@
 /* A code object can die and leave its address to another, and nothing tells us. So an answer is
  * kept with all the bytes that it was worked out from, and is given again only if they are the
- * same: comparing them costs far less than decoding them. */
+ * same: comparing them costs far less than decoding them. From 3.12 each code object has a serial
+ * number, which saves reading those bytes. */
 #include "stack/lang/python_code.h"
 
 #include "base/hashmap.h"
@@ -32,8 +33,15 @@ struct code {
     int first_line;
 };
 
+/* Serial numbers start again in each interpreter, hence the name's address. */
+struct identity {
+    uint32_t serial; /* 0 if it has none */
+    const void *name;
+};
+
 struct answer {
     uint32_t reference, offset;
+    struct identity identity;
     int first_line;
     uint32_t name_size, file_size, lines_size;
     uint8_t name_width, file_width;
@@ -60,15 +68,23 @@ static inline struct string read_string(const struct python_layout *layout, cons
     return (struct string){{bytes, length * width}, width};
 }
 
-static inline struct code read_code(const struct python_layout *layout, const void *object,
-                                    size_t growth)
+static inline struct code read_code(const struct python_layout *layout, const void *object)
 {
+    size_t growth = layout->no_gil.growth;
     const uint8_t *lines = PYTHON_FIELD(uint8_t *, object, layout->code.lines) + growth;
     return (struct code){
         read_string(layout, PYTHON_FIELD(void *, object, layout->code.name), growth),
         read_string(layout, PYTHON_FIELD(void *, object, layout->code.file), growth),
         {lines + PYTHON_BYTES_DATA, PYTHON_FIELD(size_t, lines, PYTHON_LENGTH)},
         PYTHON_FIELD(int, object, layout->code.first_line),
+    };
+}
+
+INLINED struct identity identity_of(const struct python_layout *layout, const void *object)
+{
+    return (struct identity){
+        layout->code.serial ? PYTHON_FIELD(uint32_t, object, layout->code.serial) : 0,
+        PYTHON_FIELD(void *, object, layout->code.name),
     };
 }
 
@@ -194,8 +210,9 @@ static void keep(uint64_t key, const struct code *code, uint32_t offset, uint32_
         free(answer);
         return;
     }
-    *answer = (struct answer){reference, offset,     code->first_line, name.size,
-                              file.size, lines.size, code->name.width, code->file.width};
+    *answer = (struct answer){reference,        offset,           {0},
+                              code->first_line, name.size,        file.size,
+                              lines.size,       code->name.width, code->file.width};
     memcpy(mempcpy(mempcpy(answer->bytes, name.bytes, name.size), file.bytes, file.size),
            lines.bytes, lines.size);
     kept_bytes += size;
@@ -205,7 +222,7 @@ __attribute__((noinline)) static uint32_t work_out(const struct python_layout *l
                                                    const void *object, uint32_t offset)
 {
     static char name[NAMED_MAX_TEXT], file[NAMED_MAX_TEXT];
-    struct code code = read_code(layout, object, layout->no_gil.growth);
+    struct code code = read_code(layout, object);
     encode(code.name, name);
     encode(code.file, file);
     int64_t line = layout->minor == 10 ? line_from_pairs(&code.lines, code.first_line, offset)
@@ -218,19 +235,24 @@ __attribute__((noinline)) static uint32_t work_out(const struct python_layout *l
     return reference;
 }
 
-INLINED uint32_t look_up(const struct python_layout *layout, const void *object, uint32_t offset,
-                         size_t growth)
+__attribute__((noinline)) static uint32_t compare(const struct python_layout *layout, uint64_t key,
+                                                  struct answer *answer, const void *object,
+                                                  uint32_t offset)
 {
-    uint64_t key = (uintptr_t)object + ((uint64_t)offset << 40);
-    const struct answer *answer = hashmap_find(&answers, key);
-    struct code code = read_code(layout, object, growth);
-    return answer && still_holds(answer, &code, offset) ? answer->reference
-                                                        : work_out(layout, key, object, offset);
+    struct code code = read_code(layout, object);
+    if (!answer || !still_holds(answer, &code, offset))
+        return work_out(layout, key, object, offset);
+    answer->identity = identity_of(layout, object);
+    return answer->reference;
 }
 
-/* Compiled twice, so that builds with the GIL pay nothing for the others. */
 uint32_t python_code_frame(const struct python_layout *layout, const void *object, uint32_t offset)
 {
-    return SELDOM(layout->no_gil.growth) ? look_up(layout, object, offset, layout->no_gil.growth)
-                                         : look_up(layout, object, offset, 0);
+    uint64_t key = (uintptr_t)object + ((uint64_t)offset << 40);
+    struct answer *answer = hashmap_find(&answers, key);
+    struct identity now = identity_of(layout, object);
+    if (answer && now.serial && answer->identity.serial == now.serial &&
+        answer->identity.name == now.name && answer->offset == offset)
+        return answer->reference;
+    return compare(layout, key, answer, object, offset);
 }
