@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const Elf64_Phdr *find_segment(const struct dl_phdr_info *module, Elf64_Word type)
+const Elf64_Phdr *elf_segment(const struct dl_phdr_info *module, Elf64_Word type)
 {
     for (int i = 0; i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type == type)
@@ -15,7 +15,7 @@ static const Elf64_Phdr *find_segment(const struct dl_phdr_info *module, Elf64_W
 
 static uintptr_t dynamic_value(const struct dl_phdr_info *module, Elf64_Sxword tag)
 {
-    const Elf64_Phdr *segment = find_segment(module, PT_DYNAMIC);
+    const Elf64_Phdr *segment = elf_segment(module, PT_DYNAMIC);
     if (!segment)
         return 0;
     const Elf64_Dyn *entry = (const Elf64_Dyn *)(module->dlpi_addr + segment->p_vaddr);
@@ -116,7 +116,7 @@ size_t elf_build_id(const struct dl_phdr_info *module, uint8_t *id, size_t room)
 static bool write_slot(const struct dl_phdr_info *module, uintptr_t slot, void *value)
 {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE), page = slot & ~(page_size - 1);
-    const Elf64_Phdr *relro = find_segment(module, PT_GNU_RELRO);
+    const Elf64_Phdr *relro = elf_segment(module, PT_GNU_RELRO);
     uintptr_t start = relro ? module->dlpi_addr + relro->p_vaddr : 0;
     bool sealed = relro && slot >= start && page + page_size <= start + relro->p_memsz;
     if (sealed && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)

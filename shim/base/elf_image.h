@@ -4,6 +4,9 @@
 #include <link.h>
 #include <stdbool.h>
 
+/* The first segment of that type, or NULL. */
+const Elf64_Phdr *elf_segment(const struct dl_phdr_info *module, Elf64_Word type);
+
 struct elf_symbols {
     const Elf64_Sym *symbols;
     const char *names;

@@ -142,15 +142,20 @@ struct loader_counts loader_counts(void)
     return counts;
 }
 
-bool loader_contains(const struct dl_phdr_info *module, uintptr_t address)
+const Elf64_Phdr *loader_segment(const struct dl_phdr_info *module, uintptr_t address)
 {
     for (int i = 0; i < module->dlpi_phnum; i++) {
         const Elf64_Phdr *segment = &module->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD &&
             address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            return true;
+            return segment;
     }
-    return false;
+    return NULL;
+}
+
+bool loader_contains(const struct dl_phdr_info *module, uintptr_t address)
+{
+    return loader_segment(module, address);
 }
 
 static int clear_if_before_us(struct dl_phdr_info *module, size_t size, void *data)

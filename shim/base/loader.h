@@ -38,6 +38,8 @@ struct loader_counts {
 };
 struct loader_counts loader_counts(void);
 
+/* The loaded segment that holds `address`, or NULL. */
+const Elf64_Phdr *loader_segment(const struct dl_phdr_info *module, uintptr_t address);
 bool loader_contains(const struct dl_phdr_info *module, uintptr_t address);
 
 /* Whether the module that holds `address` is searched before this library. */

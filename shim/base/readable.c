@@ -9,6 +9,7 @@
 
 /* Without a limit, the main thread's stack is said to reach down to the heap, which grows. */
 #define MOST_STACK ((size_t)256 << 20)
+#define LEAST_PAGE 4096
 
 static THREAD_LOCAL struct {
     uintptr_t low, size;
@@ -32,6 +33,12 @@ size_t readable_in_stack(const void *address)
 {
     size_t offset = (uintptr_t)address - stack.low;
     return offset < stack.size ? stack.size - offset : 0;
+}
+
+struct readable readable_around(uintptr_t address)
+{
+    uintptr_t offset = address % LEAST_PAGE, above = readable_in_stack((const void *)address);
+    return (struct readable){address - offset, above ? offset + above : LEAST_PAGE};
 }
 
 size_t readable_stack_left(void)

@@ -2,6 +2,7 @@
 
 #include "base/bytemap.h"
 #include "base/elf_image.h"
+#include "base/hints.h"
 #include "base/loader.h"
 #include "base/lock.h"
 #include "record/capture_writer.h"
@@ -17,7 +18,24 @@ struct identity {
     char name[];
 };
 
+/* The segment of a module that holds a frame. */
+struct code {
+    uintptr_t start, size, base;
+    unsigned number; /* 0 outside any module */
+    bool is_julia;   /* or may be */
+};
+
+enum {
+    MOST_RECENT = 64,
+};
+
+/* Under the global lock. */
 static struct bytemap *numbers; /* by identity */
+static struct {
+    unsigned long long unloads; /* the loader's count, for which these hold */
+    size_t added;
+    struct code codes[MOST_RECENT];
+} recent;
 
 struct path_search {
     uintptr_t address;
@@ -105,26 +123,61 @@ static unsigned number_of(const struct dl_phdr_info *info, uintptr_t address)
     return number;
 }
 
+static bool recall(uintptr_t address, unsigned long long unloads, struct code *code)
+{
+    bool found = false;
+    global_lock();
+    size_t count = recent.unloads == unloads ? recent.added : 0;
+    for (size_t i = 0; i < count && i < MOST_RECENT && !found; i++) {
+        found = address - recent.codes[i].start < recent.codes[i].size;
+        if (found)
+            *code = recent.codes[i];
+    }
+    global_unlock();
+    return found;
+}
+
+static void remember(const struct code *code, unsigned long long unloads)
+{
+    global_lock();
+    if (recent.unloads != unloads)
+        recent.added = 0;
+    recent.unloads = unloads;
+    recent.codes[recent.added++ % MOST_RECENT] = *code;
+    global_unlock();
+}
+
+/* False if the module could not be recorded. */
+SLOW static bool ask_loader(uintptr_t address, unsigned long long unloads, struct code *code)
+{
+    struct dl_phdr_info info;
+    if (!loader_find(address, &info)) {
+        *code = (struct code){.is_julia = true};
+        return true;
+    }
+    const Elf64_Phdr *segment = loader_segment(&info, address);
+    *code = (struct code){info.dlpi_addr + segment->p_vaddr, segment->p_memsz, info.dlpi_addr,
+                          number_of(&info, address), julia_find() && julia_compiled(&info)};
+    if (code->number)
+        remember(code, unloads);
+    return code->number;
+}
+
 bool modules_resolve(const struct trace *trace, unsigned depth, julia_lookup *julia,
                      struct chain *chain)
 {
-    struct dl_phdr_info info;
-    unsigned number = 0;
-    bool from_julia = false;
+    struct code code = {0};
+    chain->depth = 0;
     chain->truncated = trace->truncated || trace->depth > depth;
     for (unsigned i = 0; i < trace->depth && i < depth; i++) {
         /* A call that never returns may be the last instruction of its module. */
         uintptr_t address = trace->steps[i].address, call = address - 1;
-        if (!number || !loader_contains(&info, call)) {
-            bool mapped = loader_find(call, &info);
-            number = mapped ? number_of(&info, call) : 0;
-            if (mapped && !number)
-                return false;
-            from_julia = julia && (!mapped || julia_compiled(&info));
-        }
-        if (!from_julia || !julia_add_frames(julia, call, trace->steps[i].slot, chain))
-            chain_add(chain, CAPTURE_FRAME(number, number ? address - info.dlpi_addr : address),
-                      trace->steps[i].slot);
+        uint32_t slot = trace->steps[i].slot;
+        if (call - code.start >= code.size && !recall(call, trace->unloads, &code) &&
+            !ask_loader(call, trace->unloads, &code))
+            return false;
+        if (!julia || !code.is_julia || !julia_add_frames(julia, call, slot, chain))
+            chain_add(chain, CAPTURE_FRAME(code.number, address - code.base), slot);
     }
     return true;
 }

@@ -52,27 +52,12 @@ UNSANITIZED static inline uintptr_t read_probe(const struct frame *frame, const 
     return distance <= UINT32_MAX ? distance : 0;
 }
 
-enum {
-    LEAST_PAGE = 4096,
-};
-
-/* `page` is the last one that was found to be there. */
-static bool is_there(const struct frame *frame, const struct probe *probe, uintptr_t *page)
-{
-    uintptr_t address = (uintptr_t)frame + probe->slot;
-    if (address / LEAST_PAGE != *page && probe->slot >= readable_in_stack(frame) &&
-        !readable_word(address))
-        return false;
-    *page = address / LEAST_PAGE;
-    return true;
-}
-
 /* Whether the probes that a lookup will read, up to the first that differs, are there. */
 SLOW static bool can_follow(const struct frame *frame, const struct path *path)
 {
-    uintptr_t page = (uintptr_t)frame / LEAST_PAGE;
+    struct readable known = readable_around((uintptr_t)frame);
     for (const struct probe *probe = path->probes; probe < path->probes + path->length; probe++) {
-        if (!is_there(frame, probe, &page))
+        if (!readable_at(&known, (uintptr_t)frame + probe->slot))
             return false;
         if (read_probe(frame, probe) != probe->expected)
             break;

@@ -1,7 +1,7 @@
 /* Recognises a stack that was unwound before, without unwinding it. Needs the global lock. */
 #pragma once
 
-#include "stack/unwind.h"
+#include "stack/trace.h"
 
 struct stack;
 

@@ -1,5 +1,6 @@
 #include "stack/stacks.h"
 
+#include "base/hashmap.h"
 #include "base/hints.h"
 #include "base/loader.h"
 #include "base/lock.h"
@@ -17,7 +18,8 @@
 #include <stdlib.h>
 
 enum {
-    /* A frame that grows at run time makes one stack look like many, hence a limit. */
+    /* A frame that grows at run time makes one stack look like many, hence these limits. */
+    CACHE_SHAPES_PER_STACK = 16,
     CACHE_BASE_BYTES = 1 << 20,
     CACHE_BYTES_PER_STACK = 2 << 10,
     MAX_PYTHON_FRAMES = CAPTURE_MAX_FRAMES / 2,
@@ -25,21 +27,32 @@ enum {
 
 /* Under the global lock. */
 static struct {
-    struct stack *native, *under_python;
+    struct hashmap known;            /* by a hash of the frames, or the next key that was free */
     struct bytemap *joined;          /* by the two stacks */
     unsigned unloading;              /* dlclose calls under way */
     unsigned long long unloads_seen; /* the loader's count when the stack cache was last cleared */
 } stacks;
 static struct stack no_stack;
 
+static uint64_t hash_of(const struct chain *chain)
+{
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < chain->depth; i++)
+        hash = (hash << 23 | hash >> 41) * 0x9e3779b97f4a7c15 + chain->frames[i];
+    return hash;
+}
+
 static struct stack *intern(const struct chain *chain, bool under_python)
 {
-    struct stack **table = under_python ? &stacks.under_python : &stacks.native, *stack;
     size_t size = chain->depth * sizeof *chain->frames;
     size_t slots_size = under_python ? chain->depth * sizeof *chain->slots : 0;
-    HASH_FIND(hh, *table, chain->frames, size, stack);
-    if (stack)
-        return stack;
+    uint64_t key = hash_of(chain);
+    struct stack *stack;
+    for (; (stack = hashmap_find(&stacks.known, key)); key++) {
+        if (stack->under_python == under_python && stack->record->depth == chain->depth &&
+            !memcmp(stack->record->frames, chain->frames, size))
+            return stack;
+    }
     struct capture_stack *record = capture_reserve(CAPTURE_STACK, sizeof *record + size, false);
     if (!record)
         return &no_stack;
@@ -48,9 +61,7 @@ static struct stack *intern(const struct chain *chain, bool under_python)
     memcpy(record->frames, chain->frames, size);
 
     stack = calloc(1, sizeof *stack + slots_size);
-    if (stack)
-        HASH_ADD_KEYPTR(hh, *table, record->frames, size, stack);
-    if (!stack || !HASH_ADDED(stack)) {
+    if (!stack || !hashmap_add(&stacks.known, key, stack)) {
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
         free(stack);
         return &no_stack;
@@ -84,22 +95,35 @@ static struct trace *take_trace(const struct frame *frame, unsigned depth, bool 
     return trace;
 }
 
-SLOW static struct stack *unwind_and_lock(const struct frame *frame)
+/* After a quick walk, the cache would cost more than it saves for a stack that comes only once, or
+ * in ever new shapes. */
+static bool is_worth_caching(struct stack *stack, const struct trace *trace)
+{
+    if (!trace->quick || stack == &no_stack)
+        return true;
+    if (stack->walks_since != (uint32_t)trace->unloads)
+        stack->walks = 0;
+    stack->walks_since = (uint32_t)trace->unloads;
+    return stack->walks <= CACHE_SHAPES_PER_STACK && stack->walks++ > 0;
+}
+
+/* Not SLOW, which would have all that it calls compiled for size. */
+__attribute__((noinline)) static struct stack *unwind_and_lock(const struct frame *frame)
 {
     stopwatch_start();
     julia_lookup *julia = julia_find();
     bool under_python = false;
     struct trace *trace = take_trace(frame, settings.options.stack_depth, &under_python);
-    struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
+    struct chain *chain = trace ? malloc(sizeof *chain) : NULL;
     bool resolved = chain && modules_resolve(trace, settings.options.stack_depth, julia, chain);
     global_lock();
 
     struct stack *stack = resolved ? intern(chain, under_python) : &no_stack;
-    size_t known = (size_t)HASH_COUNT(stacks.native) + HASH_COUNT(stacks.under_python);
+    size_t limit = CACHE_BASE_BYTES + stacks.known.count * CACHE_BYTES_PER_STACK;
     if (!chain)
         capture_note_gap_locked(CAPTURE_GAP_HOST_MEMORY);
-    else if (!stacks.unloading)
-        stack_cache_add(frame, trace, stack, CACHE_BASE_BYTES + known * CACHE_BYTES_PER_STACK);
+    else if (!stacks.unloading && is_worth_caching(stack, trace))
+        stack_cache_add(frame, trace, stack, limit);
     free(chain);
     free(trace);
     return stack;
@@ -153,7 +177,7 @@ struct stack *stacks_find_and_lock(const struct frame *frame)
     if (!settings.options.stack_depth)
         return &no_stack;
     struct stack *stack = stacks.unloading ? NULL : stack_cache_find(frame);
-    if (!stack) {
+    if (SELDOM(!stack)) {
         global_unlock();
         stack = unwind_and_lock(frame);
     }
@@ -224,7 +248,7 @@ struct stack *stacks_find(const struct frame *frame)
 struct stack *stacks_find_native_and_lock(const struct frame *frame, unsigned depth)
 {
     struct trace *trace = unwind(frame, depth);
-    struct chain *chain = trace ? calloc(1, sizeof *chain) : NULL;
+    struct chain *chain = trace ? malloc(sizeof *chain) : NULL;
     bool resolved = chain && modules_resolve(trace, depth, NULL, chain);
     global_lock();
     struct stack *stack = resolved ? intern(chain, false) : &no_stack;

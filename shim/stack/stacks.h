@@ -10,8 +10,9 @@
 struct stack {
     struct capture_site *site; /* sites.c's: the first outside any range, and mostly the only one */
     bool under_python;
+    uint8_t walks;        /* how often the stack cache did not know it, */
+    uint32_t walks_since; /* since the loader had this count of unloads */
     const struct capture_stack *record;
-    UT_hash_handle hh;
     struct bytemap *with_python; /* from a list of Python frames to this stack with those added */
     uint32_t slots[];            /* only under Python */
 };

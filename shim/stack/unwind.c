@@ -1,6 +1,7 @@
-/* libunwind runs here with its caches off. They are keyed by address and outlive a dlclose, and the
- * lock over them is held while asking the loader, which deadlocks against a thread that allocates
- * inside a dl_iterate_phdr callback. With stack_cache.c a stack is unwound only once anyway. */
+/* libunwind takes the stacks that quick_walk.c cannot. It runs with its caches off. They are keyed
+ * by address and outlive a dlclose, and the lock over them is held while asking the loader, which
+ * deadlocks against a thread that allocates inside a dl_iterate_phdr callback. With stack_cache.c
+ * most stacks are unwound only once anyway. */
 #include "stack/unwind.h"
 
 #include "base/elf_image.h"
@@ -10,6 +11,8 @@
 #include "base/readable.h"
 #include "base/settings.h"
 #include "shared/capture_format.h"
+#include "stack/eh_frame.h"
+#include "stack/quick_walk.h"
 
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
@@ -42,8 +45,6 @@ static const int kept_registers[] = {KEPT_REGISTERS};
 enum {
     WORD = sizeof(uintptr_t),
     KEPT_COUNT = sizeof kept_registers / sizeof *kept_registers,
-    OWN_FRAMES = 24, /* more than the library ever has below an entry frame */
-    MAX_SLOT = 1 << 30,
     NO_PIPE = INT_MAX,
 };
 
@@ -158,20 +159,30 @@ static uint32_t slot_of(unw_cursor_t *cursor, int reg, const struct frame *frame
     unw_save_loc_t place;
     if (libunwind.get_save_loc(cursor, reg, &place) != 0 || place.type != UNW_SLT_MEMORY)
         return 0;
-    uintptr_t slot = place.u.addr - (uintptr_t)frame;
-    return slot < MAX_SLOT && slot % WORD == 0 ? (uint32_t)slot : 0;
+    return trace_slot(frame, place.u.addr);
 }
 
-/* A launch's frame is a copy, which lies some way below its caller. */
+/* Version 1.6 leaves a return address signed, and would crash on it in its next step. */
+static bool is_signed(unw_cursor_t *cursor)
+{
+    unw_word_t address = 0;
+    libunwind.get_reg(cursor, UNW_REG_IP, &address);
+    return address != trace_without_signature(address);
+}
+
+static bool step(unw_cursor_t *cursor)
+{
+    return libunwind.step(cursor) > 0 && !is_signed(cursor);
+}
+
 static bool skip_own_frames(unw_cursor_t *cursor, const struct frame *frame)
 {
     unw_word_t sp, address;
-    for (int i = 0; i < OWN_FRAMES; i++) {
-        if (libunwind.step(cursor) <= 0 || libunwind.get_reg(cursor, UNW_REG_SP, &sp) != 0 ||
+    for (int i = 0; i < TRACE_OWN_FRAMES; i++) {
+        if (!step(cursor) || libunwind.get_reg(cursor, UNW_REG_SP, &sp) != 0 ||
             libunwind.get_reg(cursor, UNW_REG_IP, &address) != 0)
             return false;
-        if (sp == (uintptr_t)frame->stack ||
-            (sp > (uintptr_t)frame->stack && address == frame->return_address))
+        if (trace_starts_at(frame, sp, address))
             return true;
     }
     return false;
@@ -185,28 +196,15 @@ UNSANITIZED static uintptr_t word_at(const struct frame *frame, uintptr_t slot)
     return there ? *(const uintptr_t *)address : 0;
 }
 
-static bool saves_a_register(unw_cursor_t *caller, const struct frame *frame, uint32_t slot)
+/* The slot of the caller's stack pointer in a frame that GCC has realigned, or 0. */
+static uint32_t find_saved_sp(uintptr_t address, const struct frame *frame, uintptr_t frame_pointer)
 {
-    for (size_t i = 0; i < KEPT_COUNT; i++) {
-        if (slot_of(caller, kept_registers[i], frame) == slot)
-            return true;
-    }
-    return false;
-}
-
-/* When GCC realigns the stack it may leave a gap of any size above the frame pointer, with a copy
- * of the return address below it. It then pushes the caller's stack pointer among the registers.
- * Returns that slot, or 0. */
-static uint32_t find_saved_sp(unw_cursor_t *caller, const struct frame *frame, uint32_t pointed_at)
-{
-    unw_word_t sp = 0;
-    libunwind.get_reg(caller, UNW_REG_SP, &sp);
-    for (uint32_t i = 1; i <= KEPT_COUNT + 1 && i * WORD < pointed_at; i++) {
-        uint32_t slot = pointed_at - i * WORD;
-        if (word_at(frame, slot) == sp && !saves_a_register(caller, frame, slot))
-            return slot;
-    }
-    return 0;
+    struct dl_phdr_info module;
+    if (!loader_find(address - 1, &module))
+        return 0;
+    struct rule rule = eh_frame_rule(&module, address - 1);
+    uintptr_t saved_at = frame_pointer + (uintptr_t)rule.cfa * WORD;
+    return rule.kind == RULE_REALIGNED ? trace_slot(frame, saved_at) : 0;
 }
 
 /* Adds the frames above the first. */
@@ -224,9 +222,10 @@ __attribute__((noinline)) static void walk_libunwind(const struct frame *frame, 
         unw_word_t address = 0, frame_pointer = 0;
         uint32_t guard = slot_of(&cursor, REG_FRAME_POINTER, frame);
         libunwind.get_reg(&cursor, REG_FRAME_POINTER, &frame_pointer);
-        if (libunwind.step(&cursor) <= 0 || libunwind.get_reg(&cursor, UNW_REG_IP, &address) != 0 ||
-            !address)
+        if (!step(&cursor) || libunwind.get_reg(&cursor, UNW_REG_IP, &address) != 0 || !address) {
+            trace->repeatable &= !is_signed(&cursor);
             return;
+        }
         if (trace->depth == max_depth) {
             trace->truncated = true;
             return;
@@ -247,7 +246,7 @@ __attribute__((noinline)) static void walk_libunwind(const struct frame *frame, 
             guard = 0;
         saved_sp = 0;
         if (has_record && pointed_at + WORD != slot) {
-            saved_sp = find_saved_sp(&cursor, frame, (uint32_t)pointed_at);
+            saved_sp = find_saved_sp(trace->steps[trace->depth - 1].address, frame, frame_pointer);
             trace->repeatable = saved_sp != 0;
             slot = (uint32_t)pointed_at + WORD;
         }
@@ -258,8 +257,8 @@ __attribute__((noinline)) static void walk_libunwind(const struct frame *frame, 
 __attribute__((noinline)) static void walk_glibc(const struct frame *frame, unsigned max_depth,
                                                  struct trace *trace)
 {
-    void *addresses[OWN_FRAMES + CAPTURE_MAX_FRAMES + 1];
-    int count = backtrace(addresses, (int)(OWN_FRAMES + max_depth + 1)), i = 0;
+    void *addresses[TRACE_OWN_FRAMES + CAPTURE_MAX_FRAMES + 1];
+    int count = backtrace(addresses, (int)(TRACE_OWN_FRAMES + max_depth + 1)), i = 0;
     while (i < count && (uintptr_t)addresses[i] != frame->return_address)
         i++;
     for (i++; i < count && trace->depth < max_depth; i++)
@@ -269,11 +268,14 @@ __attribute__((noinline)) static void walk_glibc(const struct frame *frame, unsi
 
 struct trace *unwind(const struct frame *frame, unsigned max_depth)
 {
-    struct trace *trace = calloc(1, sizeof *trace + max_depth * sizeof *trace->steps);
+    struct trace *trace = malloc(sizeof *trace + max_depth * sizeof *trace->steps);
     if (!trace)
         return NULL;
-    trace->steps[trace->depth++] =
+    *trace = (struct trace){.unloads = loader_counts().unloads, .depth = 1};
+    trace->steps[0] =
         (struct trace_step){frame->return_address, offsetof(struct frame, return_address), 0};
+    if (quick_walk(frame, max_depth, trace))
+        return trace;
     loader_walk_begin();
     if (loaded)
         walk_libunwind(frame, max_depth, trace);
@@ -297,7 +299,7 @@ __attribute__((noinline)) static size_t walk_registers(const struct frame *frame
         unw_cursor_t inner = cursor;
         unw_word_t address, own, inherited;
         if (libunwind.get_reg(&inner, UNW_REG_IP, &address) != 0 ||
-            loader_contains(libc, address) || libunwind.step(&cursor) <= 0)
+            loader_contains(libc, address) || !step(&cursor))
             break;
         for (size_t j = 0; j < KEPT_COUNT; j++) {
             int reg = kept_registers[j];

@@ -1,24 +1,7 @@
 /* Raw stacks. Call none of this with a lock held: unwinding takes the loader's. */
 #pragma once
 
-#include "base/frame.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-
-struct trace_step {
-    uintptr_t address; /* a return address */
-    /* Where on the stack, in bytes from the entry frame, it was found, and where the frame or stack
-     * pointer that led there was saved (0 if none did). Valid in a repeatable trace. */
-    uint32_t slot, guard;
-};
-
-struct trace {
-    unsigned depth;
-    bool truncated;
-    bool repeatable; /* the same slots will tell this stack again */
-    struct trace_step steps[];
-};
+#include "stack/trace.h"
 
 /* Loads the private libunwind. False if stacks have to come from glibc instead. */
 bool unwind_load(void);

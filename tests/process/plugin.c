@@ -19,6 +19,14 @@ void plugin_churn(size_t size)
     NAMED(inside_plugin_, PLUGIN)(size);
 }
 
+/* Here the two builds have the same instructions, but frames of different sizes. */
+void plugin_churn_with_room(size_t size)
+{
+    char room[PLUGIN * 256];
+    explicit_bzero(room, sizeof room); /* read as a return address, it would end the stack */
+    NAMED(inside_plugin_, PLUGIN)(size);
+}
+
 void plugin_leak(size_t size)
 {
     const char *asks = getenv("PLUGIN_ASKS");

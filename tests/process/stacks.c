@@ -27,9 +27,33 @@ __asm__(".pushsection .text\n"
         ".size without_unwind_info, . - without_unwind_info\n"
         ".popsection");
 
-FRAME static void leaf(size_t size)
+/* Likewise, from a frame whose caller is found through a plain register, which takes libunwind. */
+void unusual_frame(size_t size, void (*function)(size_t));
+__asm__(".pushsection .text\n"
+        ".type unusual_frame, @function\n"
+        "unusual_frame: .cfi_startproc\n"
+#ifdef __x86_64__
+        "push %r12; .cfi_def_cfa_offset 16; .cfi_offset %r12, -16\n"
+        "mov %rsp, %r12; .cfi_def_cfa_register %r12; call *%rsi; pop %r12; ret\n"
+#else
+        "stp x19, x30, [sp, -16]!; .cfi_def_cfa_offset 16\n"
+        ".cfi_offset x19, -16; .cfi_offset x30, -8\n"
+        "mov x19, sp; .cfi_def_cfa_register x19; blr x1; ldp x19, x30, [sp], 16; ret\n"
+#endif
+        ".cfi_endproc; .size unusual_frame, . - unusual_frame\n"
+        ".popsection");
+
+FRAME static void below_leaf(size_t size)
 {
     churn(size);
+}
+
+FRAME static void leaf(size_t size)
+{
+    if (getenv("UNUSUAL_LEAF"))
+        unusual_frame(size, below_leaf);
+    else
+        churn(size);
 }
 
 /* Each value of `path` gives another stack. */
@@ -175,15 +199,15 @@ SCENARIO(callers)
     }
 }
 
-/* ROUNDS PLUGIN...: one after the other, each allocating its own number of bytes. */
+/* FUNCTION ROUNDS PLUGIN...: one after the other, each allocating its own number of bytes. */
 SCENARIO(reloads)
 {
     __typeof__(&plugin_churn) first = NULL;
     start();
-    for (int round = number(arguments[0]); round > 0; round--) {
-        for (size_t i = 1; arguments[i]; i++) {
-            void *plugin = load(arguments[i], RTLD_NOW);
-            __typeof__(&plugin_churn) function = PLUGIN_CALL(plugin, plugin_churn);
+    for (int round = number(arguments[1]); round > 0; round--) {
+        for (size_t i = 1; arguments[i + 1]; i++) {
+            void *plugin = load(arguments[i + 1], RTLD_NOW);
+            __typeof__(&plugin_churn) function = dlsym(plugin, arguments[0]);
             first = first ? first : function;
             EXPECT(first == function);
             function(i);
@@ -346,6 +370,21 @@ SCENARIO(known_site)
         }
         CHECK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, parameters, NULL));
         CHECK(cuCtxSynchronize());
+    }
+    getppid();
+}
+
+/* COUNT: that many stacks of each kind that no earlier one tells, between two calls of getppid. */
+SCENARIO(new_stacks)
+{
+    start();
+    for (int i = 0; i < 500; i++) /* until the pool is in its steady state */
+        descend(0, 1);
+    getppid();
+    for (unsigned i = 0; i < (unsigned)number(arguments[0]); i++) {
+        descend(i, 50);
+        shifted(16 * (size_t)i, 3, through_vla, i);
+        shifted(16 * (size_t)i, 0, through_aligned, i);
     }
     getppid();
 }

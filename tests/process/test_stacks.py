@@ -8,6 +8,7 @@ from harness import LEAK_VERDICT, PARTS, SHIM, STACKS, UNWINDER, ProcessTest, fu
 
 ROUNDS = 500
 WAYS = "fixed", "alloca", "vla", "aligned", "bare_frame", "signal", "signal_stack"
+UNUSUAL = {"UNUSUAL_LEAF": 1}
 
 
 class TrueFrames(ProcessTest):
@@ -35,6 +36,21 @@ class TrueFrames(ProcessTest):
         for way, depth in ("alloca", 3), ("vla", 4), ("aligned", 3), ("fixed_then_aligned", 4):
             with self.subTest(way):
                 self.assert_callers_apart(way, env={"GPUSHIM_STACK_DEPTH": depth})
+                self.assert_callers_apart(way, env={"GPUSHIM_STACK_DEPTH": depth + 2} | UNUSUAL)
+
+    def test_ordinary_frames_are_those_that_libunwind_finds(self):
+        def above_leaf(report):
+            return {
+                site["bytes"]: site["frames"][functions(site).index("leaf") + 1 :]
+                for site in report["sites"]
+            }
+
+        for way in "fixed", "alloca", "vla", "aligned", "fixed_then_aligned":
+            with self.subTest(way):
+                ordinary = self.assert_callers_apart(way)
+                by_libunwind = self.assert_callers_apart(way, env=UNUSUAL)
+                self.assertIn("unusual_frame", functions(by_libunwind["sites"][0]))
+                self.assertEqual(above_leaf(ordinary), above_leaf(by_libunwind))
 
     def test_without_the_private_unwinder_stacks_come_from_glibc(self):
         alone = self.alone(unwinder=False)
@@ -48,17 +64,20 @@ class TrueFrames(ProcessTest):
         self.assertTrue(self.assert_callers_apart("fixed", preload=[shim])["notes"])
 
     def test_libraries_at_the_same_address_keep_their_own_frames(self):
-        report = self.record(STACKS, "reloads", 5, library("plugin1"), library("plugin2"))
-        self.assertEqual(len(report["sites"]), 2)
-        for site, n in zip(report["sites"], (2, 1), strict=True):
-            self.assertEqual((site["allocations"], site["bytes"]), (5, 5 * n))
-            self.assertEqual(site["frames"][0]["module"], str(library(f"plugin{n}")))
-            self.assertIn(f"inside_plugin_{n}", functions(site))
-            self.assertIn("reloads", functions(site))
+        plugins = library("plugin1"), library("plugin2")
+        for function in "plugin_churn", "plugin_churn_with_room":
+            report = self.record(STACKS, "reloads", function, 5, *plugins)
+            self.assertEqual(len(report["sites"]), 2)
+            for site, n in zip(report["sites"], (2, 1), strict=True):
+                self.assertEqual((site["allocations"], site["bytes"]), (5, 5 * n))
+                self.assertEqual(site["frames"][0]["module"], str(library(f"plugin{n}")))
+                self.assertIn(f"inside_plugin_{n}", functions(site))
+                self.assertIn("reloads", functions(site))
 
     def test_a_library_opened_by_a_relative_name_gets_its_whole_path(self):
         plugin = self.place(library("plugin1"), "/".join(["long name " * 20] * 15) + "/plugin.so")
-        (site,) = self.record(STACKS, "reloads", 1, plugin.relative_to(self.directory))["sites"]
+        name = plugin.relative_to(self.directory)
+        (site,) = self.record(STACKS, "reloads", "plugin_churn", 1, name)["sites"]
         self.assertEqual(site["frames"][0]["module"], str(plugin))
         self.assertEqual(site["frames"][-1]["module"], str(STACKS))
 
@@ -144,15 +163,22 @@ class Unwinder(ProcessTest):
     def test_a_child_forked_while_a_thread_unwinds_can_load_a_library(self):
         self.shimmed(STACKS, "forks_while_unwinding", 200)
 
+    def system_calls(self, *scenario, **env):
+        """Those between the scenario's two calls of getppid."""
+        self.bare(
+            *("strace", "-o", "trace", "-E", f"LD_PRELOAD={SHIM}", STACKS, *scenario),
+            env={"GPUSHIM_REPORT": "none"} | env,
+        )
+        _, between, _ = re.split(r"getppid\(\).*\n", (self.directory / "trace").read_text())
+        return collections.Counter(line.split("(")[0] for line in between.splitlines())
+
+    def test_new_stacks_and_varying_frames_cost_no_system_call_each(self):
+        calls = self.system_calls("new_stacks", 1000)
+        self.assertLess(calls.total(), 100, calls)  # the heap and the capture grow
+
     def test_a_known_site_costs_no_system_call(self):
-        for depth in 10, 200:
-            self.bare(
-                *("strace", "-o", "trace", "-E", f"LD_PRELOAD={SHIM}"),
-                *(STACKS, "known_site", depth, 1000),
-                env={"GPUSHIM_REPORT": "none"},
-            )
-            _, between, _ = re.split(r"getppid\(\).*\n", (self.directory / "trace").read_text())
-            calls = collections.Counter(line.split("(")[0] for line in between.splitlines())
+        for depth, env in (10, {}), (200, {}), (10, UNUSUAL):
+            calls = self.system_calls("known_site", depth, 1000, **env)
             # Meeting the idle thread at a lock may cost a few.
             self.assertLess(calls.total() - calls["futex"] - calls["clock_nanosleep"], 1, calls)
             self.assertLess(calls.total(), 100, calls)

@@ -50,16 +50,19 @@ static int examine(struct dl_phdr_info *module, size_t size, void *data)
 julia_lookup *julia_find(void)
 {
     static julia_lookup *_Atomic found; /* Julia cannot be unloaded */
-    if (found)
+    static _Atomic unsigned long long loads_searched;
+    unsigned long long loads = loader_counts().loads;
+    if (loads == loads_searched || found)
         return found;
     struct search search = {0};
     loader_walk(examine, &search);
-    if (!search.major || !search.minor || search.major() != 1 || search.minor() < OLDEST_MINOR ||
-        search.minor() > NEWEST_MINOR)
-        return NULL;
-    if (search.generated_code)
-        unwind_share_generated(search.generated_code());
-    found = search.lookup;
+    if (search.major && search.minor && search.major() == 1 && search.minor() >= OLDEST_MINOR &&
+        search.minor() <= NEWEST_MINOR) {
+        if (search.generated_code)
+            unwind_share_generated(search.generated_code());
+        found = search.lookup;
+    }
+    loads_searched = loads;
     return found;
 }
 
