@@ -1,4 +1,4 @@
-/* CUPTI serves one client, and the program's own profiler comes first. The calls by which
+/* We do not share CUPTI, and the program's own profiler comes first. The calls by which
  * a client starts are redirected in the modules that import them. Exporting those names instead
  * would make CUPTI look present in every process, even with the option off. */
 #include "cupti/other_profilers.h"

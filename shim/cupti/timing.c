@@ -25,7 +25,7 @@
 #include <string.h>
 
 #define FLUSH_INTERVAL (200 * MILLISECOND)
-#define PROGRAM_PROFILES "the program started a profiler of its own, and CUPTI serves only one"
+#define PROGRAM_PROFILES "the program started a profiler of its own, and gpushim gave CUPTI up"
 
 static _Atomic enum state {
     OFF,

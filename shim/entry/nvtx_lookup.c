@@ -1,13 +1,18 @@
 /* Each module has an NVTX of its own. At its first call it asks getenv for a tool's path, opens
- * that, and looks up one function there. If no tool is named, and only for NVTX itself, our getenv
- * answers "", which dlopen takes for the program, and our dlsym does the rest. */
+ * that, and looks up one function there. If there is no other tool, and only for NVTX itself, our
+ * getenv answers "", which dlopen takes for the program, and our dlsym does the rest. */
 #include "entry/nvtx_lookup.h"
 
 #include "base/hints.h"
 #include "base/loader.h"
 #include "stack/lang/nvtx.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The start of an NVTX's state. */
 struct instance {
@@ -50,9 +55,24 @@ static bool has_starting_instance(uintptr_t caller)
     return false;
 }
 
+/* Told of no tool, NVTX 13.5 asks the driver for one if a tool has left one of these files. */
+static bool tool_is_announced(void)
+{
+    int error = errno;
+    char own[PATH_MAX] = "";
+    const char *directory = secure_getenv("XDG_RUNTIME_DIR");
+    if (geteuid() == 0)
+        snprintf(own, sizeof own, "/run/nvidia/nvtx/user.0/nvtx-cuda.yaml");
+    else if (directory && *directory)
+        snprintf(own, sizeof own, "%s/nvidia/nvtx/nvtx-cuda.yaml", directory);
+    bool announced = !access("/run/nvidia/nvtx/nvtx-cuda.yaml", F_OK) || !access(own, F_OK);
+    errno = error;
+    return announced;
+}
+
 UNSANITIZED char *nvtx_invite(uintptr_t caller)
 {
-    invited = has_starting_instance(caller);
+    invited = has_starting_instance(caller) && !tool_is_announced();
     static char the_program[] = "";
     return invited ? the_program : NULL;
 }

@@ -16,9 +16,11 @@ foreach directory : [cuda_include, fetched / 'x86_64-linux/include', fetched / '
   if fs.is_file(directory / 'nvtx3/nvToolsExt.h')
     nvtx = declare_dependency(compile_args: ['-idirafter', directory], dependencies: [threads, dl])
     language_parts += [
-      executable('ranges', 'ranges.c', kwargs: language_settings, link_with: callers,
-        dependencies: [nvtx, sim_cuda]),
+      executable('ranges', 'ranges.c', 'driver_tool.c', kwargs: language_settings,
+        link_with: callers, dependencies: [nvtx, sim_cuda]),
       shared_library('rival', 'rival.c', dependencies: nvtx),
+      shared_module('driver-with-rival', 'rival.c', link_whole: sim_model, dependencies: nvtx,
+        link_args: sim_link_args + ['-Wl,-soname,libcuda.so.1']),
     ]
     break
   endif

@@ -1,8 +1,9 @@
-/* An NVTX tool that the user has named. */
+/* An NVTX tool that the user has named, or that a driver offers. */
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table);
+int cuNvtxGetInjectionInitializer(int kind, NvtxInitializeInjectionNvtxFunc_t *found);
 
 static int push(const char *label)
 {
@@ -17,4 +18,10 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table)
         return 0;
     *table[NVTX_CBID_CORE_RangePushA] = (NvtxFunctionPointer)push;
     return 1;
+}
+
+int cuNvtxGetInjectionInitializer(int kind, NvtxInitializeInjectionNvtxFunc_t *found)
+{
+    *found = InitializeInjectionNvtx2;
+    return kind != 1;
 }

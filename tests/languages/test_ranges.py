@@ -2,7 +2,7 @@
 
 import unittest
 
-from harness import ProcessTest
+from harness import SHIM, ProcessTest
 from interpreters import PARTS, by_size, main
 
 RANGES = PARTS / "ranges"
@@ -49,6 +49,26 @@ class Ranges(ProcessTest):
         self.assertIn(
             "the rival saw range", self.same_as_bare(RANGES, "environment", env=env).stdout
         )
+
+    def test_a_tool_that_the_driver_offers_gets_its_calls_while_it_is_announced(self):
+        driver = self.place(PARTS / "libdriver-with-rival.so", "driver/libcuda.so.1")
+        for uid, place, announces in (
+            (0, "run/nvidia/nvtx", True),
+            (0, "run/nvidia/nvtx/user.0", True),
+            (0, "own/nvidia/nvtx", False),
+            (1000, "run/nvidia/nvtx", True),
+            (1000, "run/nvidia/nvtx/user.0", False),
+            (1000, "own/nvidia/nvtx", True),
+        ):
+            with self.subTest(uid=uid, place=place):
+                file = self.place("/dev/null", f"{place}/nvtx-cuda.yaml")
+                env = {"FAKE_UID": uid, "FAKE_RUN": "run", "XDG_RUNTIME_DIR": "own"}
+                report = self.record(RANGES, "environment", env=env, preload=[SHIM, driver])
+                file.unlink()
+                self.assertEqual("the rival saw range" in report["stdout"], announces)
+                self.assertEqual(report["sites"][0]["range"], None if announces else "range")
+                self.assert_totals(report, allocations=1)
+                self.assertEqual(report["notes"], [])
 
 
 if __name__ == "__main__":

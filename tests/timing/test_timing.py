@@ -13,7 +13,7 @@ MOCK, TAP, PROFILER = HERE / "libcupti.so.13", HERE / "libtap.so", HERE / "libpr
 LOADER = re.search(r"/\S*/ld-\S*", Path("/proc/self/maps").read_text())[0]
 MIX = "void demo::mix<int>(int*)"
 CLEARING = "(gpushim: clearing freed blocks)"
-TAKEN_OVER = "the program started a profiler of its own, and CUPTI serves only one"
+TAKEN_OVER = "the program started a profiler of its own, and gpushim gave CUPTI up"
 
 
 def calls(table):
