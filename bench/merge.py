@@ -82,14 +82,17 @@ def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         job, output = record_job(build, Path(scratch), ranks, sites), Path(scratch) / "report"
-        for name in "text", "json":
+        for label in "text", "json", "json, from the saved names":
+            name, _, without_binary = label.partition(",")
+            if without_binary:
+                (Path(scratch) / "app").unlink()
             flags = [f"--format={name}", "-o", str(output), str(job)]
             samples = [measure([f"{build}/report/gpushim", "report", *flags]) for _ in range(5)]
             seconds, mib = statistics.median(s for s, _ in samples), max(m for _, m in samples)
             met = seconds < MOST_SECONDS and mib < MOST_MIB
             missed |= not met
             target = f"under {MOST_SECONDS} s and {MOST_MIB} MiB: {'met' if met else '**missed**'}"
-            print(f"| {name} | {seconds:.2f} s | {mib:.0f} MiB | {target} |")
+            print(f"| {label} | {seconds:.2f} s | {mib:.0f} MiB | {target} |")
         report = json.loads(output.read_text())
     if [site["allocations"] for site in report["sites"]] != [ranks] * sites:
         sys.exit("the merged counts are wrong")

@@ -1,6 +1,7 @@
 #include "base/complain.h"
 
 #include "base/printable.h"
+#include "base/progress.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@ int complain(const char *format, ...)
     int length = vasprintf(&line, format, list);
     va_end(list);
     line = printable_take(must(length < 0 ? NULL : line));
+    progress_erase();
     fprintf(stderr, "gpushim: %s\n", line);
     free(line);
     return STATUS_REFUSED;

@@ -1,12 +1,12 @@
 #include "base/destination.h"
 
 #include "base/complain.h"
+#include "base/output.h"
 #include "base/util.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,70 +18,36 @@ FILE *destination_open(struct destination *destination)
     return destination->stream;
 }
 
+static bool pour(struct destination *destination, FILE *out, struct output *output)
+{
+    bool failed = ferror(destination->stream);
+    must(fclose(destination->stream) || failed ? NULL : destination->text);
+    fwrite(destination->text, 1, destination->size, out);
+    free(destination->text);
+    return output_close(output);
+}
+
 bool destination_send(struct destination *destination, int fd)
 {
-    int error = errno;
-    must(fclose(destination->stream) ? NULL : destination->text);
-    size_t done = 0;
-    while (fd >= 0 && done < destination->size) {
-        ssize_t written = write(fd, destination->text + done, destination->size - done);
-        error = errno;
-        /* The program may have left a shared descriptor non-blocking. */
-        if (written < 0 && error == EAGAIN)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (written < 0)
-            break;
-        else
-            done += written;
-    }
-    free(destination->text);
-    errno = error;
-    return fd >= 0 && done == destination->size;
-}
-
-static bool refuse(const char *path)
-{
-    complain("cannot write to %s: %s", strcmp(path, "-") ? path : "standard output",
-             strerror(errno));
-    return false;
-}
-
-static bool send_and_close(struct destination *destination, int fd)
-{
-    bool sent = destination_send(destination, fd);
-    return fd >= 0 && !close(fd) && sent;
-}
-
-static bool write_in_place(struct destination *destination, const char *path, int flags)
-{
-    if (!strcmp(path, "-"))
-        return destination_send(destination, STDOUT_FILENO) || refuse(path);
-    return send_and_close(destination, open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666)) ||
-           refuse(path);
+    struct output output;
+    return pour(destination, output_to_fd(&output, fd), &output);
 }
 
 bool destination_extend(struct destination *destination, const char *path)
 {
-    return write_in_place(destination, path, O_APPEND);
+    struct output output;
+    return pour(destination, output_extend(&output, path), &output);
 }
 
 bool destination_replace(struct destination *destination, const char *path)
 {
-    struct stat old;
-    if (!strcmp(path, "-") || lstat(path, &old) || !S_ISREG(old.st_mode))
-        return write_in_place(destination, path, O_TRUNC);
-    char *draft = compose("%s.XXXXXX", path);
-    int fd = mkostemp(draft, O_CLOEXEC);
-    bool written;
-    if (fd < 0) {
-        written = write_in_place(destination, path, O_TRUNC);
-    } else {
-        fchmod(fd, old.st_mode & 0777);
-        written = (send_and_close(destination, fd) && !rename(draft, path)) || refuse(path);
-        unlink(draft);
-    }
-    free(draft);
-    return written;
+    struct output output;
+    return pour(destination, output_replace(&output, path), &output);
+}
+
+static bool refuse(const char *path)
+{
+    return !complain("cannot write to %s: %s", path, strerror(errno));
 }
 
 bool destination_try(const char *path)

@@ -1,17 +1,31 @@
 #include "base/util.h"
 
+#include "base/progress.h"
+
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+void exit_out_of_memory(void)
+{
+    progress_erase();
+    fputs("gpushim: out of memory on the host, while making the report\n", stderr);
+    exit(STATUS_REFUSED);
+}
+
 void *must(void *allocated)
 {
-    if (!allocated) {
-        fputs("gpushim: out of memory\n", stderr);
-        exit(STATUS_REFUSED);
-    }
+    if (!allocated)
+        exit_out_of_memory();
     return allocated;
+}
+
+void check_memory(void)
+{
+    if (errno == ENOMEM)
+        exit_out_of_memory();
 }
 
 void *allocate(size_t count, size_t size)

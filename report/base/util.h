@@ -29,6 +29,9 @@ enum {
 
 typedef VECTOR(char *) strings;
 
+void exit_out_of_memory(void) __attribute__((noreturn));
+/* Exits if errno is ENOMEM. For after a library's call, whose failure would pass for bad input. */
+void check_memory(void);
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
 void *grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

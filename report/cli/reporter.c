@@ -2,6 +2,7 @@
 
 #include "base/complain.h"
 #include "base/destination.h"
+#include "base/output.h"
 #include "base/printable.h"
 #include "format/proposal.h"
 #include "policy/baseline.h"
@@ -82,14 +83,14 @@ static void write_report(struct reporter *reporter, const struct model *model, c
     const struct format *format = chosen ? chosen : format_for_file(path);
     bool to_stdout = !strcmp(path, "-");
     struct view view = reporter->view;
-    struct destination destination;
+    struct output output;
     if (to_stdout)
         format_suit_terminal(&view, STDOUT_FILENO);
     /* What a file says must not depend on the order of the files. */
     if (!to_stdout || format != &format_text)
         view.unwritten = NULL;
-    format->write(destination_open(&destination), model, &view);
-    if (!destination_replace(&destination, path))
+    format->write(output_replace(&output, path), model, &view);
+    if (!output_close(&output))
         reporter_add_unwritten(reporter, to_stdout ? "standard output" : path);
 }
 
@@ -98,20 +99,20 @@ static bool write_baseline(const struct gate *gate, const char *path)
 {
     if (gate->status || gate->command_status)
         return !complain("%s was not written, since the run did not pass", path);
-    struct destination destination;
-    baseline_write(destination_open(&destination), &gate->leaks);
-    return destination_replace(&destination, path);
+    struct output output;
+    baseline_write(output_replace(&output, path), &gate->leaks);
+    return output_close(&output);
 }
 
 static bool write_suppressions(const struct model *model, const struct view *view, const char *path)
 {
     struct suppressions present = {0};
-    struct destination destination;
+    struct output output;
     if (destination_is_file(path))
         suppressions_load(&present, path);
-    proposal_write(destination_open(&destination), model, view, &present);
+    proposal_write(output_extend(&output, path), model, view, &present);
     suppressions_free(&present);
-    return destination_extend(&destination, path);
+    return output_close(&output);
 }
 
 void reporter_write(struct reporter *reporter, struct model *model, int command_status)

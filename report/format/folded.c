@@ -1,5 +1,6 @@
 /* Folded stacks, for flame graph tools: a line for each site, outermost frame first, with the bytes
  * that it allocated. What is not memory stands under a frame that names its kind. */
+#include "base/progress.h"
 #include "format/writer.h"
 
 #include <inttypes.h>
@@ -49,7 +50,8 @@ static void write_folded(FILE *out, const struct model *model, const struct view
     bool incomplete = model->incomplete_reasons.count;
     if (incomplete && !model->sites.count)
         fputs(INCOMPLETE " 0\n", out);
-    for (size_t i = 0; i < model->sites.count; i++) {
+    FOR_WITH_PROGRESS(i, model->sites.count, "writing sites")
+    {
         const struct site *site = model->sites.items[i];
         fputs(incomplete ? INCOMPLETE ";" : "", out);
         if (!kind_is_block(site->kind))

@@ -7,6 +7,11 @@
 
 #include <inttypes.h>
 
+/* Of each type. CI systems refuse large files, and nobody reads so many. */
+enum {
+    MAX_CASES = 5000
+};
+
 enum outcome {
     PASSED,
     FAILED,
@@ -116,10 +121,25 @@ static struct test test_of(struct typesetter *ts, const struct finding *finding,
                        finding->growth ? "--max-growth" : "--leak-kinds", message);
     return (struct test){finding_names[finding->type],
                          name,
-                         finding->excused || finding->uncounted ? SKIPPED : FAILED,
+                         finding_fails(finding) ? FAILED : SKIPPED,
                          message,
                          finding->stack,
                          finding->bug};
+}
+
+/* One case stands for those that are left out. */
+static void add_rest(struct typesetter *ts, tests *list, enum finding_type type)
+{
+    const struct gate *gate = ts->view->gate;
+    size_t count = 0;
+    for (size_t i = 0; i < gate->findings.count; i++)
+        count += gate->findings.items[i].type == type;
+    if (count > MAX_CASES)
+        PUSH(*list, (struct test){finding_names[type], "the rest",
+                                  gate->failures[type] > MAX_CASES ? FAILED : SKIPPED,
+                                  TEXT(ts, "%s left out; the JSON report has them all",
+                                       typeset_count(ts, count - MAX_CASES, "more finding")),
+                                  NULL, NULL});
 }
 
 static void add_findings(struct typesetter *ts, tests *list, enum finding_type type,
@@ -127,10 +147,13 @@ static void add_findings(struct typesetter *ts, tests *list, enum finding_type t
 {
     const struct gate *gate = ts->view->gate;
     size_t before = list->count;
-    for (size_t i = 0; i < gate->findings.count; i++) {
-        if (gate->findings.items[i].type == type)
-            PUSH(*list, test_of(ts, &gate->findings.items[i], name));
+    finding_list shown = gate_select(gate, MAX_CASES);
+    for (size_t i = 0; i < shown.count; i++) {
+        if (shown.items[i]->type == type)
+            PUSH(*list, test_of(ts, shown.items[i], name));
     }
+    free(shown.items);
+    add_rest(ts, list, type);
     /* If the record cannot prove a pass, the test is skipped. */
     const char *unseen = verdict_on_record(ts);
     if (!unseen && (type == FINDING_LEAK || type >= FINDING_BUG) && ts->model->pools.count)
@@ -194,8 +217,10 @@ static void write_junit(FILE *out, const struct model *model, const struct view 
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n"
             "  <testsuite %s skipped=\"%zu\" time=\"0\">\n",
             totals, totals, counts[SKIPPED]);
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0, mark = typeset_mark(&ts); i < list.count; i++) {
         write_test(&ts, &list.items[i]);
+        typeset_forget(&ts, mark);
+    }
     const char *colour;
     fputs("    <system-out>", out);
     write_text(out, verdict_line(&ts, &colour));

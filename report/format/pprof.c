@@ -1,12 +1,10 @@
 /* A heap profile for pprof: profile.proto, gzipped, with a sample for each site. A stack starts at
  * its headline, so that pprof's flat column names the program's functions and not cudaMalloc. */
+#include "base/gzip.h"
 #include "format/numbering.h"
 #include "format/protobuf.h"
 #include "format/writer.h"
 #include "wording/verdict.h"
-
-#define ZLIB_CONST
-#include <zlib.h>
 
 /* The fields' numbers in profile.proto, by message. */
 // clang-format off
@@ -24,7 +22,6 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_FIRST_LINE };
 
 enum {
     ONLY_MAPPING = 1,
-    GZIP_WINDOW = MAX_WBITS + 16,
 };
 
 #define DEFAULT_TYPE "peak_space"
@@ -164,20 +161,11 @@ static void add_head(struct profile *profile, const struct model *model)
         add_comment(profile, "Incomplete", model->incomplete_reasons.items[i]);
 }
 
-static void write_gzipped(FILE *out, const message *body)
+/* A message's fields may come in any order, so the body is sent as it is made. */
+static void send_body(struct profile *profile, struct gzip *gzip)
 {
-    z_stream stream = {.next_in = body->items, .avail_in = body->count};
-    int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
-                              MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY);
-    while (status == Z_OK) {
-        uint8_t chunk[1 << 14];
-        stream.next_out = chunk;
-        stream.avail_out = sizeof chunk;
-        status = deflate(&stream, Z_FINISH);
-        fwrite(chunk, 1, sizeof chunk - stream.avail_out, out);
-    }
-    must(status == Z_STREAM_END ? out : NULL);
-    deflateEnd(&stream);
+    gzip_write(gzip, profile->body.items, profile->body.count);
+    profile->body.count = 0;
 }
 
 static void write_pprof(FILE *out, const struct model *model, const struct view *view)
@@ -187,10 +175,16 @@ static void write_pprof(FILE *out, const struct model *model, const struct view 
     struct view whole = *view;
     whole.all = true;
     typeset_open(&profile.ts, NULL, model, &whole);
+    struct gzip gzip;
+    gzip_open(&gzip, out);
     add_head(&profile, model);
-    for (size_t i = 0; i < model->sites.count; i++)
+    send_body(&profile, &gzip);
+    FOR_WITH_PROGRESS(i, model->sites.count, "writing sites")
+    {
         add_sample(&profile, model->sites.items[i]);
-    write_gzipped(out, &profile.body);
+        send_body(&profile, &gzip);
+    }
+    gzip_close(&gzip);
 
     typeset_close(&profile.ts);
     json_decref(profile.texts);

@@ -1,6 +1,7 @@
 /* SARIF 2.1.0, for code scanning: a result for each finding, at a line of the repository.
  * It keeps to what GitHub accepts, which docs/outputs.md lists. */
 #include "base/emit.h"
+#include "base/gzip.h"
 #include "format/writer.h"
 #include "wording/hunt_words.h"
 #include "wording/repository.h"
@@ -17,11 +18,16 @@ enum {
     RULES,
 };
 
-/* GitHub refuses more results than the first, and shows no more than the others. */
+/* GitHub refuses more than 25,000 results or 10 MB gzipped, and shows 5,000 results and 1,000 steps
+ * of each. The sizes leave room for the rest of the file, and for an upload in base64. */
 enum {
     MAX_RESULTS = 25000,
-    MAX_RESULTS_WITH_STACKS = 5000,
+    MAX_GZIPPED = 6000000,
     MAX_STEPS = 1000,
+    /* Stacks stop sooner, to leave room for the other results. */
+    MAX_RESULTS_WITH_STACKS = 5000,
+    MAX_GZIPPED_WITH_STACKS = 4000000,
+    MAX_BYTES_WITH_STACKS = 20000000,
 };
 
 static const struct {
@@ -107,9 +113,12 @@ static json_t *uri_json(const char *path)
 {
     char *uri = allocate(strlen(path) + sizeof "file://", 3);
     char *end = stpcpy(uri, *path == '/' ? "file://" : "");
-    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-        end += sprintf(end, (*at < 0x80 && isalnum(*at)) || strchr("/-._~", *at) ? "%c" : "%%%02X",
-                       *at);
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++) {
+        if ((*at < 0x80 && isalnum(*at)) || strchr("/-._~", *at))
+            *end++ = (char)*at;
+        else
+            end += sprintf(end, "%%%02X", *at);
+    }
     json_t *object = object_with("uri", json_string(uri));
     free(uri);
     return object;
@@ -193,11 +202,10 @@ static json_t *stack_json(struct typesetter *ts, const struct stack *stack)
 }
 
 /* The stack as GitHub shows one: in the order of execution, down to the user's own line. */
-static json_t *flow_json(struct typesetter *ts, const struct stack *stack)
+static json_t *flow_json(struct typesetter *ts, const struct stack *stack, size_t most)
 {
     json_t *steps = json_array();
-    size_t end =
-        stack->end - stack->headline > MAX_STEPS ? stack->headline + MAX_STEPS : stack->end;
+    size_t end = stack->end - stack->headline > most ? stack->headline + most : stack->end;
     for (size_t i = end; i-- > stack->headline;) {
         const struct frame *frame = stack->frames.items[i];
         if (i != stack->headline && !stack_is_informative(stack, i))
@@ -218,7 +226,8 @@ static void put_stacks(struct typesetter *ts, json_t *result, const struct findi
     for (size_t i = 0; i < count; i++) {
         if (!all[i].stack->end)
             continue;
-        json_t *stack = stack_json(ts, all[i].stack), *flow = flow_json(ts, all[i].stack);
+        json_t *stack = stack_json(ts, all[i].stack),
+               *flow = flow_json(ts, all[i].stack, MAX_STEPS / count);
         if (all[i].caption) {
             put(stack, "message", message_json(all[i].caption));
             put(flow, "message", message_json(all[i].caption));
@@ -251,17 +260,15 @@ static json_t *fingerprints_json(struct typesetter *ts, const struct finding *fi
     return fingerprints;
 }
 
-static bool is_error(const struct finding *finding)
-{
-    return !finding->excused && !finding->uncounted;
-}
-
 static json_t *result_json(struct typesetter *ts, const struct finding *finding, const char *text)
 {
     json_t *result = json_object();
     put_text(result, "ruleId", rule_name(finding->type));
     put_number(result, "ruleIndex", finding->type);
-    put_text(result, "level", is_error(finding) ? "error" : finding->growth ? "warning" : "note");
+    put_text(result, "level",
+             finding_fails(finding) ? "error"
+             : finding->growth      ? "warning"
+                                    : "note");
     put(result, "message", message_json(text));
     const struct frame *frame = repository_frame(ts->view->root, finding->stack);
     put(result, "locations", array_with(location_json(ts, frame)));
@@ -274,37 +281,78 @@ static json_t *result_json(struct typesetter *ts, const struct finding *finding,
     return result;
 }
 
-static size_t count_results(const struct gate *gate)
+struct results {
+    struct emitter *emitter;
+    struct gzip gauge;
+    size_t count, with_stacks; /* the first ones have stacks */
+    size_t left_out;
+};
+
+/* Writes the result, if it keeps within those sizes even should it not compress. */
+static bool try_result(struct results *results, const json_t *result, size_t gzipped, size_t bytes)
 {
-    return gate->findings.count + gate->unobserved;
+    char *text = must(json_dumps(result, JSON_COMPACT));
+    size_t size = strlen(text);
+    bool fits = results->gauge.stream.total_out + size <= gzipped &&
+                results->gauge.stream.total_in + size <= bytes;
+    if (fits) {
+        emit_encoded(results->emitter, NULL, text);
+        gzip_write(&results->gauge, text, size);
+        results->count++;
+    }
+    free(text);
+    return fits;
 }
 
-/* A run that was not seen gets a result, or it would read as a clean one. If there are too many,
- * notes give way to errors. */
-static json_t *results_json(struct typesetter *ts)
+static void add_result(struct results *results, struct typesetter *ts,
+                       const struct finding *finding)
+{
+    if (results->left_out || results->count == MAX_RESULTS) {
+        results->left_out++;
+        return;
+    }
+    size_t mark = typeset_mark(ts);
+    json_t *result = result_json(ts, finding, verdict_on_finding(ts, finding));
+    bool is_written = false;
+    if (results->with_stacks == results->count && results->count < MAX_RESULTS_WITH_STACKS) {
+        json_t *whole = json_copy(result);
+        put_stacks(ts, whole, finding);
+        is_written = try_result(results, whole, MAX_GZIPPED_WITH_STACKS, MAX_BYTES_WITH_STACKS);
+        results->with_stacks += is_written;
+        json_decref(whole);
+    }
+    results->left_out += !is_written && !try_result(results, result, MAX_GZIPPED, SIZE_MAX);
+    json_decref(result);
+    typeset_forget(ts, mark);
+}
+
+/* A finding's place in the file, of which the end may be cut: errors come before notes, and among
+ * them the rare kinds before the leaks. */
+static unsigned urgency(const struct finding *finding)
+{
+    return 2 * finding_fails(finding) + (finding->type != FINDING_LEAK);
+}
+
+/* A run that was not seen gets a result, or it would read as a clean one. */
+static void emit_results(struct results *results, struct typesetter *ts)
 {
     const struct gate *gate = ts->view->gate;
-    size_t errors = gate->unobserved, room = MAX_RESULTS - gate->unobserved;
-    for (size_t i = 0; i < gate->findings.count; i++)
-        errors += is_error(&gate->findings.items[i]);
-    size_t room_for_notes = count_less(MAX_RESULTS, errors);
-
-    json_t *results = json_array();
-    for (size_t i = 0; i < gate->findings.count && json_array_size(results) < room; i++) {
-        const struct finding *finding = &gate->findings.items[i];
-        if (!is_error(finding) && !room_for_notes)
-            continue;
-        room_for_notes -= !is_error(finding);
-        json_t *result = result_json(ts, finding, verdict_on_finding(ts, finding));
-        if (json_array_size(results) < MAX_RESULTS_WITH_STACKS)
-            put_stacks(ts, result, finding);
-        append(results, result);
+    gzip_open(&results->gauge, NULL);
+    emit_open(results->emitter, "results", '[');
+    results->count = results->with_stacks = gate->unobserved;
+    for (unsigned wanted = 4; wanted--;) {
+        FOR_WITH_PROGRESS(i, gate->findings.count, "writing results")
+        {
+            if (urgency(&gate->findings.items[i]) == wanted)
+                add_result(results, ts, &gate->findings.items[i]);
+        }
     }
     if (gate->unobserved)
-        append(results,
-               result_json(ts, &(struct finding){.type = (enum finding_type)RULE_UNCHECKED},
-                           verdict_on_record(ts)));
-    return results;
+        emit_value(results->emitter, NULL,
+                   result_json(ts, &(struct finding){.type = (enum finding_type)RULE_UNCHECKED},
+                               verdict_on_record(ts)));
+    emit_close(results->emitter, ']');
+    gzip_close(&results->gauge);
 }
 
 static json_t *driver_json(void)
@@ -334,16 +382,19 @@ static void notify(json_t *list, const char *level, const char *text)
 
 /* An "error" here, or no success, would say that gpushim itself failed. GitHub refuses such a file.
  */
-static json_t *invocation_json(struct typesetter *ts)
+static json_t *invocation_json(struct typesetter *ts, const struct results *results)
 {
-    const struct gate *gate = ts->view->gate;
     json_t *list = json_array();
     notify(list, "warning", verdict_on_command(ts));
     notify(list, "warning", verdict_on_record(ts));
-    if (count_results(gate) > MAX_RESULTS)
+    if (results->left_out)
         notify(list, "warning",
-               TEXT(ts, "%zu more results are only in the other formats",
-                    count_results(gate) - MAX_RESULTS));
+               TEXT(ts, "%s would exceed GitHub's limits; the JSON report has them all",
+                    typeset_count(ts, results->left_out, "more result")));
+    if (results->with_stacks < results->count)
+        notify(list, "note",
+               TEXT(ts, "stacks are left out of the last %s; the JSON report has them all",
+                    typeset_count(ts, results->count - results->with_stacks, "result")));
     notify(list, "warning", hunt_on_gaps(ts));
     remarks said = hunt_remarks(ts);
     for (size_t i = 0; i < said.count; i++)
@@ -360,19 +411,24 @@ static void write_sarif(FILE *out, const struct model *model, const struct view 
 {
     struct typesetter ts;
     typeset_open(&ts, out, model, view);
-    json_t *run = object_with("tool", object_with("driver", driver_json()));
+    struct emitter emitter = {.out = out};
+    struct results results = {.emitter = &emitter};
+    emit_open(&emitter, NULL, '{');
+    emit_value(&emitter, "version", json_string("2.1.0"));
+    emit_value(&emitter, "$schema",
+               json_string("https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
+                           "sarif-schema-2.1.0.json"));
+    emit_open(&emitter, "runs", '[');
+    emit_open(&emitter, NULL, '{');
+    emit_value(&emitter, "tool", object_with("driver", driver_json()));
     json_t *bases = object_with(ROOT_ID, uri_json(view->root));
     put(bases, OUTSIDE_ID, uri_json("/"));
-    put(run, "originalUriBaseIds", bases);
-    put(run, "invocations", array_with(invocation_json(&ts)));
-    put(run, "results", results_json(&ts));
-
-    json_t *root = object_with("version", json_string("2.1.0"));
-    put_text(root, "$schema",
-             "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
-             "sarif-schema-2.1.0.json");
-    put(root, "runs", array_with(run));
-    emit(out, root);
+    emit_value(&emitter, "originalUriBaseIds", bases);
+    emit_results(&results, &ts);
+    emit_value(&emitter, "invocations", array_with(invocation_json(&ts, &results)));
+    emit_close(&emitter, '}');
+    emit_close(&emitter, ']');
+    emit_close(&emitter, '}');
     typeset_close(&ts);
 }
 

@@ -1,5 +1,6 @@
 #include "model/finish.h"
 
+#include "base/progress.h"
 #include "model/caveats.h"
 #include "model/churn.h"
 #include "model/growth.h"
@@ -211,7 +212,8 @@ void model_finish(struct model *model, const struct suppressions *rules)
     if (model_counts_leaks_of(model, CAPTURE_DEVICE)) /* for --per-test */
         model->uncounted_kinds &= ~KIND_BIT(CAPTURE_POOLED);
     assign_ids(model);
-    for (size_t i = 0; i < model->sites.count; i++) {
+    FOR_WITH_PROGRESS(i, model->sites.count, "applying rules")
+    {
         struct site *site = model->sites.items[i];
         apply_rules(model, site, rules);
         assign_look(site);

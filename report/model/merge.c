@@ -1,6 +1,7 @@
 #include "model/merge.h"
 
 #include "base/printable.h"
+#include "base/progress.h"
 #include "model/footprint.h"
 #include "model/hunt_merge.h"
 #include "model/merge_stack.h"
@@ -42,7 +43,7 @@ static char *command_line(const struct capture_command *command)
         free(argument);
     }
     fclose(out);
-    return line;
+    return must(line);
 }
 
 static void add_times(struct times *sum, const struct capture_header *header)
@@ -423,7 +424,8 @@ void model_add(struct model *model, const struct capture *capture)
                                        capture->header->start_ns);
 
     /* The library writes a record before the call, so it is empty if the call failed. */
-    for (size_t i = 0; i < capture->sites.count; i++) {
+    FOR_WITH_PROGRESS(i, capture->sites.count, "reading sites")
+    {
         if (capture->sites.items[i]->allocations || capture->sites.items[i]->live_blocks)
             merge.sites[i] = add_site(&merge, capture->sites.items[i]);
     }

@@ -1,12 +1,14 @@
 #include "policy/baseline.h"
 
+#include "policy/pairing.h"
 #include "policy/snapshot.h"
 
 static int by_name(const void *left, const void *right)
 {
     const struct tally *a = *(const struct tally *const *)left,
                        *b = *(const struct tally *const *)right;
-    int order = strverscmp(a->place, b->place);
+    int order = COMPARE(!a->sites.count, !b->sites.count); /* bad frees last */
+    order = order ? order : strverscmp(a->place, b->place);
     return order ? order : COMPARE(a, b);
 }
 
@@ -35,13 +37,15 @@ void baseline_write(FILE *out, const tallies *leaks)
     for (size_t i = 0; i < leaks->count; i++)
         PUSH(sorted, &leaks->items[i]);
     SORT(sorted, by_name);
-    json_t *root = json_object(), *sites = json_array(), *bad_frees = json_array();
-    for (size_t i = 0; i < sorted.count; i++)
-        append(sorted.items[i]->sites.count ? sites : bad_frees, entry_json(sorted.items[i]));
-    put_number(root, "version", BASELINE_VERSION);
-    put(root, "leaks", sites);
-    put(root, "bad_frees", bad_frees);
-    emit(out, root);
+    size_t sites = 0;
+    while (sites < sorted.count && sorted.items[sites]->sites.count)
+        sites++;
+    struct emitter emitter = {.out = out};
+    emit_open(&emitter, NULL, '{');
+    emit_value(&emitter, "version", json_integer(BASELINE_VERSION));
+    EMIT_LIST(&emitter, "leaks", i, sites, entry_json(sorted.items[i]));
+    EMIT_LIST(&emitter, "bad_frees", i, sorted.count - sites, entry_json(sorted.items[sites + i]));
+    emit_close(&emitter, '}');
     free(sorted.items);
 }
 
@@ -69,17 +73,14 @@ enum likeness {
     LIKENESSES,
 };
 
-static bool alike(enum likeness likeness, const struct tally *old, const struct tally *leak)
-{
-    if (likeness == REROUTED)
-        return tallies_related(old, leak);
-    if (old->route != leak->route)
-        return false;
-    bool same_amount = amounts_equal(old->leaked, leak->leaked);
-    bool same_position = old->position == leak->position;
-    return (same_amount || likeness > MOVED) &&
-           (same_position || likeness == MOVED || likeness == MOVED_AND_RESIZED);
-}
+static const struct {
+    enum pairing_key key;
+    bool same_amount;
+} likenesses[LIKENESSES] = {
+    [UNTOUCHED] = {SAME_POSITION, true}, [MOVED] = {SAME_ROUTE, true},
+    [RESIZED] = {SAME_POSITION, false},  [MOVED_AND_RESIZED] = {SAME_ROUTE, false},
+    [REROUTED] = {RELATED, false},
+};
 
 /* Adds all that is `left` of an entry to the leak's `known`, but takes from the entry only what the
  * leak needs. */
@@ -90,33 +91,41 @@ static void draw(struct amount *known, struct amount needed, struct amount *left
     *left = amount_less(*left, amount_least(*left, lacking));
 }
 
-struct amount *baseline_match(const tallies *baseline, const tallies *leaks)
+struct match {
+    struct pairing pairing;
+    enum likeness likeness;
+    struct amount *known, *left; /* of each leak, and of each entry */
+};
+
+static void attempt(void *context, size_t entry, size_t leak)
 {
-    struct amount *known = allocate(leaks->count, sizeof *known);
-    struct amount *left = allocate(baseline->count, sizeof *left);
-    bool *settled = allocate(leaks->count, sizeof *settled);
-    for (size_t j = 0; j < baseline->count; j++)
-        left[j] = baseline->items[j].leaked;
+    struct match *match = context;
+    struct amount needed = match->pairing.new->items[leak].leaked;
+    if (likenesses[match->likeness].same_amount &&
+        !amounts_equal(match->pairing.old->items[entry].leaked, needed))
+        return;
+    draw(&match->known[leak], needed, &match->left[entry]);
+    /* A certain match uses up the entry, so that a leak which shrank cannot excuse a new one. */
+    bool is_certain = match->likeness <= RESIZED;
+    match->pairing.spent[entry] = is_certain || !match->left[entry].blocks;
+    match->pairing.settled[leak] = is_certain || amount_covers(match->known[leak], needed);
+}
 
-    for (size_t i = 0; i < leaks->count; i++)
-        settled[i] = stack_hides_caller(leaks->items[i].stack);
-
-    for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
-        for (size_t i = 0; i < leaks->count; i++) {
-            const struct tally *leak = &leaks->items[i];
-            for (size_t j = 0; !settled[i] && j < baseline->count; j++) {
-                if (!left[j].blocks || !alike(likeness, &baseline->items[j], leak))
-                    continue;
-                draw(&known[i], leak->leaked, &left[j]);
-                /* A certain match uses up the entry, so that a leak which shrank cannot excuse a
-                 * new one. */
-                if (likeness <= RESIZED)
-                    left[j] = (struct amount){0};
-                settled[i] = likeness <= RESIZED || amount_covers(known[i], leak->leaked);
-            }
-        }
+struct amount *baseline_match(const tallies *baseline, const tallies *leaks, bool *gave_up)
+{
+    struct match match = {.pairing = pairing_open(baseline, leaks),
+                          .known = allocate(leaks->count, sizeof *match.known),
+                          .left = allocate(baseline->count, sizeof *match.left)};
+    for (size_t j = 0; j < baseline->count; j++) {
+        match.left[j] = baseline->items[j].leaked;
+        match.pairing.spent[j] = !match.left[j].blocks;
     }
-    free(left);
-    free(settled);
-    return known;
+    for (size_t i = 0; i < leaks->count; i++)
+        match.pairing.settled[i] = stack_hides_caller(leaks->items[i].stack);
+    for (; match.likeness < LIKENESSES; match.likeness++)
+        pairing_pass(&match.pairing, likenesses[match.likeness].key, attempt, &match);
+    *gave_up = match.pairing.gave_up;
+    pairing_close(&match.pairing);
+    free(match.left);
+    return match.known;
 }

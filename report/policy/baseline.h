@@ -13,5 +13,6 @@ void baseline_write(FILE *out, const tallies *leaks);
 /* The keys by which an entry is matched, for the JSON report too. */
 void baseline_put_origin(json_t *object, const struct tally *tally);
 
-/* What the baseline has for each leak, which may be more than the leak. Free the result. */
-struct amount *baseline_match(const tallies *baseline, const tallies *leaks);
+/* What the baseline has for each leak, which may be more than the leak. Free the result.
+ * Sets `gave_up` if there were too many candidates to try. */
+struct amount *baseline_match(const tallies *baseline, const tallies *leaks, bool *gave_up);

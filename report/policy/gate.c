@@ -48,12 +48,16 @@ static void add_leak(struct gate *gate, const struct model *model, const struct 
         tally->bad_frees.items[i]->excused = excused;
 }
 
-static void judge_leaks(struct gate *gate, const struct model *model)
+static void judge_leaks(struct gate *gate, struct model *model)
 {
     const struct demands *demands = &gate->demands;
     gate->leaks = tallies_of_leaks(model);
-    struct amount *known =
-        baseline_match(demands->baseline ? demands->baseline : &(tallies){0}, &gate->leaks);
+    bool gave_up;
+    struct amount *known = baseline_match(demands->baseline ? demands->baseline : &(tallies){0},
+                                          &gate->leaks, &gave_up);
+    if (gave_up)
+        PUSH(model->notes, copy("too many leaks differ from the baseline to try every "
+                                "match, so some may wrongly count as new: write it again"));
     for (size_t i = 0; i < gate->leaks.count; i++) {
         const struct tally *tally = &gate->leaks.items[i];
         add_leak(gate, model, tally, demands->accept_all ? tally->leaked : known[i]);
@@ -161,4 +165,23 @@ void gate_free(struct gate *gate)
 {
     tallies_free(&gate->leaks);
     free(gate->findings.items);
+}
+
+bool finding_fails(const struct finding *finding)
+{
+    return !finding->excused && !finding->uncounted;
+}
+
+finding_list gate_select(const struct gate *gate, size_t most)
+{
+    finding_list list = {0};
+    size_t failing[FINDING_TYPES] = {0}, others[FINDING_TYPES] = {0};
+    for (size_t i = 0; i < gate->findings.count; i++) {
+        const struct finding *finding = &gate->findings.items[i];
+        enum finding_type type = finding->type;
+        if (finding_fails(finding) ? failing[type]++ < most
+                                   : gate->failures[type] + others[type]++ < most)
+            PUSH(list, finding);
+    }
+    return list;
 }

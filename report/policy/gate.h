@@ -56,3 +56,10 @@ struct gate {
 void gate_judge(struct gate *gate, struct model *model, const struct demands *demands,
                 int command_status);
 void gate_free(struct gate *gate);
+
+bool finding_fails(const struct finding *finding);
+
+/* For a format that cannot hold them all: up to `most` of each type, in the gate's order. Those
+ * that fail nothing give way to those that do. Free the items. */
+typedef VECTOR(const struct finding *) finding_list;
+finding_list gate_select(const struct gate *gate, size_t most);

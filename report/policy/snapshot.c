@@ -1,17 +1,13 @@
 #include "policy/snapshot.h"
 
+#include "base/intern.h"
 #include "base/printable.h"
+#include "base/sift.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <strings.h>
-#include <sys/stat.h>
-
-enum {
-    MAX_FILE_BYTES = 256 << 20
-};
 
 void snapshot_take(struct snapshot *snapshot, const struct model *model)
 {
@@ -189,8 +185,6 @@ static char *read_bad_free(struct tally *tally, json_t *entry)
 /* A report's site or bad free has the keys of a baseline's entry, and more. */
 static char *read_tally(struct tally *tally, json_t *entry, bool among_bad_frees)
 {
-    if (!json_is_object(entry))
-        return copy("it must be an object, in { }");
     const char *place = json_string_value(member(entry, "place"));
     const char *position = json_string_value(member(entry, "position"));
     tally->place = printable(place ? place : "");
@@ -199,6 +193,11 @@ static char *read_tally(struct tally *tally, json_t *entry, bool among_bad_frees
     char *problem = is_bad_free ? read_bad_free(tally, entry) : read_leak(tally, entry);
     if (!problem)
         problem = read_strings(&tally->functions, entry, "functions");
+    for (size_t i = 0; i < tally->functions.count; i++) {
+        char *own = tally->functions.items[i];
+        tally->functions.items[i] = intern(own);
+        free(own);
+    }
     const char *pool = json_string_value(json_object_get(entry, "pool"));
     pool = pool ? pool : json_string_value(json_object_get(entry, "fills_pool"));
     if (!problem)
@@ -206,43 +205,75 @@ static char *read_tally(struct tally *tally, json_t *entry, bool among_bad_frees
     return problem;
 }
 
-static char *read_list(tallies *list, json_t *root, const char *key)
+enum list {
+    SITES,
+    LEAKS,
+    BAD_FREES,
+    LISTS,
+};
+
+static const char *const list_names[LISTS] = {"sites", "leaks", "bad_frees"};
+
+/* The entries, which are read one by one before the rest of the file. */
+struct entries {
+    struct {
+        tallies read;
+        char *problem; /* of its last entry */
+    } lists[LISTS];
+    bool has_stray_bad_free; /* in a list of another name */
+};
+
+static enum list list_named(const char *key)
 {
-    json_t *entries = member(root, key);
-    if (!json_is_array(entries))
-        return refuse(key, entries, "a list, in [ ]");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        PUSH(*list, (struct tally){0});
-        char *cause = read_tally(&list->items[list->count - 1], json_array_get(entries, i),
-                                 !strcmp(key, "bad_frees"));
-        if (cause) {
-            char *problem = compose("entry %zu of \"%s\": %s", i + 1, key, cause);
-            free(cause);
-            return problem;
-        }
+    enum list list = 0;
+    while (list < LISTS && !is_word(key, list_names[list]))
+        list++;
+    return list;
+}
+
+static void take_entry(void *context, const char *key, json_t *entry)
+{
+    struct entries *entries = context;
+    enum list list = list_named(key);
+    if (list == LISTS) {
+        entries->has_stray_bad_free |= member(entry, "misuse") != NULL;
+    } else if (!entries->lists[list].problem) {
+        struct tally tally = {0};
+        entries->lists[list].problem = read_tally(&tally, entry, list == BAD_FREES);
+        PUSH(entries->lists[list].read, tally);
     }
-    tallies_fold(list);
+}
+
+static char *finish_list(tallies *into, struct entries *entries, enum list list, json_t *root)
+{
+    const char *key = list_names[list];
+    json_t *outline = member(root, key);
+    if (!json_is_array(outline))
+        return refuse(key, outline, "a list, in [ ]");
+    for (size_t i = 0; i < json_array_size(outline); i++) {
+        if (!json_is_object(json_array_get(outline, i)))
+            return compose("entry %zu of \"%s\": it must be an object, in { }", i + 1, key);
+    }
+    *into = entries->lists[list].read;
+    entries->lists[list].read = (tallies){0};
+    if (entries->lists[list].problem)
+        return compose("entry %zu of \"%s\": %s", into->count, key, entries->lists[list].problem);
+    tallies_fold(into);
     return NULL;
 }
 
 /* The list may be left out, unless it is there under another name. */
-static bool has_bad_frees(json_t *root)
+static bool has_bad_frees(const struct entries *entries, json_t *root)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach(root, key, value)
-    {
-        if (member(json_array_get(value, 0), "misuse") && !is_word(key, "leaks"))
-            return true;
-    }
-    return json_array_size(member(root, "bad_frees")) || json_is_object(member(root, "bad_frees"));
+    json_t *list = member(root, "bad_frees");
+    return entries->has_stray_bad_free || json_array_size(list) || json_is_object(list);
 }
 
-static char *read_root(struct snapshot *snapshot, json_t *root)
+static char *read_root(struct snapshot *snapshot, struct entries *entries, json_t *root)
 {
     snapshot->only_leaks = !json_object_get(root, "sites");
-    const char *key = snapshot->only_leaks ? "leaks" : "sites";
-    if (!member(root, "version") && !member(root, key))
+    enum list list = snapshot->only_leaks ? LEAKS : SITES;
+    if (!member(root, "version") && !member(root, list_names[list]))
         return copy("neither a gpushim baseline nor a JSON report");
     uint64_t version;
     char *problem = read_count(&version, root, "version", true);
@@ -260,58 +291,26 @@ static char *read_root(struct snapshot *snapshot, json_t *root)
     problem =
         read_count(&snapshot->peak_live_bytes, member(root, "totals"), "peak_live_bytes", false);
     if (!problem)
-        problem = read_list(&snapshot->sites, root, key);
-    if (!problem && has_bad_frees(root))
-        problem = read_list(&snapshot->bad_frees, root, "bad_frees");
+        problem = finish_list(&snapshot->sites, entries, list, root);
+    if (!problem && has_bad_frees(entries, root))
+        problem = finish_list(&snapshot->bad_frees, entries, BAD_FREES, root);
     return problem;
 }
 
-/* The parser stops just after the first thing that it cannot take. */
-static const char *syntax_hint(const char *text, const json_error_t *error)
+char *snapshot_read(struct snapshot *snapshot, FILE *file)
 {
-    if (error->position < 1)
-        return "";
-    const char *last = text + error->position - 1, *before = last;
-    while (before > text && isspace((unsigned char)*--before))
-        continue;
-    if (*last == '/' || *last == '#')
-        return "; JSON has no comments, but an entry may have a \"reason\" key";
-    if ((*last == ']' || *last == '}') && *before == ',')
-        return "; remove the comma before it";
-    return "";
-}
-
-static char *read_text(struct snapshot *snapshot, const char *text, size_t size)
-{
-    json_error_t error;
-    size_t mark = starts_with(text, "\xef\xbb\xbf") ? 3 : 0; /* of byte order */
-    json_t *root = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
-    if (!root && memchr(text, 0, size))
-        return copy("not UTF-8 text; if it is UTF-16, save it as UTF-8");
-    if (!root && json_error_code(&error) == json_error_invalid_utf8)
-        return compose("line %d is not UTF-8 text; save the file as UTF-8", error.line);
-    if (!root)
-        return printable_take(compose("not JSON at line %d: %s%s", error.line, error.text,
-                                      syntax_hint(text + mark, &error)));
-    char *problem = read_root(snapshot, root);
+    *snapshot = (struct snapshot){0};
+    struct entries entries = {0};
+    char *problem = NULL;
+    json_t *root =
+        sift(file, &(struct sieve){.depth = 2, .take = take_entry, .context = &entries}, &problem);
+    if (root)
+        problem = read_root(snapshot, &entries, root);
     json_decref(root);
-    return problem;
-}
-
-static char *read_file(struct snapshot *snapshot, FILE *file)
-{
-    struct stat status;
-    if (fstat(fileno(file), &status) || S_ISDIR(status.st_mode))
-        return copy(strerror(EISDIR));
-    /* A pipe has no size. Pages that are not written cost nothing. */
-    size_t room = S_ISREG(status.st_mode) ? (size_t)status.st_size : MAX_FILE_BYTES;
-    char *text = room <= MAX_FILE_BYTES ? allocate(room + 2, 1) : NULL;
-    size_t size = text ? fread(text, 1, room + 1, file) : room;
-    char *problem = ferror(file) ? copy(strerror(errno))
-                    : !text || size > MAX_FILE_BYTES
-                        ? compose("the limit is %d MiB", MAX_FILE_BYTES >> 20)
-                        : read_text(snapshot, text, size);
-    free(text);
+    for (enum list list = 0; list < LISTS; list++) {
+        tallies_free(&entries.lists[list].read);
+        free(entries.lists[list].problem);
+    }
     return problem;
 }
 
@@ -321,7 +320,7 @@ char *snapshot_load(struct snapshot *snapshot, const char *path)
     FILE *file = fopen(path, "re");
     if (!file)
         return copy(strerror(errno));
-    char *problem = read_file(snapshot, file);
+    char *problem = snapshot_read(snapshot, file);
     fclose(file);
     return problem;
 }

@@ -4,6 +4,8 @@
 
 #include "policy/tally.h"
 
+#include <stdio.h>
+
 enum {
     BASELINE_VERSION = 1
 };
@@ -20,5 +22,6 @@ void snapshot_take(struct snapshot *snapshot, const struct model *model);
 /* Reads a JSON report or a baseline. Returns NULL, or why the file was refused, for the caller to
  * free. Either way the snapshot needs snapshot_free. */
 char *snapshot_load(struct snapshot *snapshot, const char *path);
+char *snapshot_read(struct snapshot *snapshot, FILE *file);
 
 void snapshot_free(struct snapshot *snapshot);

@@ -1,5 +1,8 @@
 #include "policy/tally.h"
 
+#include "base/intern.h"
+#include "base/progress.h"
+
 #include <inttypes.h>
 
 /* Lambdas are numbered through their function, so adding one would rename the others. */
@@ -13,7 +16,9 @@ static char *stable_name(const struct frame *frame)
             *end++ = *at++;
     }
     *end = '\0';
-    return name;
+    char *shared = intern(name);
+    free(name);
+    return shared;
 }
 
 static uint64_t hash_position(uint64_t hash, const struct frame *frame)
@@ -69,7 +74,7 @@ void tally_set_pool(struct tally *tally, char *pool)
 {
     tally->pool = pool;
     if (fills_pool(tally)) {
-        strings_free(&tally->functions);
+        free(tally->functions.items);
         tally->functions = (strings){0};
         tally->position = 0;
         *tally->place = '\0';
@@ -84,7 +89,7 @@ void tally_free(struct tally *tally)
     free(tally->place);
     free(tally->sites.items);
     free(tally->bad_frees.items);
-    strings_free(&tally->functions);
+    free(tally->functions.items);
 }
 
 enum capture_kind tally_kind(const struct tally *tally)
@@ -146,7 +151,8 @@ void tallies_fold(tallies *list)
 
 static void add_sites(tallies *list, const struct model *model, bool only_leaks)
 {
-    for (size_t i = 0; i < model->sites.count; i++) {
+    FOR_WITH_PROGRESS(i, model->sites.count, "sorting sites")
+    {
         struct site *site = model->sites.items[i];
         struct amount proven = amount_less(site->leaked, site->unproven);
         if (only_leaks && !proven.blocks)
@@ -198,10 +204,10 @@ bool tallies_related(const struct tally *a, const struct tally *b)
 {
     const strings *few = a->functions.count < b->functions.count ? &a->functions : &b->functions;
     const strings *many = few == &a->functions ? &b->functions : &a->functions;
-    if (!few->count || strcmp(few->items[0], many->items[0]) != 0 || strcmp(a->kind, b->kind) != 0)
+    if (!few->count || few->items[0] != many->items[0] || strcmp(a->kind, b->kind) != 0)
         return false;
     size_t found = 0;
     for (size_t i = 0; i < many->count && found < few->count; i++)
-        found += !strcmp(many->items[i], few->items[found]);
+        found += many->items[i] == few->items[found];
     return found == few->count;
 }

@@ -9,7 +9,7 @@
 struct tally {
     uint64_t route;    /* a hash of `kind` and `functions` */
     char *kind;        /* of resource, or of misuse */
-    strings functions; /* from the headline outwards; a module stands in for a nameless one */
+    strings functions; /* interned, from the headline outwards; a nameless one is its module */
     uint64_t position; /* a hash of where in each of them the call lies */
     char *place;       /* for people: "app.c:12" */
     char *pool;        /* that its blocks lie in or, if it is not pooled, that it fills; or NULL */

@@ -27,6 +27,7 @@ struct frame {
     bool is_python;
     const struct module *module;
     uint64_t offset; /* of the return address */
+    uint64_t place;  /* a hash of its file and line, or else of its module and offset */
     enum role role;
     const char *vendor; /* "cuBLAS", "PyTorch"; NULL outside libraries and frameworks */
 };

@@ -2,6 +2,7 @@
 
 #include "symbols/source.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 /* The executable segment around an address. */
@@ -138,6 +139,7 @@ uint64_t identity_of(struct module *module, const struct location *location,
  * line. */
 static uint64_t hash_line(const char *path, int number)
 {
+    errno = 0;
     FILE *file = fopen(path, "re");
     VECTOR(uint64_t) lines = {0};
     char *text = NULL;
@@ -146,6 +148,7 @@ static uint64_t hash_line(const char *path, int number)
         text[strcspn(text, "\r\n")] = '\0';
         PUSH(lines, hash_text(0, text + strspn(text, " \t")));
     }
+    check_memory();
     uint64_t hash = 0;
     if (lines.count && lines.count == (size_t)number) {
         size_t alike = 0;
@@ -160,12 +163,17 @@ static uint64_t hash_line(const char *path, int number)
     return hash;
 }
 
+bool identity_needs_source(const char *function, uint32_t first_line)
+{
+    return !first_line || ends_with(function, ">"); /* <module>, <lambda> */
+}
+
 uint64_t identity_of_named(const struct frame *frame, const char *source)
 {
     /* Julia numbers its closures from the top of the file. */
     const char *function = *frame->function == '#' ? "#" : frame->function;
     uint64_t hash = hash_text(hash_text(0, function), frame->module->name);
-    if (frame->function_line && !ends_with(frame->function, ">")) /* <module>, <lambda> */
+    if (!identity_needs_source(frame->function, frame->function_line))
         return hash_number(hash, (uint64_t)frame->line - frame->function_line);
     uint64_t text = source ? hash_line(source, frame->line) : 0;
     return hash_number(hash, text ? text : (uint64_t)frame->line);

@@ -19,3 +19,4 @@ uint64_t identity_of(struct module *module, const struct location *location,
 
 /* `source` is the frame's file as it ran, or NULL if it is gone or has changed. */
 uint64_t identity_of_named(const struct frame *frame, const char *source);
+bool identity_needs_source(const char *function, uint32_t first_line);

@@ -32,6 +32,7 @@ static int find_debug_file(Dwfl_Module *handle, void **data, const char *name, D
                            const char *file, const char *link, GElf_Word crc, char **found)
 {
     struct module *module = *data;
+    check_memory();
     if (!module || !module->debug_file)
         return dwfl_standard_find_debuginfo(handle, data, name, base, file, link, crc, found);
     *found = copy(module->debug_file);
@@ -58,16 +59,20 @@ static const char *open_file(struct module *module, const char *path)
     if (fd < 0)
         return "cannot be read";
     dwfl_end(module->dwfl);
+    errno = 0;
     module->dwfl = must(dwfl_begin(&callbacks));
     Dwfl_Module *handle = dwfl_report_elf(module->dwfl, module->name, path, fd, 0, true);
     dwfl_report_end(module->dwfl, NULL, NULL);
+    check_memory();
     if (!handle) {
         close(fd);
         return "is not an ELF file";
     }
     Dwarf_Addr bias;
     module->elf = dwfl_module_getelf(handle, &bias);
-    if (!is_recorded_build(module, handle))
+    bool is_recorded = is_recorded_build(module, handle);
+    check_memory();
+    if (!is_recorded)
         return "was rebuilt after the run (its build id differs)";
 
     void **data;
@@ -75,12 +80,16 @@ static const char *open_file(struct module *module, const char *path)
     *data = module;
     module->debug_file = elf_has_dwarf(module->elf) ? NULL : search_find(module, true);
     module->symbols = symbols_index(handle);
+    check_memory();
     /* Skip libc's DWARF: its lines are of no use, and decompressing it would triple the tool's run
      * time. */
     Dwarf *dwarf =
         role_is_system(module->name) ? NULL : dwfl_module_getdwarf(handle, &module->dwarf_bias);
-    if (dwarf)
+    if (dwarf) {
+        dwarf_new_oom_handler(dwarf, exit_out_of_memory);
         module->units = units_index(dwarf);
+    }
+    check_memory();
     return NULL;
 }
 
@@ -99,8 +108,7 @@ static void complete_frames(struct module *module, struct location *location)
 {
     for (size_t i = 0; i < location->frames.count; i++) {
         struct frame *frame = &location->frames.items[i];
-        frame->module = module;
-        frame->offset = location->offset;
+        module_place(module, location->offset, frame);
         frame->short_name = frame->function ? name_shorten(frame->function) : NULL;
         role_assign(frame);
     }
@@ -109,6 +117,7 @@ static void complete_frames(struct module *module, struct location *location)
 static void describe(struct module *module, struct location *location)
 {
     uint64_t call = location->offset - 1;
+    errno = 0;
     const struct symbol *symbol = module->symbols ? symbols_find(module->symbols, call) : NULL;
     if (module->units)
         source_frames(module->units, call - module->dwarf_bias, symbol ? symbol->name : NULL,
@@ -122,6 +131,7 @@ static void describe(struct module *module, struct location *location)
     complete_frames(module, location);
     module->unnamed = module->problem;
     location->identity = identity_of(module, location, symbol);
+    check_memory();
 }
 
 const struct location *module_locate(struct module *module, uint64_t offset)
@@ -138,21 +148,19 @@ const struct location *module_locate(struct module *module, uint64_t offset)
     return location;
 }
 
-bool module_is_readable(struct module *module)
+bool module_lacks(struct module *module, uint64_t offset)
 {
     open_module(module);
-    return !module->problem;
+    struct location *location = NULL;
+    if (module->problem)
+        HASH_FIND(hh, module->locations, &offset, sizeof offset, location);
+    return module->problem && !location;
 }
 
-bool module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity)
+void module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity)
 {
-    struct location *location;
-    HASH_FIND(hh, module->locations, &offset, sizeof offset, location);
-    if (location || module_is_readable(module))
-        return false;
-    location = allocate(1, sizeof *location);
+    struct location *location = allocate(1, sizeof *location);
     *location = (struct location){.offset = offset, .frames = list, .identity = identity};
     complete_frames(module, location);
     HASH_ADD(hh, module->locations, offset, sizeof offset, location);
-    return true;
 }

@@ -9,8 +9,8 @@ void modules_allow_debuginfod(void);
 
 const struct location *module_locate(struct module *module, uint64_t offset);
 
-/* Takes over frames that were saved in the capture. Returns false, and leaves them, if the binary
- * is readable or the address is known. */
-bool module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity);
+/* Whether the binary cannot be read, and the address has no names yet. */
+bool module_lacks(struct module *module, uint64_t offset);
 
-bool module_is_readable(struct module *module);
+/* Takes over frames that were saved in the capture, for an address that the module lacks. */
+void module_restore(struct module *module, uint64_t offset, frames list, uint64_t identity);

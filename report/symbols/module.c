@@ -85,6 +85,14 @@ void modules_free(struct module **table)
     }
 }
 
+void module_place(const struct module *module, uint64_t offset, struct frame *frame)
+{
+    frame->module = module;
+    frame->offset = offset;
+    frame->place = frame->file ? hash_number(hash_text(0, frame->file), frame->line)
+                               : hash_number(hash_text(0, module->path), offset);
+}
+
 bool module_has_id(const struct module *module, const void *id, size_t size)
 {
     if (size > sizeof module->build_id)

@@ -1,11 +1,11 @@
 /* The binaries that captures refer to, each with a table of the return addresses seen in it. */
 #pragma once
 
+#include "base/table.h"
 #include "shared/capture_format.h"
 #include "symbols/frame.h"
 
 #include <elfutils/libdwfl.h>
-#include <uthash.h>
 
 struct location {
     uint64_t offset;
@@ -42,5 +42,8 @@ bool modules_add(struct module **table, char *key, const char *file, struct modu
 struct module *modules_get(struct module **table, const struct capture_module *record,
                            uint64_t run_start_ns);
 void modules_free(struct module **table);
+
+/* Sets the frame's `module`, `offset` and `place`. */
+void module_place(const struct module *module, uint64_t offset, struct frame *frame);
 
 bool module_has_id(const struct module *module, const void *id, size_t size);

@@ -8,12 +8,17 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+static bool is_unchanged(const char *file, uint64_t run_start_ns)
+{
+    struct stat status;
+    return *file == '/' && !stat(file, &status) && S_ISREG(status.st_mode) &&
+           nanoseconds_of(status.st_mtim) <= run_start_ns;
+}
+
 /* Sets `file` only if the source has not been written since the run began. */
 static struct module *module_of(struct module **table, const char *file, uint64_t run_start_ns)
 {
-    struct stat status;
-    bool unchanged = *file == '/' && !stat(file, &status) && S_ISREG(status.st_mode) &&
-                     nanoseconds_of(status.st_mtim) <= run_start_ns;
+    bool unchanged = is_unchanged(file, run_start_ns);
     char *key = compose("source %" PRIu64 " %s", unchanged ? 0 : run_start_ns, file);
     struct module *module;
     if (!modules_add(table, key, file, &module))
@@ -33,12 +38,18 @@ static struct frame frame_of(const struct module *module, const struct capture_n
         .file = placed ? copy(module->path) : NULL,
         .line = placed ? (int)record->line : 0,
         .function_line = placed && record->first_line <= INT32_MAX ? (int)record->first_line : 0,
-        .module = module,
         .is_named = true,
         .is_python = record->language == CAPTURE_PYTHON,
     };
+    module_place(module, 0, &frame);
     frame.role = role_of_source(record->language, module->path);
     return frame;
+}
+
+bool named_lacks_source(const struct capture_named_frame *record, uint64_t run_start_ns)
+{
+    return identity_needs_source(record->text, record->line ? record->first_line : 0) &&
+           !is_unchanged(capture_named_frame_file(record), run_start_ns);
 }
 
 const struct location *named_locate(struct module **table, const struct capture_named_frame *record,

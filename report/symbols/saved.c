@@ -2,10 +2,13 @@
 
 #include "base/destination.h"
 #include "base/emit.h"
+#include "base/output.h"
 #include "base/printable.h"
+#include "base/sift.h"
 #include "symbols/locate.h"
 #include "symbols/named.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -64,30 +67,45 @@ static const struct capture_named_frame *named_of(const struct capture *capture,
     return index < 0 ? NULL : capture->named_frames.items[index];
 }
 
-static void put_location(json_t *root, const struct capture *capture, uint64_t frame,
-                         struct module **modules)
+/* NULL if there is nothing to save. */
+static json_t *location_json(const struct capture *capture, uint64_t frame, struct module **modules)
 {
-    char key[17];
-    snprintf(key, sizeof key, "%" PRIx64, frame);
-    if (json_object_get(root, key))
-        return;
     const struct capture_named_frame *named = named_of(capture, frame);
-    if (named) { /* its names are in the capture, but its identity may need the source */
-        json_t *object = json_object();
-        put_hash(object, "identity",
-                 named_locate(modules, named, capture->header->start_ns, 0)->identity);
-        put(root, key, object);
-    }
     struct module *module = module_of(capture, frame, modules);
-    if (!module)
-        return;
-    const struct location *location = module_locate(module, CAPTURE_FRAME_OFFSET(frame));
-    if (module->problem)
-        return;
+    const struct location *location =
+        named    ? named_locate(modules, named, capture->header->start_ns, 0)
+        : module ? module_locate(module, CAPTURE_FRAME_OFFSET(frame))
+                 : NULL;
+    if (!location || (module && module->problem))
+        return NULL;
     json_t *object = json_object();
     put_hash(object, "identity", location->identity);
-    put(object, "frames", MAP(location->frames, frame_json));
-    put(root, key, object);
+    if (!named) /* its names are in the capture, but its identity may need the source */
+        put(object, "frames", MAP(location->frames, frame_json));
+    return object;
+}
+
+static void emit_locations(FILE *out, const struct capture *capture, struct module **modules)
+{
+    struct emitter emitter = {.out = out, .is_packed = true};
+    json_t *seen = json_object();
+    emit_open(&emitter, NULL, '{');
+    FOR_WITH_PROGRESS(i, capture->stacks.count, "saving names")
+    {
+        const struct capture_stack *stack = capture->stacks.items[i];
+        for (uint32_t j = 0; j < stack->depth; j++) {
+            char key[17];
+            snprintf(key, sizeof key, "%" PRIx64, stack->frames[j]);
+            if (json_object_get(seen, key))
+                continue;
+            put(seen, key, json_true());
+            json_t *object = location_json(capture, stack->frames[j], modules);
+            if (object)
+                emit_value(&emitter, key, object);
+        }
+    }
+    emit_close(&emitter, '}');
+    json_decref(seen);
 }
 
 void saved_write(const char *path, const struct capture *capture, struct module **modules)
@@ -99,18 +117,13 @@ void saved_write(const char *path, const struct capture *capture, struct module 
         close(fd);
         return;
     }
-    json_t *root = json_object();
-    for (size_t i = 0; i < capture->stacks.count; i++) {
-        for (uint32_t j = 0; j < capture->stacks.items[i]->depth; j++)
-            put_location(root, capture, capture->stacks.items[i]->frames[j], modules);
-    }
-    struct destination destination;
-    FILE *out = destination_open(&destination);
-    json_dumpf(root, out, JSON_COMPACT);
-    fwrite(&(struct footer){ftell(out), MAGIC}, sizeof(struct footer), 1, out);
-    destination_send(&destination, fd);
+    struct output output;
+    FILE *out = output_to_fd(&output, fd);
+    emit_locations(out, capture, modules);
+    fflush(out);
+    fwrite(&(struct footer){output.size, MAGIC}, sizeof(struct footer), 1, out);
+    output_close(&output);
     close(fd);
-    json_decref(root);
 }
 
 static bool read_frame(frames *list, json_t *item)
@@ -137,51 +150,82 @@ static void restore_location(struct module *module, uint64_t offset, json_t *obj
     bool sound = identity && json_array_size(items);
     for (size_t i = 0; sound && i < json_array_size(items); i++)
         sound = read_frame(&list, json_array_get(items, i));
-    if (!sound || !module_restore(module, offset, list, strtoull(identity, NULL, 16)))
+    if (sound)
+        module_restore(module, offset, list, strtoull(identity, NULL, 16));
+    else
         frames_free(&list);
 }
 
-static json_t *load(const char *path)
+struct restoration {
+    const struct capture *capture;
+    struct module **modules, **by_number;
+};
+
+static struct module *module_at(const struct restoration *work, uint64_t frame)
 {
-    int fd = destination_is_file(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    struct footer footer;
-    off_t start = find_names(fd, &footer);
-    json_t *root = NULL;
-    if (start >= 0) {
-        char *text = allocate(footer.size, 1);
-        if (pread(fd, text, footer.size, start) == (ssize_t)footer.size)
-            root = json_loadb(text, footer.size, 0, NULL);
-        free(text);
-    }
-    if (fd >= 0)
-        close(fd);
-    return root;
+    uint32_t number = CAPTURE_FRAME_MODULE(frame);
+    return number && number <= work->capture->modules.count ? work->by_number[number] : NULL;
 }
 
-/* Parsing the names takes ten times as long as merging the capture. */
-static bool may_need_names(const struct capture *capture, struct module **modules)
+/* The captures of a job have most frames in common, so few but the first's are parsed. */
+static bool is_lacking(void *context, const char *key)
 {
-    bool needs = capture->named_frames.count;
-    for (size_t i = 0; !needs && i < capture->modules.count; i++)
-        needs = !module_is_readable(
-            modules_get(modules, capture->modules.items[i], capture->header->start_ns));
-    return needs;
+    const struct restoration *work = context;
+    uint64_t frame = strtoull(key, NULL, 16);
+    struct module *module = module_at(work, frame);
+    const struct capture_named_frame *named = named_of(work->capture, frame);
+    return module ? module_lacks(module, CAPTURE_FRAME_OFFSET(frame))
+                  : named && named_lacks_source(named, work->capture->header->start_ns);
+}
+
+static void restore(void *context, const char *key, json_t *object)
+{
+    const struct restoration *work = context;
+    uint64_t frame = strtoull(key, NULL, 16);
+    const char *identity = json_string_value(json_object_get(object, "identity"));
+    if (module_at(work, frame))
+        restore_location(module_at(work, frame), CAPTURE_FRAME_OFFSET(frame), object);
+    else if (identity)
+        named_locate(work->modules, named_of(work->capture, frame), work->capture->header->start_ns,
+                     strtoull(identity, NULL, 16));
+}
+
+static bool lacks_names(const struct restoration *work)
+{
+    const struct capture *capture = work->capture;
+    for (size_t i = 0; i < capture->named_frames.count; i++) {
+        if (named_lacks_source(capture->named_frames.items[i], capture->header->start_ns))
+            return true;
+    }
+    for (size_t i = 0; i < capture->stacks.count; i++) {
+        const struct capture_stack *stack = capture->stacks.items[i];
+        for (uint32_t j = 0; j < stack->depth; j++) {
+            struct module *module = module_at(work, stack->frames[j]);
+            if (module && module_lacks(module, CAPTURE_FRAME_OFFSET(stack->frames[j])))
+                return true;
+        }
+    }
+    return false;
 }
 
 void saved_restore(const char *path, const struct capture *capture, struct module **modules)
 {
-    json_t *root = may_need_names(capture, modules) ? load(path) : NULL, *object;
-    const char *key;
-    json_object_foreach(root, key, object)
-    {
-        uint64_t frame = strtoull(key, NULL, 16);
-        struct module *module = module_of(capture, frame, modules);
-        if (module)
-            restore_location(module, CAPTURE_FRAME_OFFSET(frame), object);
-        const struct capture_named_frame *named = named_of(capture, frame);
-        const char *identity = json_string_value(json_object_get(object, "identity"));
-        if (named && identity)
-            named_locate(modules, named, capture->header->start_ns, strtoull(identity, NULL, 16));
-    }
-    json_decref(root);
+    struct restoration work = {capture, modules,
+                               allocate(capture->modules.count + 1, sizeof *work.by_number)};
+    for (size_t i = 0; i < capture->modules.count; i++)
+        work.by_number[i + 1] =
+            modules_get(modules, capture->modules.items[i], capture->header->start_ns);
+    errno = 0;
+    FILE *file = lacks_names(&work) && destination_is_file(path) ? fopen(path, "re") : NULL;
+    check_memory();
+    struct footer footer;
+    off_t start = file ? find_names(fileno(file), &footer) : -1;
+    char *problem = NULL;
+    if (start >= 0 && footer.size && !fseeko(file, start, SEEK_SET))
+        json_decref(
+            sift(file, &(struct sieve){1, is_lacking, restore, &work, footer.size}, &problem));
+    if (file)
+        fclose(file);
+    free(problem);
+    free(work.by_number);
 }

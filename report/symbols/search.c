@@ -77,11 +77,13 @@ static bool fits(const char *path, const struct module *module, bool with_dwarf)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
+    errno = 0;
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     const void *id = NULL;
     ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
     bool fit = size > 0 && module_has_id(module, id, size) && (!with_dwarf || elf_has_dwarf(elf));
+    check_memory();
     elf_end(elf);
     close(fd);
     return fit;

@@ -168,11 +168,8 @@ const struct frame *stack_callee(const struct stack *stack)
 
 uint64_t stack_hash_places(uint64_t hash, const struct stack *stack)
 {
-    for (size_t i = stack->headline; i < stack->end; i++) {
-        const struct frame *frame = stack->frames.items[i];
-        hash = frame->file ? hash_number(hash_text(hash, frame->file), frame->line)
-                           : hash_number(hash_text(hash, frame->module->path), frame->offset);
-    }
+    for (size_t i = stack->headline; i < stack->end; i++)
+        hash = hash_number(hash, stack->frames.items[i]->place);
     return hash;
 }
 

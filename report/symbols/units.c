@@ -1,10 +1,9 @@
 #include "symbols/units.h"
 
-#include "base/util.h"
+#include "base/table.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 enum {
     MAX_NESTING = 128

@@ -1,6 +1,7 @@
 #include "wording/labels.h"
 
 #include "base/printable.h"
+#include "base/progress.h"
 #include "symbols/instances.h"
 #include "wording/repository.h"
 
@@ -180,13 +181,13 @@ const char **label_sites(struct typesetter *ts, struct site *const *sites, size_
                          size_t width, bool with_ranges)
 {
     const char **labels = allocate(count, sizeof *labels);
-    for (size_t i = 0; i < count; i++) {
+    FOR_WITH_PROGRESS(i, count, "naming sites")
+    {
         size_t first = count_less(i, NEIGHBOURS),
                end = i + NEIGHBOURS < count ? i + NEIGHBOURS : count;
-        size_t texts = ts->texts.count;
+        size_t mark = typeset_mark(ts);
         char *label = copy(label_site(ts, sites[i], sites + first, end - first, width));
-        while (ts->texts.count > texts) /* a list may have thousands of sites */
-            free(ts->texts.items[--ts->texts.count]);
+        typeset_forget(ts, mark);
         labels[i] = typeset_keep(ts, label);
         if (with_ranges && sites[i]->range && !sites[i]->fills)
             labels[i] = TEXT(ts, "%s in \"%s\"", label,

@@ -2,6 +2,7 @@
 
 #include "base/printable.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 /* The length of the nearest prefix of the directory that has a .git, or of all of it. */
@@ -30,6 +31,27 @@ char *repository_root(const char *given)
     return root;
 }
 
+struct resolved {
+    char *path, *real;
+    UT_hash_handle hh;
+};
+
+/* NULL if there is no such file. Remembered, since millions of frames may have one path. */
+static const char *resolve(const char *path)
+{
+    static struct resolved *table;
+    struct resolved *entry;
+    HASH_FIND_STR(table, path, entry);
+    if (!entry) {
+        entry = allocate(1, sizeof *entry);
+        errno = 0;
+        *entry = (struct resolved){.path = copy(path), .real = realpath(path, NULL)};
+        check_memory();
+        HASH_ADD_KEYPTR(hh, table, entry->path, strlen(path), entry);
+    }
+    return entry->real;
+}
+
 char *repository_path(const char *root, const char *path)
 {
     /* -ffile-prefix-map has made it relative already. */
@@ -38,10 +60,8 @@ char *repository_path(const char *root, const char *path)
     if (starts_with(path, root))
         return copy(path + strlen(root));
     /* The compiler may have been run through a symbolic link. */
-    char *real = realpath(path, NULL);
-    char *inside = real && starts_with(real, root) ? printable(real + strlen(root)) : NULL;
-    free(real);
-    return inside;
+    const char *real = resolve(path);
+    return real && starts_with(real, root) ? printable(real + strlen(root)) : NULL;
 }
 
 const struct frame *repository_frame(const char *root, const struct stack *stack)

@@ -45,6 +45,17 @@ const char *typeset_keep(struct typesetter *ts, char *text)
     return text;
 }
 
+size_t typeset_mark(const struct typesetter *ts)
+{
+    return ts->texts.count;
+}
+
+void typeset_forget(struct typesetter *ts, size_t mark)
+{
+    while (ts->texts.count > mark)
+        free(ts->texts.items[--ts->texts.count]);
+}
+
 const char *typeset_number(struct typesetter *ts, uint64_t number)
 {
     char digits[32] = "", *at = digits + sizeof digits - 1;

@@ -13,7 +13,7 @@ enum {
 
 #define UNLIMITED SIZE_MAX /* as a width */
 
-/* How much the text shows, and how. Formats for programs always hold everything. */
+/* How much the text shows, and how. The other formats have limits of their own. */
 struct view {
     bool all;
     uint64_t top;              /* rows in each list; 0 for what fits one screen */
@@ -52,6 +52,10 @@ const char *typeset_amount(struct typesetter *ts, struct amount amount);   /* 1 
 const char *typeset_duration(struct typesetter *ts, uint64_t nanoseconds); /* 2.5 ms */
 const char *typeset_percent(struct typesetter *ts, uint64_t part, uint64_t whole); /* rounds down */
 const char *typeset_pad(struct typesetter *ts, const char *text, size_t width);
+
+/* For long lists: frees the text that was made since the mark. */
+size_t typeset_mark(const struct typesetter *ts);
+void typeset_forget(struct typesetter *ts, size_t mark);
 
 /* Cuts text in the middle, after `head` columns, unless the view shows all. */
 const char *typeset_fit(struct typesetter *ts, const char *text, size_t width, size_t head);

@@ -2,10 +2,12 @@
  * one fails the gate. */
 #include "fuzz.h"
 
+#include "base/intern.h"
 #include "base/printable.h"
 #include "format/format.h"
 #include "model/finish.h"
 #include "model/merge.h"
+#include "policy/snapshot.h"
 
 #include <jansson.h>
 
@@ -37,6 +39,15 @@ static json_t *parse(char *text)
     return value;
 }
 
+static void check_readable(char *json)
+{
+    struct snapshot snapshot;
+    FILE *file = must(fmemopen(json, strlen(json), "r"));
+    REQUIRE(!snapshot_read(&snapshot, file));
+    fclose(file);
+    snapshot_free(&snapshot);
+}
+
 static void check_reports(const struct capture *capture, bool twice)
 {
     struct suppressions rules;
@@ -57,7 +68,9 @@ static void check_reports(const struct capture *capture, bool twice)
     free(render(&format_text, &model, &view));
     free(render(&format_junit, &model, &view));
     json_decref(parse(render(&format_sarif, &model, &view)));
-    json_t *report = parse(render(&format_json, &model, &view));
+    char *json = render(&format_json, &model, &view);
+    check_readable(json);
+    json_t *report = parse(json);
     if (capture->header->gaps || capture->header->state != CAPTURE_EXITED)
         REQUIRE(json_is_false(json_object_get(report, "complete")) && gate.status != 0);
 
@@ -91,5 +104,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(problem);
     capture_free(&capture);
     free(header);
+    intern_forget();
     return 0;
 }

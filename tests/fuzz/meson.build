@@ -1,5 +1,6 @@
 fuzz_sources = {
   'capture': files('capture.c'),
+  'snapshot': files('snapshot.c'),
   'suppressions': files('suppressions.c'),
   'options': files('options.c') + options_source,
 }
@@ -13,6 +14,6 @@ if get_option('fuzz')
   alias_target('fuzzers', fuzzers)
 else
   # Every build compiles them, so that a change which breaks one shows at once.
-  static_library('fuzz-targets', 'capture.c', 'options.c', 'suppressions.c',
+  static_library('fuzz-targets', 'capture.c', 'options.c', 'snapshot.c', 'suppressions.c',
     dependencies: report_dependency)
 endif

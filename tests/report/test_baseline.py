@@ -214,6 +214,14 @@ class BaselineTest(ProgramTest):
                 "not JSON at line 2: unexpected token near ']'; remove the comma before it",
             ),
             (
+                '{"leaks": [{"reason": "}\\"{",\n"why": {"a":\n1}},\n{"kind" "device"}]}',
+                "not JSON at line 4: ':' expected near '\"device\"'",
+            ),
+            (
+                {"version": 1, "leaks": [entry, 7]},
+                'entry 2 of "leaks": it must be an object, in { }',
+            ),
+            (
                 "{ // old",
                 "not JSON at line 1: string or '}' expected near '/'; "
                 'JSON has no comments, but an entry may have a "reason" key',
@@ -254,7 +262,7 @@ class BaselineTest(ProgramTest):
         with open(self.directory / "bad", "wb") as file:
             file.truncate(1 << 30)
         for name, message in [
-            ("bad", "the limit is 256 MiB"),
+            ("bad", "not UTF-8 text; if it is UTF-16, save it as UTF-8"),
             (".", "Is a directory"),
             ("gone", "No such file or directory; --write-baseline makes one"),
         ]:

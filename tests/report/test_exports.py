@@ -1,8 +1,11 @@
 """JUnit and SARIF, read by other people's code: junitparser, and Microsoft's classes for SARIF,
 which are generated from its schema. With SARIF_SCHEMA set to that file, jsonschema checks too."""
 
+import base64
+import gzip
 import json
 import os
+import random
 import sys
 import unittest
 from urllib.parse import unquote, urljoin, urlparse
@@ -109,18 +112,18 @@ class ExportsTest(ProgramTest):
         self.directory /= "repo/build"
         run = self.sarif(os.path.basename(capture), "--max-peak=2")
         path = NAME.removeprefix("repo/")
-        self.assertEqual(self.places(run), [(path, 3), (path, 2), (path, 3)])
+        self.assertEqual(self.places(run), [(path, 3), (path, 3), (path, 2)])
         self.assertEqual(
             [(run.tool.driver.rules[r.rule_index].id, r.rule_id, r.level) for r in run.results],
-            [("leak", "leak", "error")] * 2 + [("max-peak", "max-peak", "error")],
+            [("max-peak", "max-peak", "error")] + [("leak", "leak", "error")] * 2,
         )
-        artifact = run.results[0].locations[0].physical_location.artifact_location
+        artifact = run.results[1].locations[0].physical_location.artifact_location
         self.assertRegex(artifact.uri, r"^([\w/.~-]|%[0-9A-F]{2})+$")
         whole = urljoin(run.original_uri_base_ids[artifact.uri_base_id]["uri"], artifact.uri)
         self.assertTrue(os.path.isfile(unquote(urlparse(whole).path)))
-        outside = run.results[0].stacks[0].frames[0].location.physical_location.artifact_location
+        outside = run.results[1].stacks[0].frames[0].location.physical_location.artifact_location
         self.assertEqual(outside.uri, (self.directory.parents[1] / "vendor.h").as_uri())
-        self.assertTrue(run.results[1].message.text.endswith(r"#%20\[1\].cpp:2"))
+        self.assertTrue(run.results[2].message.text.endswith(r"#%20\[1\].cpp:2"))
         self.assertTrue(run.invocations[0].execution_successful)
 
     def test_sarif_with_mapped_paths_and_without_lines(self):
@@ -150,19 +153,41 @@ class ExportsTest(ProgramTest):
         run = self.sarif(capture, "--max-peak=2", "--max-allocations=1")
         self.assertEqual(
             " ".join(result.rule_id for result in run.results),
-            "leak leak bad-free max-peak max-allocations kernel-fault unchecked",
+            "bad-free max-peak max-allocations kernel-fault leak leak unchecked",
         )
         self.assertEqual(set(self.places(run)), {(".", 1)})
 
-    def test_sarif_has_no_more_results_than_github_takes(self):
+    def crowded(self, count):
+        """Its one new leak is the smallest, and so the last."""
         capture = Capture()
-        for i in range(25002):
+        for i in range(count):
             capture.site([("/gone/app", 16 + i)], live=1)
-        log = json.loads(self.text("--format=sarif", capture))
+        self.text(capture, "--write-baseline=known")
+        capture.site([("/gone/new", 16)], size=1, live=1)
+        return capture, "--baseline=known"
+
+    def test_sarif_has_no_more_results_than_github_takes(self):
+        log = json.loads(self.text("--format=sarif", *self.crowded(25001)))
         check_sarif(self, log)
         (run,) = log["runs"]
-        self.assertEqual(len(run["results"]), 25000)
-        self.assertIn("2 more results", json.dumps(run["invocations"]))
+        self.assertEqual([r["level"] for r in run["results"]], ["error"] + ["note"] * 24999)
+        self.assertRegex(json.dumps(run["invocations"]), "2 more results.*last 20,000 results")
+
+    def test_sarif_is_no_larger_than_github_takes(self):
+        capture, noise = Capture(), random.Random(1)
+        for _ in range(900):
+            name = base64.b64encode(noise.randbytes(12000))
+            capture.site([capture.named_frame(name, "a.py", 1, 1)], live=1)
+        text = self.text("--format=sarif", capture)
+        self.assertLess(len(gzip.compress(text.encode(), 1)), 7_500_000)
+        (run,) = json.loads(text)["runs"]
+        self.assertIn(f"{900 - len(run['results'])} more results", json.dumps(run["invocations"]))
+
+    def test_junit_has_one_case_for_what_it_leaves_out(self):
+        cases = [c for c in self.junit(*self.crowded(5001)) if c.classname == "gpushim.leak"]
+        outcomes = [type(case.result[0]).__name__ for case in cases]
+        self.assertEqual(outcomes, ["Skipped"] * 4999 + ["Failure", "Skipped"])
+        self.assertIn("2 more findings left out", cases[-1].result[0].message)
 
     def test_junit_has_a_case_for_each_leak(self):
         cases = self.junit(self.leaky(), "--source-root=repo")
@@ -185,7 +210,7 @@ class ExportsTest(ProgramTest):
         capture.bad_free()
         self.assertEqual(
             [(r.level, r.baseline_state) for r in self.sarif(capture, "--baseline=known").results],
-            [("error", "updated"), ("note", "unchanged"), ("error", "new")],
+            [("error", "new"), ("error", "updated"), ("note", "unchanged")],
         )
         self.assertEqual(
             self.outcomes(capture, "--baseline=known"),

@@ -270,6 +270,29 @@ class HtmlTest(ToolTest):
             self.one(".box.own.match", "e.ariaLabel"), "site_777_ crowd.py:779, 1.0 KiB"
         )
 
+    def test_what_a_large_page_leaves_out_is_said_and_still_counted(self):
+        capture = Capture()
+        for i in range(10_000):
+            capture.site([("/gone/app", 16 + i)], count=2, live=1)
+        for i in range(5000):
+            last = capture.site([("/gone/small", 16 + i)], size=512, live=1)
+        capture.site([("/gone/busy", 16)], count=10**6, size=0)
+        capture.bad_free([("/gone/app", 8)], last)
+        self.show(capture)
+        said = re.match(
+            r"This page leaves out ([\d,]+) smaller sites and 13,000 findings\.",
+            self.one("#left-out"),
+        )
+        shown = self.one("#sites [role=status]").split()[0]
+        self.assertEqual(sum(int(n.replace(",", "")) for n in (said[1], shown)), 15_001)
+        self.click("#flame label", "Leaks")
+        self.assertEqual(self.each(".box", "e.ariaLabel")[0], "All , 12.2 MiB")
+        self.click("#findings summary", "Bad free")
+        self.browser.wait_for_paint()
+        self.assertIn("small+0x", self.one("#findings .opened"))
+        self.click("#sites th button", "Allocations")
+        self.assertEqual(self.site_names()[0], "busy+0x10")
+
 
 if __name__ == "__main__":
     if not PROGRAM:

@@ -2,6 +2,7 @@
 
 #include "base/printable.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -60,11 +61,13 @@ static json_t *lines_json(FILE *file, const json_t *numbers)
     json_t *lines = json_object();
     char *line = NULL, key[24];
     size_t capacity = 0;
+    errno = 0;
     for (size_t number = 1; getline(&line, &capacity, file) > 0; number++) {
         snprintf(key, sizeof key, "%zu", number);
         if (json_object_get(numbers, key))
             put(lines, key, line_json(line));
     }
+    check_memory();
     free(line);
     return lines;
 }

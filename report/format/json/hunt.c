@@ -29,7 +29,7 @@ static void put_stacks(json_t *object, const struct bug *bug)
     put_stack(object, count ? stacks[0].stack : &(struct stack){0});
 }
 
-static json_t *bug_json(struct typesetter *ts, const struct bug *bug)
+json_t *bug_json(struct typesetter *ts, const struct bug *bug)
 {
     json_t *object = json_object(), *kernels = json_array();
     bool differs = bug->type == BUG_DIFFERENCE;
@@ -86,8 +86,10 @@ static json_t *comparison_json(const struct comparison *comparison)
     return object;
 }
 
-static json_t *hunt_json(struct typesetter *ts, const struct hunt *hunt)
+json_t *hunt_json(struct typesetter *ts, const struct hunt *hunt)
 {
+    if (!hunt_is_on(hunt))
+        return json_null();
     json_t *object = json_object(), *unchecked = json_array(), *notes = json_array();
     const char *colour;
     put_text(object, "check", !hunt->guards ? "digest" : hunt->digests ? "both" : "guard");
@@ -115,6 +117,6 @@ void hunt_put_json(json_t *root, const struct model *model, const struct view *v
     struct typesetter ts;
     typeset_open(&ts, NULL, model, view);
     put(root, "findings", bugs_json(&ts, hunt->bugs.items, hunt->bugs.count));
-    put(root, "hunt", hunt_is_on(hunt) ? hunt_json(&ts, hunt) : json_null());
+    put(root, "hunt", hunt_json(&ts, hunt));
     typeset_close(&ts);
 }

@@ -1,6 +1,6 @@
 #include "format/json/stack.h"
 
-static json_t *frame_json(const struct frame *const *item)
+json_t *frame_json(const struct frame *const *item)
 {
     const struct frame *frame = *item;
     json_t *object = json_object();
@@ -13,9 +13,14 @@ static json_t *frame_json(const struct frame *const *item)
     return object;
 }
 
-void put_stack(json_t *object, const struct stack *stack)
+void put_stack_as(json_t *object, const struct stack *stack, json_t *list)
 {
     put_known(object, "headline", stack->frames.count, (json_int_t)stack->headline);
     put(object, "truncated", json_boolean(stack->truncated));
-    put(object, "frames", MAP(stack->frames, frame_json));
+    put(object, "frames", list);
+}
+
+void put_stack(json_t *object, const struct stack *stack)
+{
+    put_stack_as(object, stack, MAP(stack->frames, frame_json));
 }

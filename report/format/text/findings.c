@@ -1,5 +1,6 @@
 #include "format/text/findings.h"
 
+#include "base/progress.h"
 #include "wording/amounts.h"
 #include "wording/labels.h"
 #include "wording/test_words.h"
@@ -22,8 +23,10 @@ struct entry {
     uint64_t look; /* a hash of what is printed */
     struct amount amount;
     uint64_t reclaimed_blocks;
+    size_t first, count; /* its sites, among the members */
 };
 typedef VECTOR(struct entry) entries;
+typedef VECTOR(struct site *) site_list;
 
 /* Sites that differ only below the headline or in their NVTX range are one thing to fix. */
 static uint64_t look_of(struct typesetter *ts, const struct site *site)
@@ -45,7 +48,7 @@ static int largest_first(const void *left, const void *right)
     return order ? order : strcmp(a->site->id, b->site->id);
 }
 
-static entries gather(struct typesetter *ts, bool proven, kind_set wanted)
+static entries gather(struct typesetter *ts, bool proven, kind_set wanted, site_list *members)
 {
     entries list = {0};
     for (size_t i = 0; i < ts->model->sites.count; i++) {
@@ -53,19 +56,21 @@ static entries gather(struct typesetter *ts, bool proven, kind_set wanted)
         struct amount amount = proven ? amount_less(site->leaked, site->unproven) : site->unproven;
         if (amount.blocks && wanted & KIND_BIT(site->kind) && !(proven && site->excused))
             PUSH(list, (struct entry){site, look_of(ts, site), amount,
-                                      proven ? site->reclaimed_blocks : 0});
+                                      proven ? site->reclaimed_blocks : 0, 0, 0});
     }
     if (!list.items)
         return list;
     SORT(list, by_look);
-    size_t kept = 1;
-    for (size_t i = 1; i < list.count; i++) {
-        if (list.items[kept - 1].look != list.items[i].look) {
-            list.items[kept++] = list.items[i];
-            continue;
-        }
-        amount_add(&list.items[kept - 1].amount, list.items[i].amount);
-        count_add(&list.items[kept - 1].reclaimed_blocks, list.items[i].reclaimed_blocks);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        struct entry each = list.items[i];
+        PUSH(*members, each.site);
+        if (!kept || list.items[kept - 1].look != each.look)
+            list.items[kept++] = (struct entry){.site = each.site, .look = each.look, .first = i};
+        struct entry *entry = &list.items[kept - 1];
+        entry->count++;
+        amount_add(&entry->amount, each.amount);
+        count_add(&entry->reclaimed_blocks, each.reclaimed_blocks);
     }
     list.count = kept;
     SORT(list, largest_first);
@@ -90,43 +95,22 @@ static void print_reclaimed(struct typesetter *ts, const struct entry *entry)
                     : "");
 }
 
-static const char *on_refusals(struct typesetter *ts, const struct entry *entry, bool in_doubt)
-{
-    VECTOR(struct site *) sites = {0};
-    for (size_t i = 0; i < ts->model->sites.count; i++) {
-        struct site *site = ts->model->sites.items[i];
-        if (site->refusals.count && look_of(ts, site) == entry->look)
-            PUSH(sites, site);
-    }
-    const char *text = label_refusals(ts, sites.items, sites.count, in_doubt);
-    free(sites.items);
-    return text;
-}
-
 /* Not wrapped, so that a name can be pasted. */
-static void print_tests(struct typesetter *ts, const struct entry *entry)
+static void print_tests(struct typesetter *ts, struct site *const *sites, size_t count)
 {
-    VECTOR(struct site *) sites = {0};
-    if (ts->view->all)
-        PUSH(sites, entry->site);
-    for (size_t i = 0; !ts->view->all && i < ts->model->sites.count; i++) {
-        struct site *site = ts->model->sites.items[i];
-        if (site->leaked.blocks && !site->excused && look_of(ts, site) == entry->look)
-            PUSH(sites, site);
-    }
     size_t most = ts->view->all ? SIZE_MAX : USUAL_TESTS;
-    test_phrases tests = words_on_tests(ts, sites.items, sites.count, most);
+    test_phrases tests = words_on_tests(ts, sites, count, most);
     for (size_t i = 0; i < tests.count; i++)
         fprintf(ts->out, "%*s(%s)\n", STACK_INDENT, "", tests.items[i]);
     ts->abridged |= tests.count > most;
     free(tests.items);
-    free(sites.items);
 }
 
 static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, const char *colour,
                           const char *title)
 {
-    entries list = gather(ts, proven, wanted);
+    site_list members = {0};
+    entries list = gather(ts, proven, wanted, &members);
     if (!list.items)
         return;
     size_t rows = typeset_limit(ts, list.count, USUAL_LEAKS), width = 0;
@@ -141,17 +125,20 @@ static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, c
     bool unlimited = ts->view->all || ts->view->top;
 
     typeset_heading(ts, colour, title);
-    for (size_t i = 0; i < rows; i++) {
+    size_t mark = typeset_mark(ts);
+    FOR_WITH_PROGRESS(i, rows, "writing sites")
+    {
         const struct entry *entry = &list.items[i];
         typeset_row(
             ts, TEXT(ts, "  %s%-*s%s  ", ts->bold, (int)width, entry_amount(ts, entry), ts->plain),
             labels[i]);
-        print_tests(ts, entry);
+        print_tests(ts, members.items + entry->first, entry->count);
         print_reclaimed(ts, entry);
         if (proven && entry->site->in_baseline.blocks)
             fprintf(ts->out, "%*s(grew from %s in the baseline)\n", STACK_INDENT, "",
                     words_amount(ts, entry->site->kind, entry->site->in_baseline));
-        const char *release = on_refusals(ts, entry, !proven);
+        const char *release =
+            label_refusals(ts, members.items + entry->first, entry->count, !proven);
         if (proven && !release)
             release = words_release(ts, entry->site);
         if (release)
@@ -160,6 +147,7 @@ static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, c
             lines += typeset_stack(ts, &entry->site->stack, depth);
         else
             ts->abridged = true;
+        typeset_forget(ts, mark);
     }
     struct stock rest = {0};
     for (size_t i = rows; i < list.count; i++)
@@ -169,6 +157,7 @@ static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, c
                               words_stock(ts, &rest)));
     free(labels);
     free(sites);
+    free(members.items);
     free(list.items);
 }
 

@@ -85,7 +85,8 @@ class Flame {
 
   rebuild(changes) {
     Object.assign(this, changes);
-    this.path = samePath(callTree(report.sites, this.measure.of, this.withLibraries), this.path);
+    const tree = callTree([...report.sites, ...otherSites], this.measure.of, this.withLibraries);
+    this.path = samePath(tree, this.path);
     this.search(this.query);
   }
 

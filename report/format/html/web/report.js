@@ -23,6 +23,15 @@ for (const whole of wholePools.values()) {
 }
 report.sites = [...report.sites.filter((site) => !site.fills_pool), ...wholePools.values()];
 
+// The sums of the sites that the page leaves out, each in the shape of a site.
+const otherSites = Object.entries(report.other_sites)
+  .filter(([, rest]) => rest.sites)
+  .map(([kind, rest]) => {
+    const name = `${count(rest.sites, "site")} left out`;
+    const frames = [{ name, function: name, isPool: true }];
+    return { ...rest, frames, headline: 0, noun: kind === "objects" && "object" };
+  });
+
 // Where a pool reports its blocks, they stand in for it.
 const isReplaced = (site) => Boolean(site.fills_pool) && openPools.has(site.fills_pool);
 

@@ -65,6 +65,7 @@ function leakFigure({
 function figures(totals) {
   const spent = totals.allocating_ns + totals.freeing_ns,
     run = totals.duration_ns;
+  const kernels = report.kernels.length + (report.left_out.kernels ?? 0);
   const hits = Math.min(totals.cache_hits, totals.allocations);
   return html(
     "dl.card.figures",
@@ -93,7 +94,7 @@ function figures(totals) {
         duration(totals.waiting_ns),
         `${percent(totals.waiting_ns, run)} of the run`,
       ),
-    figure("Launches", number(totals.launches), count(report.kernels.length, "kernel")),
+    figure("Launches", number(totals.launches), count(kernels, "kernel")),
     leakFigure(totals),
   );
 }
@@ -119,6 +120,30 @@ function remarks(totals) {
     .filter(Boolean);
 }
 
+const LEFT_OUT = {
+  sites: "smaller site",
+  findings: "finding",
+  kernels: "kernel",
+  timings: "GPU time",
+  holders: "holder",
+  driver: "driver allocation",
+};
+
+function leftOut() {
+  const parts = Object.entries(LEFT_OUT)
+    .filter(([key]) => report.left_out[key])
+    .map(([key, noun]) => count(report.left_out[key], noun));
+  return (
+    parts.length > 0 &&
+    html(
+      "div.notice.unsure",
+      { id: "left-out" },
+      html("b", `This page leaves out ${new Intl.ListFormat("en-GB").format(parts)}.`),
+      " The totals count them, but tables and searches do not. The JSON report has them all.",
+    )
+  );
+}
+
 function summarySection() {
   const ran = report.processes.length > 0,
     said = remarks(report.totals);
@@ -136,6 +161,7 @@ function summarySection() {
           report.incomplete_reasons.map((reason) => html("li", reason)),
         ),
       ),
+    leftOut(),
     ran && figures(report.totals),
     said.length > 0 && html("p.remarks", `${said.join(". ")}.`),
     notes.length > 0 &&

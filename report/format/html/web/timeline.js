@@ -157,6 +157,9 @@ function peakHolders() {
     peak = report.totals.peak_live_bytes;
   const holders = report.sites.filter(bytesOf).sort((a, b) => bytesOf(b) - bytesOf(a));
   const rest = holders.length > HOLDERS_SHOWN + 1 ? holders.splice(HOLDERS_SHOWN) : [];
+  const unseen = report.other_sites.memory.bytes_at_peak,
+    restBytes = sum(rest, bytesOf) + unseen;
+  const restWords = unseen ? "Other sites" : count(rest.length, "other site");
   const row = (label, bytes) => html("li", label, html("span", size(bytes)), meter(bytes, peak));
   return (
     holders.length > 0 &&
@@ -169,8 +172,7 @@ function peakHolders() {
       html(
         "ol.holders",
         holders.map((site) => row(stackLabel(site, site.pool && badge("pooled")), bytesOf(site))),
-        rest.length > 0 &&
-          row(html("span.muted", count(rest.length, "other site")), sum(rest, bytesOf)),
+        restBytes > 0 && row(html("span.muted", restWords), restBytes),
       ),
     )
   );
