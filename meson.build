@@ -30,6 +30,14 @@ if cuda_candidates == ['']
     '/usr/local/cuda/include',
     '/usr/include',
   ]
+  if get_option('wheel')
+    # meson-python names its interpreter `python`. pyproject.toml has pip give it the header.
+    from_pip = run_command(find_program('python'), '-c',
+      'import nvidia.cu13; print(nvidia.cu13.__path__[0])', check: false)
+    if from_pip.returncode() == 0
+      cuda_candidates = [from_pip.stdout().strip() / 'include'] + cuda_candidates
+    endif
+  endif
 endif
 foreach dir : cuda_candidates
   if cuda_include == '' and fs.is_file(dir / 'cuda.h') and cc.compiles(
@@ -45,7 +53,31 @@ summary('cuda.h', cuda_include)
 cuda_headers = declare_dependency(
   compile_args: cuda_include == '/usr/include' ? [] : ['-isystem', cuda_include])
 
-cc.has_header('uthash.h', required: true)
+# By Debian package. All that is missing is named at once, since under pip each try is slow.
+needs = {
+  'python3 (3.10 or later)': find_program('python3', version: '>= 3.10', required: false).found(),
+  'pkg-config': find_program('pkg-config', 'pkgconf', required: false).found(),
+  'libunwind-dev': dependency('libunwind', required: false).found(),
+  'uthash-dev': cc.has_header('uthash.h'),
+}
+if get_option('tool')
+  needs += {
+    'libdw-dev': dependency('libdw', required: false).found(),
+    'libjansson-dev': dependency('jansson', required: false).found(),
+    'zlib1g-dev': dependency('zlib', required: false).found(),
+    'libiberty-dev': cc.has_header('libiberty/demangle.h'),
+  }
+endif
+missing = []
+foreach package, found : needs
+  missing += found ? [] : package
+endforeach
+if missing.length() > 0
+  error('building gpushim needs these Debian packages, or your system\'s equivalents: '
+        + ', '.join(missing) + '. scripts/setup installs them. Without root, install a wheel '
+        + 'that scripts/wheel has built on another machine: see docs/install.md')
+endif
+
 threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
 
@@ -54,6 +86,9 @@ install_headers('include/gpushim.h')
 if get_option('tool')
   subdir('report')
   subdir('packaging')
+  if get_option('wheel')
+    subdir('packaging/wheel')
+  endif
   if get_option('tests')
     subdir('tests')
     subdir('examples')
