@@ -1,6 +1,6 @@
 /* The whole of CAPTURE_MAX_BYTES is mapped at once, so records never move. The file grows beneath
  * the mapping by real blocks, since a sparse one would turn a full disk into SIGBUS. No descriptor
- * is kept: the program may close it and reuse the number.
+ * is used twice: the program may close it and reuse the number.
  *
  * Records are added under the global lock, where no file may be touched, so the file grows ahead of
  * them. A thread whose record leaves too little room waits for that when it unlocks. */
@@ -25,6 +25,8 @@ enum {
     FIRST_SIZE = 32 << 10,
     HEADROOM = 192 << 10, /* for what all threads add while it grows */
     VITAL_ROOM = 4 << 10,
+    POPULATE_WRITE = 23, /* madvise's, from Linux 5.14 */
+    HIGH_FD = 500,
 };
 
 static struct capture_header early_header;
@@ -90,11 +92,27 @@ static void *map_file(const char *directory, const struct capture_header *header
     return mapping;
 }
 
-/* Pages become writable as they are needed, so that the rest counts against no commit limit. */
+/* Pages become writable as they are needed, so that the rest counts against no commit limit. A
+ * memfd's are taken at once, since running out at a first write would be SIGBUS. */
+static bool grow_memory(void *mapping, size_t size)
+{
+    return mprotect(mapping, size, PROT_READ | PROT_WRITE) == 0 &&
+           (madvise(mapping, size, POPULATE_WRITE) == 0 || errno == EINVAL);
+}
+
+/* A descriptor stays open, for the tool alone: through it the same user can read the capture
+ * without the right to trace us. Its number is high, so that the program's stay as they were. */
 static void *map_memory(void)
 {
-    void *mapping = mmap(NULL, CAPTURE_MAX_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED || mprotect(mapping, FIRST_SIZE, PROT_READ | PROT_WRITE) == 0)
+    int fd = memfd_create("capture" CAPTURE_SUFFIX, MFD_CLOEXEC);
+    bool shares = fd >= 0 && ftruncate(fd, CAPTURE_MAX_BYTES) == 0;
+    void *mapping = mmap(NULL, CAPTURE_MAX_BYTES, PROT_NONE,
+                         shares ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, shares ? fd : -1, 0);
+    if (shares)
+        fcntl(fd, F_DUPFD_CLOEXEC, HIGH_FD);
+    if (fd >= 0)
+        close(fd);
+    if (mapping == MAP_FAILED || grow_memory(mapping, FIRST_SIZE))
         return mapping;
     munmap(mapping, CAPTURE_MAX_BYTES);
     return MAP_FAILED;
@@ -196,7 +214,7 @@ static void grow(void)
     global_unlock();
     if (size) {
         size = size < CAPTURE_MAX_BYTES ? size : CAPTURE_MAX_BYTES;
-        int error = *file.path ? grow_file(size) : mprotect(capture, size, PROT_READ | PROT_WRITE);
+        int error = *file.path ? grow_file(size) : !grow_memory(capture, size);
         global_lock();
         __atomic_store_n(&file.error, *file.path ? error : 0, __ATOMIC_RELAXED);
         if (!error)

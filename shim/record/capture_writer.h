@@ -9,7 +9,7 @@
 /* Valid before capture_open too: what is noted in it early is carried over. */
 extern struct capture_header *capture;
 
-/* Maps a new file in `directory`, or plain memory if that is empty or cannot be used. It takes the
+/* Maps a new file in `directory`, or one in memory if that is empty or cannot be used. It takes the
  * global lock itself. */
 void capture_open(const char *directory, int rank);
 
