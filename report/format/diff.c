@@ -10,7 +10,7 @@ enum {
     DIFF_VERSION = 1,
     USUAL_CHANGES = 20,
     TITLE_WIDTH = 13,
-    COLUMN = 12,
+    COLUMN = 11, /* and a space */
     COLUMNS = DIFF_LEAKED_BLOCKS,
 };
 
@@ -27,14 +27,28 @@ static const char *const sides[] = {"old", "new"};
 static const struct {
     const char *title, *key;
     bool is_size;
+    int width; /* of its column among the sites */
 } measures[DIFF_MEASURES] = {
-    [DIFF_ALLOCATIONS] = {"Allocations", "allocations", false},
-    [DIFF_BYTES] = {"Bytes", "bytes", true},
-    [DIFF_PEAK] = {"Peak", "peak_live_bytes", true},
-    [DIFF_LIVE_BYTES] = {"Live", "live_bytes", true},
-    [DIFF_LEAKED_BYTES] = {"Leaked", "leaked_bytes", true},
-    [DIFF_LEAKED_BLOCKS] = {"Leaked blocks", "leaked_blocks", false},
-    [DIFF_LIVE_BLOCKS] = {"Live blocks", "live_blocks", false},
+    [DIFF_ALLOCATIONS] = {"Allocations", "allocations", false, 11},
+    [DIFF_BYTES] = {"Bytes", "bytes", true, 10},
+    [DIFF_PEAK] = {"Peak", "peak_live_bytes", true, 10},
+    [DIFF_LIVE_BYTES] = {"Live", "live_bytes", true, 10},
+    [DIFF_LIVE_BLOCKS] = {"Live blocks", "live_blocks", false, 8},
+    [DIFF_LEAKED_BYTES] = {"Leaked", "leaked_bytes", true, 10},
+    [DIFF_LEAKED_BLOCKS] = {"Leaked blocks", "leaked_blocks", false, 0},
+};
+
+/* The totals beside those of the program's own memory. */
+static const struct {
+    const char *title, *key;
+    enum kind_class class;
+    enum diff_measure measure;
+} other_totals[] = {
+    {"Live in pools", "pooled_live_bytes", KIND_POOLED, DIFF_LIVE_BYTES},
+    {"Blocks in pools", "pooled_live_blocks", KIND_POOLED, DIFF_LIVE_BLOCKS},
+    {"Objects", "objects", KIND_OBJECT, DIFF_ALLOCATIONS},
+    {"Live objects", "live_objects", KIND_OBJECT, DIFF_LIVE_BLOCKS},
+    {"Leaked objects", "leaked_objects", KIND_OBJECT, DIFF_LEAKED_BLOCKS},
 };
 
 static enum state state_of(const struct change *change)
@@ -50,18 +64,17 @@ static const char *spell(struct typesetter *ts, int64_t value, enum diff_measure
 static const char *spell_change(struct typesetter *ts, const struct change *change,
                                 enum diff_measure measure)
 {
-    int64_t delta = diff_measure(change->new, measure) - diff_measure(change->old, measure);
+    int64_t delta = diff_delta(change, measure);
     return delta ? TEXT(ts, "%c%s", delta < 0 ? '-' : '+', spell(ts, llabs(delta), measure)) : "=";
 }
 
-static void print_total(struct typesetter *ts, const struct diff *diff, bool of_objects,
+static void print_total(struct typesetter *ts, const struct diff *diff, enum kind_class class,
                         enum diff_measure measure, const char *title)
 {
-    struct tally old = diff_total(diff->runs[0], of_objects),
-                 new = diff_total(diff->runs[1], of_objects);
-    if (of_objects && !old.allocated.blocks && !new.allocated.blocks)
+    struct tally old = diff_total(diff->runs[0], class), new = diff_total(diff->runs[1], class);
+    if (class != KIND_BLOCK && !old.allocated.blocks && !new.allocated.blocks)
         return;
-    fprintf(ts->out, "  %s%*s%*s%*s\n", title, TITLE_WIDTH + COLUMN - (int)strlen(title),
+    fprintf(ts->out, "  %s %*s %*s %*s\n", title, TITLE_WIDTH + COLUMN - (int)strlen(title),
             spell(ts, diff_measure(&old, measure), measure), COLUMN,
             spell(ts, diff_measure(&new, measure), measure), COLUMN,
             spell_change(ts, &(struct change){&old, &new}, measure));
@@ -71,11 +84,12 @@ static void print_totals(struct typesetter *ts, const struct diff *diff)
 {
     fprintf(ts->out, "%sgpushim: from %s to %s%s\n", ts->bold, diff->names[0], diff->names[1],
             ts->plain);
-    fprintf(ts->out, "%15s%*s%*s%*s\n", "", COLUMN, "Old", COLUMN, "New", COLUMN, "Change");
+    fprintf(ts->out, "%15s %*s %*s %*s\n", "", COLUMN, "Old", COLUMN, "New", COLUMN, "Change");
     for (enum diff_measure measure = 0; measure <= DIFF_LEAKED_BLOCKS; measure++)
-        print_total(ts, diff, false, measure, measures[measure].title);
-    print_total(ts, diff, true, DIFF_ALLOCATIONS, "Objects");
-    print_total(ts, diff, true, DIFF_LEAKED_BLOCKS, "Leaked objects");
+        print_total(ts, diff, KIND_BLOCK, measure, measures[measure].title);
+    for (size_t i = 0; i < LENGTH(other_totals); i++)
+        print_total(ts, diff, other_totals[i].class, other_totals[i].measure,
+                    other_totals[i].title);
 }
 
 static const struct tally *tally_of(const struct change *change)
@@ -83,8 +97,29 @@ static const struct tally *tally_of(const struct change *change)
     return change->new ? change->new : change->old;
 }
 
-static const char *label(struct typesetter *ts, const struct diff *diff, size_t rows,
-                         const struct tally *tally)
+/* For each row, the hashes of its first function, of its first two, and so on. Sorted. */
+typedef VECTOR(uint64_t) prefixes;
+
+static prefixes prefixes_of(const struct diff *diff, size_t rows)
+{
+    prefixes all = {0};
+    for (size_t i = 0; i < rows; i++) {
+        const strings *functions = &tally_of(&diff->changes.items[i])->functions;
+        uint64_t hash = 0;
+        for (size_t j = 0; j < functions->count; j++)
+            PUSH(all, hash = hash_text(hash, functions->items[j]));
+    }
+    SORT(all, compare_leading_key);
+    return all;
+}
+
+static size_t rows_with(const prefixes *all, uint64_t hash)
+{
+    return count_up_to(all->items, all->count, sizeof hash, hash) -
+           count_up_to(all->items, all->count, sizeof hash, hash - 1);
+}
+
+static const char *label(struct typesetter *ts, const prefixes *all, const struct tally *tally)
 {
     if (tally->pool && tally_kind(tally) != CAPTURE_POOLED)
         return TEXT(ts, "%s itself", label_pool(ts, tally->pool));
@@ -92,35 +127,29 @@ static const char *label(struct typesetter *ts, const struct diff *diff, size_t 
     const char *text =
         functions->count ? TEXT(ts, "%s at %s", functions->items[0], tally->place) : "(no stack)";
     /* Name each caller at which another row with the same function differs from this one. */
-    bool *parts = allocate(functions->count + 1, sizeof *parts);
-    for (size_t i = 0; i < rows; i++) {
-        const strings *other = &tally_of(&diff->changes.items[i])->functions;
-        size_t common = 0;
-        while (common < other->count && common < functions->count &&
-               !strcmp(other->items[common], functions->items[common]))
-            common++;
-        parts[common] = true;
-    }
-    for (size_t i = 1; i < functions->count; i++) {
-        if (parts[i])
+    uint64_t hash = 0;
+    for (size_t i = 0; i < functions->count; i++) {
+        uint64_t shorter = hash;
+        hash = hash_text(hash, functions->items[i]);
+        if (i && rows_with(all, hash) < rows_with(all, shorter))
             text = TEXT(ts, "%s from %s", text, functions->items[i]);
     }
-    free(parts);
     if (tally->pool)
         return TEXT(ts, "%s [in %s]", text, label_pool(ts, tally->pool));
     bool usual = !strcmp(tally->kind, kinds[CAPTURE_DEVICE].name);
     return usual ? text : TEXT(ts, "%s [%s]", text, tally->kind);
 }
 
-/* Empty unless the number of leaked objects changed. */
+/* Empty unless the number of leaked or live objects changed. */
 static const char *on_objects(struct typesetter *ts, const struct change *change)
 {
-    int64_t old = diff_measure(change->old, DIFF_LEAKED_BLOCKS),
-            new = diff_measure(change->new, DIFF_LEAKED_BLOCKS);
-    if (old == new || !tally_is_of_objects(tally_of(change)))
+    bool leaked = diff_delta(change, DIFF_LEAKED_BLOCKS);
+    enum diff_measure measure = leaked ? DIFF_LEAKED_BLOCKS : DIFF_LIVE_BLOCKS;
+    if (!diff_delta(change, measure) || !tally_is_of_objects(tally_of(change)))
         return "";
-    return TEXT(ts, ": %s leaked, and %s before",
-                words_count(ts, tally_kind(tally_of(change)), new), typeset_number(ts, old));
+    return TEXT(ts, ": %s %s, and %s before",
+                words_count(ts, tally_kind(tally_of(change)), diff_measure(change->new, measure)),
+                leaked ? "leaked" : "live", typeset_number(ts, diff_measure(change->old, measure)));
 }
 
 static void print_changes(struct typesetter *ts, const struct diff *diff)
@@ -128,10 +157,13 @@ static void print_changes(struct typesetter *ts, const struct diff *diff)
     size_t count = diff->changes.count, rows = typeset_limit(ts, count, USUAL_CHANGES);
     const char *heading = TEXT(ts, "%9s", "");
     for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
-        heading = TEXT(ts, "%s%*s", heading, COLUMN, measures[measure].title);
+        heading = TEXT(ts, "%s %*s", heading, measures[measure].width,
+                       measure == DIFF_LIVE_BLOCKS ? "Blocks" : measures[measure].title);
     const char **labels = allocate(rows, sizeof *labels);
+    prefixes all = prefixes_of(diff, rows);
     for (size_t i = 0; i < rows; i++)
-        labels[i] = label(ts, diff, rows, tally_of(&diff->changes.items[i]));
+        labels[i] = label(ts, &all, tally_of(&diff->changes.items[i]));
+    free(all.items);
     label_repeats(ts, labels, rows);
     if (count)
         typeset_heading(ts, ts->bold, TEXT(ts, "%s  Site", heading));
@@ -139,13 +171,12 @@ static void print_changes(struct typesetter *ts, const struct diff *diff)
         const struct change *change = &diff->changes.items[i];
         const char *objects = on_objects(ts, change);
         enum diff_measure leaked = *objects ? DIFF_LEAKED_BLOCKS : DIFF_LEAKED_BYTES;
-        int order = COMPARE(diff_measure(change->new, leaked), diff_measure(change->old, leaked));
+        int order = diff_direction(change);
         const char *colours[] = {ts->green, "", ts->red};
         const char *head = TEXT(ts, "  %s%-7s", colours[order + 1], state_names[state_of(change)]);
         for (enum diff_measure measure = 0; measure < (int)COLUMNS; measure++)
-            head = TEXT(ts, "%s%*s", head, COLUMN,
-                        spell_change(ts, change,
-                                     *objects && measure == DIFF_LEAKED_BYTES ? leaked : measure));
+            head = TEXT(ts, "%s %*s", head, measures[measure].width,
+                        spell_change(ts, change, measure == DIFF_LEAKED_BYTES ? leaked : measure));
         typeset_row(ts, TEXT(ts, "%s%s  ", head, order ? ts->plain : ""),
                     TEXT(ts, "%s%s", labels[i], objects));
     }
@@ -199,6 +230,14 @@ static json_t *counts_json(const struct tally *tally)
     return object;
 }
 
+static json_t *delta_json(const struct change *change)
+{
+    json_t *object = json_object();
+    for (enum diff_measure measure = 0; measure < DIFF_MEASURES; measure++)
+        put(object, measures[measure].key, json_integer(diff_delta(change, measure)));
+    return object;
+}
+
 static json_t *change_json(const struct change *change)
 {
     const struct tally *tally = tally_of(change);
@@ -209,6 +248,7 @@ static json_t *change_json(const struct change *change)
     put_strings(object, "functions", &tally->functions);
     put(object, "old", counts_json(change->old));
     put(object, "new", counts_json(change->new));
+    put(object, "delta", delta_json(change));
     return object;
 }
 
@@ -217,11 +257,12 @@ void diff_write_json(FILE *out, const struct diff *diff, const struct view *view
     json_t *root = json_object();
     put_number(root, "version", DIFF_VERSION);
     for (size_t side = 0; side < LENGTH(sides); side++) {
-        struct tally total = diff_total(diff->runs[side], false),
-                     objects = diff_total(diff->runs[side], true);
+        struct tally total = diff_total(diff->runs[side], KIND_BLOCK);
         json_t *object = counts_json(&total);
-        put_number(object, "objects", objects.allocated.blocks);
-        put_number(object, "leaked_objects", objects.leaked.blocks);
+        for (size_t i = 0; i < LENGTH(other_totals); i++) {
+            total = diff_total(diff->runs[side], other_totals[i].class);
+            put_number(object, other_totals[i].key, diff_measure(&total, other_totals[i].measure));
+        }
         put_strings(object, "notes", &diff->runs[side]->caveats);
         put(root, sides[side], object);
     }

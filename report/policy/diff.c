@@ -13,12 +13,12 @@ int64_t diff_measure(const struct tally *tally, enum diff_measure measure)
     return (int64_t)values[measure];
 }
 
-struct tally diff_total(const struct snapshot *run, bool of_objects)
+struct tally diff_total(const struct snapshot *run, enum kind_class class)
 {
     struct tally total = {.peak_live_bytes = run->peak_live_bytes};
     for (size_t i = 0; i < run->sites.count; i++) {
-        if (tally_is_of_objects(&run->sites.items[i]) != of_objects ||
-            tally_kind(&run->sites.items[i]) == CAPTURE_POOLED)
+        enum capture_kind kind = tally_kind(&run->sites.items[i]);
+        if ((kind < CAPTURE_KINDS ? kinds[kind].class : KIND_BLOCK) != class)
             continue;
         amount_add(&total.allocated, run->sites.items[i].allocated);
         amount_add(&total.live, run->sites.items[i].live);
@@ -33,34 +33,122 @@ static bool same_counts(const struct tally *a, const struct tally *b)
            amounts_equal(a->live, b->live) && a->peak_live_bytes == b->peak_live_bytes;
 }
 
-/* What must be equal for two sites to pair, most certain first. Equal allocations count for more
- * than an equal position, since an edit can move one call to where another was. */
-static const struct {
+/* What must be equal for two sites to pair. */
+struct likeness {
     bool route, position, allocations;
-} likenesses[] = {
+};
+
+/* Most certain first. Equal allocations count for more than an equal position, since an edit can
+ * move one call to where another was. */
+static const struct likeness likenesses[] = {
     {true, true, true},   {true, false, true},  {true, true, false},
     {false, false, true}, {true, false, false},
 };
 
-static bool alike(size_t likeness, const struct tally *old, const struct tally *new)
+static uint64_t key_of(struct likeness likeness, const struct tally *tally)
 {
-    return (!likenesses[likeness].position || old->position == new->position) &&
-           (!likenesses[likeness].allocations || amounts_equal(old->allocated, new->allocated)) &&
-           (likenesses[likeness].route ? old->route == new->route : tallies_related(old, new));
+    const char *function = tally->functions.count ? tally->functions.items[0] : "";
+    uint64_t key = likeness.route ? tally->route : hash_text(0, function);
+    if (likeness.position)
+        key = hash_number(key, tally->position);
+    if (likeness.allocations)
+        key = hash_number(hash_number(key, tally->allocated.blocks), tally->allocated.bytes);
+    return key;
 }
 
-static int by_size(const void *left, const void *right)
+struct pairing {
+    const tallies *old, *new;
+    const struct tally **partners; /* of each new site; NULL without one */
+    bool *taken;                   /* of each old one */
+};
+
+struct candidate {
+    uint64_t key;
+    size_t index; /* among the old sites */
+    size_t used;  /* in the last of each key: how many from there back are known to be taken */
+};
+
+static int by_key(const void *left, const void *right)
 {
-    static const enum diff_measure order[] = {DIFF_LEAKED_BYTES, DIFF_LEAKED_BLOCKS,
-                                              DIFF_LIVE_BYTES, DIFF_BYTES, DIFF_ALLOCATIONS};
-    const struct change *a = left, *b = right;
-    for (size_t i = 0; i < LENGTH(order); i++) {
-        int64_t first = llabs(diff_measure(a->new, order[i]) - diff_measure(a->old, order[i]));
-        int64_t second = llabs(diff_measure(b->new, order[i]) - diff_measure(b->old, order[i]));
-        if (first != second)
-            return COMPARE(second, first);
+    const struct candidate *a = left, *b = right;
+    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(b->index, a->index);
+}
+
+/* Gives each new site without a partner the first free old one that is alike. */
+static void pair_up(struct pairing *pairing, struct likeness likeness)
+{
+    const struct tally *old = pairing->old->items, *new = pairing->new->items;
+    size_t count = pairing->old->count;
+    struct candidate *all = allocate(count, sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i] = (struct candidate){.key = key_of(likeness, &old[i]), .index = i};
+    sort(all, count, sizeof *all, by_key);
+    for (size_t i = 0; i < pairing->new->count; i++) {
+        uint64_t key = key_of(likeness, &new[i]);
+        size_t end = count_up_to(all, count, sizeof *all, key);
+        for (size_t at = end ? end - all[end - 1].used : 0;
+             !pairing->partners[i] && at-- && all[at].key == key;) {
+            size_t index = all[at].index;
+            if (!pairing->taken[index] &&
+                (likeness.route || tallies_related(&old[index], &new[i]))) {
+                pairing->partners[i] = &old[index];
+                pairing->taken[index] = true;
+            }
+            if (pairing->taken[index] && at + all[end - 1].used == end - 1)
+                all[end - 1].used++;
+        }
     }
-    return strcmp((a->new ? a->new : a->old)->place, (b->new ? b->new : b->old)->place);
+    free(all);
+}
+
+/* Whether the new record can be the old one later on: that was unfinished, and each of its sites
+ * is where it was, with at least the allocations that it had. */
+static bool is_continued(const struct diff *diff)
+{
+    const tallies *old = &diff->runs[0]->sites, *new = &diff->runs[1]->sites;
+    size_t found = 0; /* both lists are in the same order */
+    for (size_t i = 0; i < new->count &&found < old->count; i++) {
+        const struct tally *before = &old->items[found], *after = &new->items[i];
+        found += before->route == after->route && before->position == after->position &&
+                 amount_covers(after->allocated, before->allocated);
+    }
+    return diff->runs[0]->caveats.count && found == old->count;
+}
+
+int64_t diff_delta(const struct change *change, enum diff_measure measure)
+{
+    return diff_measure(change->new, measure) - diff_measure(change->old, measure);
+}
+
+static const enum diff_measure kept[] = {DIFF_LEAKED_BYTES, DIFF_LEAKED_BLOCKS, DIFF_LIVE_BYTES,
+                                         DIFF_LIVE_BLOCKS};
+
+int diff_direction(const struct change *change)
+{
+    for (size_t i = 0; i < LENGTH(kept); i++) {
+        if (diff_delta(change, kept[i]))
+            return COMPARE(diff_delta(change, kept[i]), 0);
+    }
+    return 0;
+}
+
+static int by_size(const struct change *a, const struct change *b, enum diff_measure measure)
+{
+    return COMPARE(llabs(diff_delta(b, measure)), llabs(diff_delta(a, measure)));
+}
+
+static int by_growth(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    int first = diff_direction(a), second = diff_direction(b);
+    int order = COMPARE(!first, !second);
+    order = order ? order : COMPARE(second, first);
+    for (size_t i = 0; !order && i < LENGTH(kept); i++)
+        order = by_size(a, b, kept[i]);
+    order = order ? order : by_size(a, b, DIFF_BYTES);
+    order = order ? order : by_size(a, b, DIFF_ALLOCATIONS);
+    return order ? order
+                 : strcmp((a->new ? a->new : a->old)->place, (b->new ? b->new : b->old)->place);
 }
 
 void diff_compare(struct diff *diff)
@@ -68,16 +156,12 @@ void diff_compare(struct diff *diff)
     const tallies *old = &diff->runs[0]->sites, *new = &diff->runs[1]->sites;
     const struct tally **partners = allocate(new->count, sizeof *partners);
     bool *taken = allocate(old->count, sizeof *taken);
-    for (size_t likeness = 0; old->items && likeness < LENGTH(likenesses); likeness++) {
-        for (size_t i = 0; i < new->count; i++) {
-            for (size_t j = 0; !partners[i] && j < old->count; j++) {
-                if (taken[j] || !alike(likeness, &old->items[j], &new->items[i]))
-                    continue;
-                partners[i] = &old->items[j];
-                taken[j] = true;
-            }
-        }
-    }
+    struct pairing pairing = {old, new, partners, taken};
+    /* In one process no site moves, and one may come to have the count that another had. */
+    if (is_continued(diff))
+        pair_up(&pairing, (struct likeness){.route = true, .position = true});
+    for (size_t i = 0; i < LENGTH(likenesses); i++)
+        pair_up(&pairing, likenesses[i]);
     for (size_t i = 0; i < new->count; i++) {
         if (partners[i] && same_counts(partners[i], &new->items[i]))
             diff->unchanged++;
@@ -88,7 +172,7 @@ void diff_compare(struct diff *diff)
         if (!taken[j])
             PUSH(diff->changes, (struct change){&old->items[j], NULL});
     }
-    SORT(diff->changes, by_size);
+    SORT(diff->changes, by_growth);
     free(partners);
     free(taken);
 }

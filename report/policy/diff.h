@@ -10,7 +10,7 @@ struct change {
 struct diff {
     const char *names[2]; /* printable; the old one first */
     const struct snapshot *runs[2];
-    VECTOR(struct change) changes; /* by leaked, live and then all bytes, largest change first */
+    VECTOR(struct change) changes; /* those that keep more, less and the same; each largest first */
     size_t unchanged;
     const struct model
         *hunted; /* the new run, with its digests compared; NULL if neither has any */
@@ -21,9 +21,9 @@ enum diff_measure {
     DIFF_BYTES,
     DIFF_PEAK,
     DIFF_LIVE_BYTES,
+    DIFF_LIVE_BLOCKS,
     DIFF_LEAKED_BYTES,
     DIFF_LEAKED_BLOCKS,
-    DIFF_LIVE_BLOCKS,
     DIFF_MEASURES,
 };
 
@@ -31,6 +31,10 @@ enum diff_measure {
 void diff_compare(struct diff *diff);
 
 int64_t diff_measure(const struct tally *tally, enum diff_measure measure); /* 0 for NULL */
+int64_t diff_delta(const struct change *change, enum diff_measure measure);
 
-/* Only the counts, of the objects or else of the memory that is not pooled. */
-struct tally diff_total(const struct snapshot *run, bool of_objects);
+/* 1 if the site leaks or holds more than before, -1 if less, and else 0. */
+int diff_direction(const struct change *change);
+
+/* Only the counts, of the sites of one class. */
+struct tally diff_total(const struct snapshot *run, enum kind_class class);

@@ -4,6 +4,7 @@ import json
 import shutil
 import unittest
 
+from captures import Capture
 from simulated import LIBRARY, SimulatedTest
 
 OLD = """void steady(void) { GIVE(TAKE(100)); GIVE(TAKE(200)); }
@@ -40,14 +41,15 @@ gpushim: from old to new
   Bytes             6.3 KiB    11.3 KiB    +5.0 KiB
   Peak              5.0 KiB     6.0 KiB    +1.0 KiB
   Live              4.0 KiB     2.0 KiB    -2.0 KiB
+  Live blocks             1           1           =
   Leaked            4.0 KiB     2.0 KiB    -2.0 KiB
   Leaked blocks           1           1           =
 
-          Allocations       Bytes        Peak        Live      Leaked  Site
-  changed           =           =           =    -4.0 KiB    -4.0 KiB  fixed at app.c:8
-  new              +1    +2.0 KiB    +2.0 KiB    +2.0 KiB    +2.0 KiB  added at app.c:9
-  changed          +3    +3.0 KiB           =           =           =  step at app.c:7
-  gone             -1        -5 B        -5 B           =           =  dropped at app.c:4
+          Allocations      Bytes       Peak       Live   Blocks     Leaked  Site
+  new              +1   +2.0 KiB   +2.0 KiB   +2.0 KiB       +1   +2.0 KiB  added at app.c:9
+  changed           =          =          =   -4.0 KiB       -1   -4.0 KiB  fixed at app.c:8
+  changed          +3   +3.0 KiB          =          =        =          =  step at app.c:7
+  gone             -1       -5 B       -5 B          =        =          =  dropped at app.c:4
 
 gpushim: 1 site new, 2 changed, 1 gone, 2 unchanged
 """
@@ -147,6 +149,19 @@ class DiffTest(SimulatedTest):
             report = self.json("old")
             self.assertEqual(report["totals"]["leaked_bytes"], 4096)
             self.assertIn("so its frames have no names or lines", report["notes"][0])
+
+    def test_a_running_site_that_reaches_anothers_count_is_still_itself(self):
+        def moment(count):
+            capture = Capture(state=0)
+            capture.site([capture.named_frame("step", "app.py", 2, 1)], count, live=count)
+            capture.site([capture.named_frame("step", "app.py", 3, 1)], 2 * count)
+            return capture
+
+        changes = json.loads(self.diff("--format=json", moment(100), moment(200)))["changes"]
+        self.assertEqual(
+            [(c["old"]["place"], c["new"]["place"], c["delta"]["live_blocks"]) for c in changes],
+            [("app.py:2", "app.py:2", 100), ("app.py:3", "app.py:3", 0)],
+        )
 
     def test_refusals(self):
         self.rebuild()
