@@ -165,6 +165,9 @@ struct rise rise_of_floors(const struct capture *capture, const struct capture_f
     if (!lasts(&stairs, capture, floors) || is_repeat(&stairs, floors, site))
         return (struct rise){0};
     struct rise rise = measure(&stairs, site);
+    uint64_t duration = timeline_duration(capture);
+    if (duration && rise.ns > duration) /* it was scaled up from the marks */
+        rise.ns = duration;
     return stairs.by_count && rise.amount.blocks < LEAST_OBJECTS ? (struct rise){0} : rise;
 }
 

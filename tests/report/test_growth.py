@@ -6,7 +6,7 @@ import sys
 import unittest
 from xml.etree import ElementTree
 
-from captures import HERE, KIB, MIB, clean_environment
+from captures import HERE, KIB, MIB, SECOND, clean_environment
 from programs import headline, marked_line
 from simulated import BUILD, LIBRARY, SimulatedTest
 
@@ -44,6 +44,35 @@ int main(int argc, char **argv) {
     drop(count);
 }
 """
+
+# The library gets this clock too. Nothing sleeps, and a minute passes at each request.
+SERVICE = """#include <sys/syscall.h>
+#include <time.h>
+long skipped;
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    time->tv_sec += skipped;
+    return result;
+}
+block kept[1 << 20]; int count;
+void keep(int times, size_t size) { while (times--) kept[count++] = TAKE(size); }
+void drop(int times) { while (times--) GIVE(kept[--count]); }
+#define ON(name) if (!strcmp(argv[1], name))
+#define DAYS(n) for (int m = 0; m < (n) * 1440; m++, skipped += 60, GIVE(TAKE(4096)))
+int main(int argc, char **argv) {
+    start();
+    ON("steady") DAYS(3) keep(m % 10 == 0, 1 << 16);
+    ON("daytime") DAYS(3) keep(m % 10 == 0 && m % 1440 < 600, 1 << 16);
+    ON("nightly") DAYS(14) keep(m % 1440 == 1430 ? 20 : 0, 1 << 16);
+    ON("late") DAYS(7) keep(m >= 7 * 1440 - 300, 1 << 16);
+    ON("tides") DAYS(3.49) if (m % 10 == 0) m % 1440 < 720 ? keep(1, 1 << 16) : drop(1);
+    ON("flushed") DAYS(3) drop(m % 1440 ? 0 : count), keep(m % 10 == 0, 1 << 16);
+    ON("settles") DAYS(3) keep(m < 200, 1 << 16);
+    ON("spike") { DAYS(1) if (m == 1000) keep(100, 1 << 16), drop(100); skipped += 364 * 86400; }
+    ON("million") for (int i = 0; i < 250000; i++, skipped++) keep(4, 512);
+}
+"""
+HOUR = 3600 * SECOND
 
 POOL = """import ctypes, itertools, sys
 cuda, hooks = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(None)
@@ -144,6 +173,40 @@ class GrowthTest(SimulatedTest):
         for mode in modes + [f"random {seed}" for seed in range(1, 9)]:
             with self.subTest(mode):
                 self.assertEqual(self.growth("./app", *mode.split()), [])
+
+    def test_days(self):
+        self.compile(SERVICE, "-g -rdynamic")
+        for mode, blocks in ("steady", 432), ("daytime", 180), ("nightly", 280), ("late", 300):
+            with self.subTest(mode):
+                (found,) = self.growth("./app", mode)
+                self.assertAlmostEqual(found["bytes"], blocks << 16, delta=blocks << 10)
+                (process,) = self.read_report()["processes"]
+                self.assertLessEqual(found["duration_ns"], process["duration_ns"])
+                live = process["timeline"]["live_bytes"]
+                self.assertTrue(256 <= len(live) <= 512)
+                self.assertAlmostEqual(live[-1], blocks << 16, delta=4096)
+        for mode in "tides", "flushed", "settles":
+            with self.subTest(mode):
+                self.assertEqual(self.growth("./app", mode), [])
+
+    def test_a_spike_shows_a_year_later(self):
+        self.compile(SERVICE, "-g -rdynamic")
+        self.assertEqual(self.growth("./app", "spike"), [])
+        timeline = self.read_report()["processes"][0]["timeline"]
+        live, step = timeline["live_bytes"], timeline["step_ns"]
+        self.assertEqual((live[1000 * HOUR // 60 // step], live[-1]), (100 << 16, 0))
+        self.assertAlmostEqual(len(live) * step, 365 * 24 * HOUR, delta=step)
+
+    def test_a_million_blocks(self):
+        self.compile(SERVICE, "-g -rdynamic")
+        self.tool("run", "--output=kept", "--report=none", "./app", "million")
+        report = self.json("kept")
+        (found,) = report["growth"]
+        self.assertEqual((found["blocks"], report["totals"]["live_blocks"]), (10**6, 10**6))
+        self.assertAlmostEqual(found["duration_ns"], 250000 * SECOND, delta=HOUR)
+        live = report["processes"][0]["timeline"]["live_bytes"]
+        self.assertEqual((live, live[-1]), (sorted(set(live)), 512 * 10**6))
+        self.assertLess(next((self.directory / "kept").iterdir()).stat().st_size, MIB)
 
     def test_real_traces_do_not(self):
         self.compile(HOOKS + REPLAY)
