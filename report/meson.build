@@ -35,7 +35,7 @@ report_library = static_library('report',
   'wording/amounts.c', 'wording/growth_words.c', 'wording/hunt_words.c', 'wording/labels.c',
   'wording/repository.c', 'wording/test_words.c', 'wording/typeset.c', 'wording/typeset_stack.c',
   'wording/verdict.c',
-  'format/benchmark.c', format_sources,
+  'format/benchmark.c', 'format/prometheus.c', format_sources,
   include_directories: shim_include,
   dependencies: tool_dependencies)
 report_dependency = declare_dependency(
@@ -50,14 +50,16 @@ foreach name : ['sitecustomize', 'gpushim_frameworks', 'gpushim_pytest', 'gpushi
 endforeach
 
 gpushim = executable('gpushim',
-  'run/child.c', 'run/framework_pools.c', 'run/live.c', 'run/orphans.c', 'run/preload.c',
+  'run/child.c', 'run/framework_pools.c', 'run/gpu_memory.c', 'run/instant.c', 'run/live.c',
+  'run/orphans.c', 'run/preload.c',
   'run/proc.c', 'run/recording.c', 'run/rerun.c', 'run/run_dir.c', 'run/strays.c',
   'doctor/binary.c', 'doctor/checklist.c', 'doctor/environment.c', 'doctor/machine.c',
   'doctor/probe.c', 'doctor/program.c', 'doctor/trial.c',
   'cli/command_check.c', 'cli/command_compare.c', 'cli/command_diff.c', 'cli/command_doctor.c',
   'cli/command_exit_report.c', 'cli/command_library.c', 'cli/command_out_of_memory.c',
   'cli/command_report.c', 'cli/command_run.c', 'cli/command_top.c',
-  'cli/environment.c', 'cli/flags.c', 'cli/help.c', 'cli/main.c', 'cli/repeat.c', 'cli/reporter.c',
+  'cli/environment.c', 'cli/sources.c',
+  'cli/flags.c', 'cli/help.c', 'cli/main.c', 'cli/repeat.c', 'cli/reporter.c',
   options_source,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
   dependencies: [report_dependency, dl, threads],

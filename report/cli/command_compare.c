@@ -58,7 +58,7 @@ static void make_bare(struct session *session, const strings *given)
         else if (!starts_with(*entry, "_" OPTION_PREFIX) && !starts_with(*entry, "LD_PRELOAD="))
             PUSH(*bare, copy(*entry));
     }
-    const char *preloads = getenv("LD_PRELOAD"), *ours = strrchr(preloads, ':');
+    const char *preloads = getenv("LD_PRELOAD"), *ours = preloads ? strrchr(preloads, ':') : NULL;
     if (ours)
         PUSH(*bare, compose("LD_PRELOAD=%.*s", (int)(ours - preloads), preloads));
     PUSH(*bare, NULL);

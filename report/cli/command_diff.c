@@ -3,9 +3,9 @@
 #include "base/printable.h"
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "cli/sources.h"
 #include "format/diff.h"
 #include "model/finish.h"
-#include "model/inputs.h"
 #include "policy/diff.h"
 #include "policy/hunt_compare.h"
 
@@ -40,7 +40,7 @@ static bool load(struct snapshot *run, struct model *model, char *path,
 {
     if (looks_like_json(path))
         return load_report(run, path, output);
-    bool ok = inputs_load(model, (char *[]){path, NULL}, &output, 1);
+    bool ok = sources_load(model, (char *[]){path, NULL}, &output, 1);
     if (ok) {
         model_finish(model, rules);
         snapshot_take(run, model);

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/reporter.h"
+#include "cli/sources.h"
 #include "model/finish.h"
-#include "model/inputs.h"
 
 int command_report(const struct arguments *arguments)
 {
@@ -19,7 +19,7 @@ int command_report(const struct arguments *arguments)
     struct model model = {0};
     char *captures = inputs[1] ? copy("CAPTURE...") : printable_word(*inputs);
     bool loaded = reporter_open(&reporter, arguments, &options) &&
-                  inputs_load(&model, inputs, arguments->outputs.items, arguments->outputs.count);
+                  sources_load(&model, inputs, arguments->outputs.items, arguments->outputs.count);
     if (loaded) {
         reporter.view.captures = captures;
         model_finish(&model, &reporter.rules);

@@ -203,15 +203,11 @@ static void sample_free(struct sample *sample)
 /* Says why the first sample is empty. Returns KEEP_WATCHING, or the exit status. */
 static int explain(pid_t pid, bool once, enum live_outcome outcome, const char *problem)
 {
-    if (outcome == LIVE_GONE)
-        return complain("no process %d is running", pid);
-    if (outcome == LIVE_UNREADABLE)
-        return complain("%s", problem);
-    if (outcome == LIVE_NO_LIBRARY)
-        return complain(
-            "process %d does not have libgpushim.so loaded: start it with 'gpushim run'", pid);
-    complain("process %d has made no CUDA call yet%s", pid, once ? "" : "; waiting");
-    return once ? STATUS_REFUSED : KEEP_WATCHING;
+    bool waits = outcome == LIVE_NO_CAPTURE && !once;
+    char *text = live_explain(pid, outcome, problem);
+    complain("%s%s", text, waits ? "; waiting" : "");
+    free(text);
+    return waits ? KEEP_WATCHING : STATUS_REFUSED;
 }
 
 /* The same for a later sample. A shell or mpirun may yet start another program. */

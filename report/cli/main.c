@@ -22,19 +22,23 @@ static const struct command commands[] = {
      "warm up. Says whether the times differ by more than noise, and whether the status or the "
      "output differs. Each run gets the same standard input. Ctrl-C gives the result so far. Exits "
      "1 if a run failed or the output differs under gpushim, and else 0."},
-    {"report", command_report, REPORT, "Report on captures that were kept", "CAPTURE_OR_DIR...",
+    {"report", command_report, REPORT, "Report on captures, or on a running program",
+     "CAPTURE_OR_DIR_OR_PID...",
      "Reports on captures, the files that 'gpushim run --output DIR' or GPUSHIM_OUTPUT=DIR keeps. "
+     "Given a PID, reports on that process and those below it, as they are now. "
      "Several are merged into one report. Exits 0 once it is written, whatever it says, and 2 "
      "otherwise. Flags that pass or fail a run change only the report's verdict."},
-    {"diff", command_diff, DIFF, "Show what changed between two runs", "OLD NEW",
-     "Shows which lines allocate or leak more or less in NEW than in OLD, even after a rebuild. "
-     "Each is a capture, a directory of them, or a JSON report. For captures made with --check "
+    {"diff", command_diff, DIFF, "Show what changed between two runs or two moments", "OLD NEW",
+     "Shows which lines hold, leak or allocate more or less in NEW than in OLD, largest growth "
+     "first, even after a rebuild. "
+     "Each is a capture, a directory of them, a JSON report or the PID of a running program. For "
+     "captures made with --check "
      "digest, also names the first buffer that differs. Exits 0 once the diff is written, and 2 "
      "otherwise."},
     {"top", command_top, TOP, "Watch which lines of a running program hold memory", "PID",
      "Shows which lines of a program hold the most GPU memory, until it ends. The program must be "
-     "running under the library. Given the PID of a shell, mpirun or 'gpushim run', it shows the "
-     "processes below that one."},
+     "running under the library. The processes below it count too, so PID may be that of a shell, "
+     "mpirun or 'gpushim run'."},
     {"doctor", command_doctor, DOCTOR, "Say whether gpushim will work here",
      "[-- COMMAND [ARGUMENT...]]",
      "Says whether gpushim will work here, and what to change. It allocates 2 MiB on the first "

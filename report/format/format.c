@@ -6,9 +6,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static const struct format *const formats[] = {&format_text,  &format_json,    &format_junit,
-                                               &format_sarif, &format_html,    &format_folded,
-                                               &format_pprof, &format_perfetto};
+static const struct format *const formats[] = {&format_text,  &format_json,     &format_junit,
+                                               &format_sarif, &format_html,     &format_folded,
+                                               &format_pprof, &format_perfetto, &format_prometheus};
 
 const struct format *format_find(const char *name)
 {

@@ -5,7 +5,8 @@
 
 extern const struct format format_text, format_json, format_junit, format_sarif;
 extern const struct format format_html, format_folded, format_pprof, format_perfetto;
-#define FORMAT_NAMES "text, json, html, folded, pprof, perfetto, junit or sarif"
+extern const struct format format_prometheus;
+#define FORMAT_NAMES "text, json, html, folded, pprof, perfetto, prometheus, junit or sarif"
 
 /* Prints a message and returns NULL if there is none of that name. */
 const struct format *format_find(const char *name);

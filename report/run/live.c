@@ -1,191 +1,173 @@
 #include "run/live.h"
 
 #include "model/merge.h"
+#include "run/gpu_memory.h"
+#include "run/instant.h"
+#include "run/proc.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <time.h>
+#include <glob.h>
+#include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-struct mapping {
-    uint64_t start, end;
-    char access[5];
-    char *name; /* empty for anonymous memory */
-};
-typedef VECTOR(struct mapping) mappings;
 
 struct target {
     pid_t pid;
-    long own_pid; /* in its own pid namespace */
-    int memory;   /* -1 until it is needed */
     char *problem;
 };
 
-static FILE *open_proc_file(pid_t pid, const char *name)
+/* Its number in its own pid namespace, which is the last on that line. */
+static long own_pid(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return fopen(path, "re");
-}
-
-/* The last number on a line of the process's status, or `otherwise`. */
-static long status_number(pid_t pid, const char *key, long otherwise)
-{
-    FILE *file = open_proc_file(pid, "status");
-    if (!file)
-        return otherwise;
+    FILE *file = proc_open(pid, "status");
+    long own = pid;
     char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, file) > 0;) {
-        const char *tab = strrchr(line, '\t');
-        if (tab && starts_with(line, key))
-            otherwise = strtol(tab, NULL, 10);
+    for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
+        if (starts_with(line, "NSpid:\t"))
+            own = strtol(strrchr(line, '\t'), NULL, 10);
     }
     free(line);
-    fclose(file);
-    return otherwise;
+    if (file)
+        fclose(file);
+    return own;
 }
 
-/* "START-END ACCESS OFFSET DEVICE INODE NAME" */
-static struct mapping parse_mapping(char *line)
+static bool links_to(const char *link, const char *name)
 {
-    struct mapping mapping = {.start = strtoull(line, &line, 16)};
-    mapping.end = strtoull(line + (*line == '-'), &line, 16);
-    snprintf(mapping.access, sizeof mapping.access, "%s", line + strspn(line, " "));
-    for (int field = 0; field < 4; field++) {
-        line += strspn(line, " ");
-        line += strcspn(line, " \n");
-    }
-    line += strspn(line, " ");
-    mapping.name = must(strndup(line, strcspn(line, "\n")));
-    return mapping;
+    char found[PATH_MAX];
+    ssize_t length = readlink(link, found, sizeof found);
+    return length == (ssize_t)strlen(name) && !memcmp(found, name, length);
 }
 
-static bool read_mappings(pid_t pid, mappings *list)
+/* Names must come from the binaries that run, which may lie in a container, or for the program
+ * itself may have been replaced by a newer build. */
+static void locate_binaries(struct model *model, const struct capture *capture, pid_t pid)
 {
-    FILE *file = open_proc_file(pid, "maps");
-    if (!file)
-        return false;
-    char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, file) > 0;)
-        PUSH(*list, parse_mapping(line));
-    free(line);
-    fclose(file);
-    return true;
-}
-
-/* A forked child may still have its parent's capture mapped. */
-static bool is_own_header(const struct target *target, int fd, uint64_t start)
-{
-    struct capture_header header;
-    return pread(fd, &header, sizeof header, (off_t)start) == sizeof header &&
-           !memcmp(header.magic, CAPTURE_MAGIC, sizeof header.magic) &&
-           header.pid == target->own_pid;
-}
-
-static bool take(struct model *model, struct target *target, int fd, uint64_t start)
-{
-    if (!is_own_header(target, fd, start))
-        return false;
-    struct capture capture;
-    char *problem = capture_read_at(&capture, fd, start);
-    if (problem) {
-        free(target->problem);
-        target->problem = problem;
-    } else {
-        struct timespec now;
-        struct capture_header *header = capture.buffer;
-        clock_gettime(CLOCK_REALTIME, &now);
-        header->end_ns = nanoseconds_of(now);
-        model_add(model, &capture);
-    }
-    capture_free(&capture);
-    return !problem;
-}
-
-static bool take_from_memory(struct model *model, struct target *target, uint64_t start)
-{
-    if (target->memory < 0 && !target->problem) {
-        char *path = compose("/proc/%d/mem", target->pid);
-        target->memory = open(path, O_RDONLY | O_CLOEXEC);
-        if (target->memory < 0)
-            target->problem =
-                compose("it has no capture file, and reading its memory needs the right to "
-                        "trace it (%s): start it with 'gpushim run' or GPUSHIM_OUTPUT",
-                        strerror(errno));
+    for (size_t i = 0; i < capture->modules.count; i++) {
+        const struct capture_module *record = capture->modules.items[i];
+        struct module *module = modules_get(&model->modules, record, capture->header->start_ns);
+        char *program = compose("/proc/%d/exe", pid), *gone = compose("%s (deleted)", record->path);
+        char *path =
+            links_to(program, gone) ? copy(program) : compose("/proc/%d/root%s", pid, record->path);
+        struct stat theirs, ours;
+        /* The plain path is better where it serves, since separate debug files are found by it. */
+        if (!module->opened && !stat(path, &theirs) &&
+            (stat(module->file, &ours) || ours.st_ino != theirs.st_ino ||
+             ours.st_dev != theirs.st_dev)) {
+            free(module->file);
+            module->file = copy(path);
+        }
         free(path);
+        free(gone);
+        free(program);
     }
-    return target->memory >= 0 && take(model, target, target->memory, start);
 }
 
-/* Opens the file by its path if it still has one, since that needs no right to trace the process.
- */
-static bool take_file(struct model *model, struct target *target, const struct mapping *mapping)
+static bool is_loaded(const struct model *model, const struct capture_header *header)
 {
-    char *path = compose("/proc/%d/root%s", target->pid, mapping->name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    free(path);
-    if (fd < 0)
-        return take_from_memory(model, target, mapping->start);
-    bool taken = take(model, target, fd, 0);
-    close(fd);
-    return taken;
-}
-
-/* Without a file the library reserves CAPTURE_MAX_BYTES, and makes their start writable. The kernel
- * may join either part to a neighbour, so this tries each page at which such a range could start.
- */
-static bool take_anonymous(struct model *model, struct target *target,
-                           const struct mapping *writable, const struct mapping *next)
-{
-    bool reserved =
-        next && next->start == writable->end && !*next->name && !strcmp(next->access, "---p");
-    uint64_t end = reserved ? next->end : writable->end, page = sysconf(_SC_PAGESIZE);
-    if (end - writable->start < CAPTURE_MAX_BYTES)
-        return false;
-    uint64_t start = end - CAPTURE_MAX_BYTES;
-    if (start >= writable->end)
-        start = writable->end - page;
-    for (; start >= writable->start && writable->end - start <= CAPTURE_MAX_BYTES; start -= page) {
-        if (take_from_memory(model, target, start))
+    for (size_t i = 0; i < model->processes.count; i++) {
+        if (model->processes.items[i].start_ns == header->start_ns)
             return true;
-        if (target->problem)
-            break;
     }
     return false;
 }
 
-static enum live_outcome search(struct model *model, struct target *target, const mappings *list)
+/* A forked child still has its parent's capture mapped. */
+static bool is_own_header(pid_t pid, int fd, uint64_t start)
 {
-    bool has_library = false;
-    for (size_t i = 0; i < list->count; i++) {
-        const struct mapping *mapping = &list->items[i];
-        has_library |= starts_with(base_name(mapping->name), "libgpushim");
-        if (!strcmp(mapping->access, "rw-s") && strstr(base_name(mapping->name), CAPTURE_SUFFIX) &&
-            take_file(model, target, mapping))
-            return LIVE_FOUND;
+    struct capture_header header;
+    return pread(fd, &header, sizeof header, (off_t)start) == sizeof header &&
+           !memcmp(header.magic, CAPTURE_MAGIC, sizeof header.magic) && header.pid == own_pid(pid);
+}
+
+static bool take(struct model *model, struct target *target, int fd, uint64_t start)
+{
+    if (!is_own_header(target->pid, fd, start))
+        return false;
+    struct capture capture;
+    free(target->problem);
+    target->problem = instant_read(&capture, fd, start);
+    if (!target->problem) {
+        /* In its container, each service may be process 1. */
+        ((struct capture_header *)capture.buffer)->pid = target->pid;
+        if (!is_loaded(model, capture.header)) {
+            void *readings = gpu_memory_refresh(&capture, target->pid);
+            locate_binaries(model, &capture, target->pid);
+            model_add(model, &capture);
+            free(readings);
+        }
     }
-    if (!has_library)
-        return list->count ? LIVE_NO_LIBRARY : LIVE_GONE; /* a zombie has no mappings */
-    for (size_t i = 0; i < list->count; i++) {
-        const struct mapping *mapping = &list->items[i];
-        if (!*mapping->name && !strcmp(mapping->access, "rw-p") &&
-            take_anonymous(model, target, mapping, i + 1 < list->count ? mapping + 1 : NULL))
-            return LIVE_FOUND;
+    capture_free(&capture);
+    return !target->problem;
+}
+
+/* By its path, or by the descriptor that the library keeps of a capture in memory. */
+static int open_mapped_file(pid_t pid, const char *name)
+{
+    char *path = compose("/proc/%d/root%s", pid, name), *pattern = compose("/proc/%d/fd/*", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    glob_t links;
+    if (fd < 0 && !glob(pattern, GLOB_NOSORT, NULL, &links)) {
+        for (size_t i = 0; fd < 0 && i < links.gl_pathc; i++) {
+            if (links_to(links.gl_pathv[i], name))
+                fd = open(links.gl_pathv[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        }
+        globfree(&links);
     }
-    return target->problem ? LIVE_UNREADABLE : LIVE_NO_CAPTURE;
+    free(pattern);
+    free(path);
+    return fd;
+}
+
+/* Memory comes last, since only reading that needs the right to trace the process. */
+static bool take_mapping(struct model *model, struct target *target, const char *name,
+                         uint64_t address)
+{
+    int file = open_mapped_file(target->pid, name);
+    char *memory = compose("/proc/%d/mem", target->pid);
+    int fd = file >= 0 ? file : open(memory, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && !target->problem)
+        target->problem = compose("its capture was closed or deleted, and reading its memory needs "
+                                  "the right to trace it (%s): start it with GPUSHIM_OUTPUT=DIR",
+                                  strerror(errno));
+    bool taken = fd >= 0 && take(model, target, fd, file >= 0 ? 0 : address);
+    if (fd >= 0)
+        close(fd);
+    free(memory);
+    return taken;
+}
+
+/* Each line is "START-END ACCESS OFFSET DEVICE INODE NAME". A zombie has none. */
+static enum live_outcome search(struct model *model, struct target *target, FILE *maps)
+{
+    enum live_outcome outcome = LIVE_GONE;
+    char *line = NULL;
+    for (size_t size = 0; outcome != LIVE_FOUND && getline(&line, &size, maps) > 0;) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *name = line + strcspn(line, "/");
+        if (starts_with(base_name(name), "libgpushim"))
+            outcome = LIVE_NO_CAPTURE;
+        else if (outcome == LIVE_GONE)
+            outcome = LIVE_NO_LIBRARY;
+        if (starts_with(line + strcspn(line, " "), " rw-s ") &&
+            strstr(base_name(name), CAPTURE_SUFFIX) &&
+            take_mapping(model, target, name, strtoull(line, NULL, 16)))
+            outcome = LIVE_FOUND;
+    }
+    free(line);
+    return target->problem ? LIVE_UNREADABLE : outcome;
 }
 
 /* Sets `problem` only if it is still NULL. */
 static enum live_outcome load_one(struct model *model, pid_t pid, char **problem)
 {
-    struct target target = {pid, status_number(pid, "NSpid:", pid), -1, NULL};
-    mappings list = {0};
+    struct target target = {pid, NULL};
     enum live_outcome outcome = LIVE_GONE;
-    if (read_mappings(pid, &list)) {
-        outcome = search(model, &target, &list);
+    FILE *maps = proc_open(pid, "maps");
+    if (maps) {
+        outcome = search(model, &target, maps);
+        fclose(maps);
     } else if (errno != ENOENT && errno != ESRCH) {
         outcome = LIVE_UNREADABLE;
         target.problem = compose("%s; is it another user's?", strerror(errno));
@@ -193,18 +175,13 @@ static enum live_outcome load_one(struct model *model, pid_t pid, char **problem
     if (outcome == LIVE_UNREADABLE && !*problem)
         *problem = compose("cannot read process %d: %s", pid, target.problem);
     free(target.problem);
-    if (target.memory >= 0)
-        close(target.memory);
-    for (size_t i = 0; i < list.count; i++)
-        free(list.items[i].name);
-    free(list.items);
     return outcome;
 }
 
-static bool descends_from(long pid, pid_t ancestor)
+static bool descends_from(pid_t pid, pid_t ancestor)
 {
-    while (pid > 0 && pid != ancestor)
-        pid = status_number((pid_t)pid, "PPid:", 0);
+    for (struct proc_status status; pid != ancestor && proc_read_status(pid, &status);)
+        pid = status.parent;
     return pid == ancestor;
 }
 
@@ -212,16 +189,25 @@ enum live_outcome live_load(struct model *model, pid_t pid, char **problem)
 {
     *problem = NULL;
     enum live_outcome best = load_one(model, pid, problem);
-    DIR *processes = best == LIVE_FOUND || best == LIVE_GONE ? NULL : opendir("/proc");
-    if (!processes)
-        return best;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        long other = strtol(entry->d_name, NULL, 10);
+    pid_list all = best == LIVE_GONE ? (pid_list){0} : proc_list();
+    for (size_t i = 0; i < all.count; i++) {
+        pid_t other = all.items[i];
         if (other == pid || other == getpid() || !descends_from(other, pid))
             continue;
-        enum live_outcome outcome = load_one(model, (pid_t)other, problem);
+        enum live_outcome outcome = load_one(model, other, problem);
         best = outcome > best ? outcome : best;
     }
-    closedir(processes);
+    free(all.items);
     return best;
+}
+
+char *live_explain(pid_t pid, enum live_outcome outcome, const char *problem)
+{
+    if (outcome == LIVE_GONE)
+        return compose("no process %d is running", pid);
+    if (outcome == LIVE_NO_LIBRARY)
+        return compose("process %d does not have libgpushim.so loaded: start it with 'gpushim run'",
+                       pid);
+    return outcome == LIVE_NO_CAPTURE ? compose("process %d has made no CUDA call yet", pid)
+                                      : copy(problem);
 }

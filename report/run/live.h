@@ -14,7 +14,9 @@ enum live_outcome {
     LIVE_FOUND,
 };
 
-/* Adds the process's capture as it is now, or failing that those of its descendants, as
- * for a shell or mpirun. `problem` is NULL, or why one could not be read, for the caller to free.
- */
+/* Adds the captures of the process and its descendants as they are now, but none that the model
+ * has already. `problem` is NULL, or why one could not be read, for the caller to free. */
 enum live_outcome live_load(struct model *model, pid_t pid, char **problem);
+
+/* Says why live_load found nothing, for the caller to free. */
+char *live_explain(pid_t pid, enum live_outcome outcome, const char *problem);

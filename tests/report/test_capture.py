@@ -211,7 +211,7 @@ class CaptureTest(ToolTest):
             (
                 "--format=xml",
                 "'xml' is not a format: expected text, json, html, folded, pprof, perfetto, "
-                "junit or sarif",
+                "prometheus, junit or sarif",
             ),
             ("--top=0", "--top 0 is not valid: expected a whole number above 0"),
             ("--top", "--top needs a value"),

@@ -115,7 +115,8 @@ class RunTest(ToolTest):
     def test_library_prints_the_path_that_run_preloads(self):
         library = self.directory / "bundle/lib/libgpushim.so"
         (self.directory / "link").symlink_to(self.copy)
-        result = self.tool("library", tool="./link", env={"LD_PRELOAD": "libm.so.6"})
+        env = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        result = self.tool("library", tool="./link", env=env)
         self.assertEqual((result.stdout, result.stderr), (f"{library}\n", ""))
         self.assert_refused(
             f"LD_PRELOAD cannot hold {self.directory}/a b/lib/libgpushim.so, which has a space, "
