@@ -10,8 +10,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    STACK_BYTES = 512 << 10
+};
 
 static bool debuginfod_allowed;
 
@@ -93,11 +99,26 @@ static const char *open_file(struct module *module, const char *path)
     return NULL;
 }
 
+/* libdw reads line tables on the stack. Under a limit on address space, a stack that cannot grow
+ * ends the tool without a word, so grow it while that can still be told. */
+static void reserve_stack(void)
+{
+    static bool is_reserved;
+    struct rlimit limit;
+    if (is_reserved || getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur / 2 < STACK_BYTES)
+        return;
+    is_reserved = true;
+    void *trial = mmap(NULL, STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(must(trial == MAP_FAILED ? NULL : trial), STACK_BYTES);
+    *(volatile char *)alloca(STACK_BYTES) = 0;
+}
+
 static void open_module(struct module *module)
 {
     if (module->opened)
         return;
     module->opened = true;
+    reserve_stack();
     module->problem = open_file(module, module->file);
     const char *elsewhere = module->problem ? search_find(module, false) : NULL;
     if (elsewhere)
