@@ -27,7 +27,7 @@ MOST_SECONDS, MOST_MB = 30, 1000
 MOST_SARIF_MB = 10  # gzipped, at GitHub
 MOST_PAGE_SECONDS = 2
 RUNS = 5
-FORMATS = ["text", "json", "html", "sarif", "junit", "folded", "pprof", "perfetto"]
+FORMATS = ["text", "json", "html", "sarif", "junit", "folded", "pprof", "perfetto", "prometheus"]
 
 SOURCE = """
 int cuInit(unsigned), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *);
@@ -114,6 +114,8 @@ def time_commands(tool: Path) -> bool:
     met.append(run("--write-baseline", ["report", "--write-baseline=known", "job"]))
     met.append(run("check --baseline", ["check", "--baseline=known", "./app"]))
     met.append(run("JSON as a baseline", ["report", "--baseline=json", "job"]))
+    met.append(run("diff of captures", ["diff", "job", "job"]))
+    met.append(run("diff with JSON", ["diff", "json", "job"]))
     size = len(gzip.compress(Path("sarif").read_bytes(), 6)) / 1e6
     print(f"\nSARIF has {size:.1f} MB gzipped, of {MOST_SARIF_MB}: {verdict(size < MOST_SARIF_MB)}")
     return all(met) and size < MOST_SARIF_MB

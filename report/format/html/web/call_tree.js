@@ -6,19 +6,27 @@
 const NARROWEST_BOX = 6; // pixels
 const BUNDLE_WIDTH = 1 / 16; // of the graph
 
+// Most nodes have one child, so only those with many get a map.
+const childAt = (node, key) =>
+  node.byKey ? node.byKey.get(key) : node.children.find((child) => child.key === key);
+
 function childOf(node, key, frame, label) {
-  if (!node.byKey.has(key)) node.byKey.set(key, { key, frame, label, value: 0, byKey: new Map() });
-  return node.byKey.get(key);
+  let child = childAt(node, key);
+  if (child) return child;
+  node.children.push((child = { key, frame, label, value: 0, children: [], byKey: null }));
+  if (node.children.length > 8) node.byKey ??= new Map(node.children.map((c) => [c.key, c]));
+  node.byKey?.set(key, child);
+  return child;
 }
 
 function orderChildren(node) {
-  node.children = [...node.byKey.values()].sort((a, b) => b.value - a.value);
+  if (node.children.length > 1) node.children.sort((a, b) => b.value - a.value);
   node.children.forEach(orderChildren);
   return node;
 }
 
 function callTree(sites, valueOf, withLibraries) {
-  const root = { label: "All", value: 0, byKey: new Map() };
+  const root = { label: "All", value: 0, children: [] };
   for (const site of sites.filter(valueOf)) {
     const value = valueOf(site);
     const frames = withLibraries
@@ -95,8 +103,9 @@ const pathTo = (box) => (box ? [...pathTo(box.parent), box.node] : []);
 function samePath(root, path) {
   const result = [root];
   for (const { key } of path.slice(1).filter((node) => !node.bundle)) {
-    if (!result.at(-1).byKey.has(key)) break;
-    result.push(result.at(-1).byKey.get(key));
+    const child = childAt(result.at(-1), key);
+    if (!child) break;
+    result.push(child);
   }
   return result;
 }

@@ -68,7 +68,7 @@ function isInformative(stack, index) {
 }
 
 const informativeFrames = (stack) =>
-  stack.frames.filter((_, i) => isInformative(stack, i)).map(frameAt);
+  (stack.informative ??= stack.frames.filter((_, i) => isInformative(stack, i)).map(frameAt));
 
 // The framework's operation that allocated. It tells apart the sites of one line of Python.
 const callee = (stack) =>

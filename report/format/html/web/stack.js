@@ -9,21 +9,23 @@ function frameLabel(frame) {
   ];
 }
 
+function groupedBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
 // Programs often allocate everything through one helper, so a label names the first caller, and any
 // further one at which sites differ. Sites that do not differ get their ids.
 function tellApart(sites, depth = 0) {
-  const keyOf = (site) => {
-    const frame = (site.informative ??= informativeFrames(site))[depth];
-    if (!frame) return "";
-    const names = [frame, callee(site)].map((each) => each && frameName(each));
-    return [names, framePlace(frame), site.kind, site.range].join();
-  };
-  const groups = new Map();
-  for (const site of sites) {
-    const key = keyOf(site);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(site);
-  }
+  const groups = groupedBy(sites, (site) => {
+    const frame = informativeFrames(site)[depth];
+    return frame ? (frame.look ??= `${frameName(frame)} ${framePlace(frame)}`) : "";
+  });
   for (const [key, group] of groups) {
     for (const site of group) {
       if (!key) site.needsId = group.length > 1;
@@ -32,16 +34,21 @@ function tellApart(sites, depth = 0) {
     if (key && group.length > 1) tellApart(group, depth + 1);
   }
 }
-tellApart(report.sites);
+
+const mannerOf = (site) => [callee(site) && frameName(callee(site)), site.kind, site.range].join();
+for (const sites of groupedBy(report.sites, mannerOf).values()) tellApart(sites);
+
+const MOST_CALLERS = 3;
 
 function callerLabel(stack) {
   const from = (frame) => ` from ${frame.file && frame.own ? framePlace(frame) : frameName(frame)}`;
-  const via = callee(stack);
+  const via = callee(stack),
+    callers = [informativeFrames(stack)[1], ...(stack.callers ?? [])].filter(Boolean);
   return html(
     "span.place",
     via && ` via ${frameName(via)}`,
-    [informativeFrames(stack)[1], ...(stack.callers ?? [])].filter(Boolean).map(from),
-    stack.needsId ? ` (site ${stack.id.slice(0, 6)})` : null,
+    callers.slice(0, MOST_CALLERS).map(from),
+    stack.needsId || callers.length > MOST_CALLERS ? ` (site ${stack.id.slice(0, 6)})` : null,
   );
 }
 
