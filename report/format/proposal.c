@@ -1,5 +1,6 @@
 #include "format/proposal.h"
 
+#include "base/emit.h"
 #include "wording/verdict.h"
 
 #include <inttypes.h>
@@ -12,33 +13,6 @@ static bool is_sound(const struct site *site)
            (kind_is_block(site->kind) || (kind_is_object(site->kind) && !site->owner.name));
 }
 
-/* Whether the function is too general for a rule, which would hide future leaks too: main, or one
- * that sites without leaks pass through. */
-static bool is_shared(const struct model *model, const char *name)
-{
-    for (size_t i = 0; i < model->sites.count; i++) {
-        const struct site *site = model->sites.items[i];
-        for (size_t j = 0; is_sound(site) && j < site->stack.frames.count; j++) {
-            const char *other = site->stack.frames.items[j]->short_name;
-            if (other && !strcmp(other, name))
-                return true;
-        }
-    }
-    return !strcmp(name, "main") || !strcmp(name, "<module>") || !strcmp(name, "<lambda>");
-}
-
-static bool is_shared_call(const struct model *model, const struct frame *frame)
-{
-    for (size_t i = 0; i < model->sites.count; i++) {
-        const struct site *site = model->sites.items[i];
-        for (size_t j = 0; is_sound(site) && j < site->stack.frames.count; j++) {
-            if (frames_alike(site->stack.frames.items[j], frame))
-                return true;
-        }
-    }
-    return false;
-}
-
 static char *call_pattern(const struct frame *frame)
 {
     const char *path = frame->file ? frame->file : frame->module->path, *name = base_name(path);
@@ -47,40 +21,88 @@ static char *call_pattern(const struct frame *frame)
                        : compose("%s%s+0x%" PRIx64 "$", start, name, frame->offset);
 }
 
+static char *function_pattern(const struct frame *frame)
+{
+    return frame->short_name ? compose("^%s$", frame->short_name) : NULL;
+}
+
+/* Sets of patterns are JSON objects. These take over the pattern, which may be NULL. */
+static void set_add(json_t *set, char *pattern)
+{
+    if (pattern)
+        put(set, pattern, json_true());
+    free(pattern);
+}
+
+static bool set_has(const json_t *set, char *pattern)
+{
+    bool found = pattern && json_object_get(set, pattern);
+    free(pattern);
+    return found;
+}
+
+/* The patterns that are too general for a rule, since they would hide future leaks too: main, and
+ * whatever sites without leaks pass through. */
+static json_t *shared_patterns(const struct model *model)
+{
+    json_t *set = must(json_pack("{sbsbsb}", "^main$", 1, "^<module>$", 1, "^<lambda>$", 1));
+    FOR_WITH_PROGRESS(i, model->sites.count, "choosing rules")
+    {
+        const struct site *site = model->sites.items[i];
+        for (size_t j = 0; is_sound(site) && j < site->stack.frames.count; j++) {
+            set_add(set, function_pattern(site->stack.frames.items[j]));
+            set_add(set, call_pattern(site->stack.frames.items[j]));
+        }
+    }
+    return set;
+}
+
 /* The innermost function that only leaks pass through. Failing that, the innermost such call. */
-static char *pattern_for(const struct model *model, const struct stack *stack)
+static char *pattern_for(const json_t *shared, const struct stack *stack)
 {
     for (size_t i = stack->headline; i < stack->end; i++) {
         const struct frame *frame = stack->frames.items[i];
         if (i > stack->headline && !stack_is_informative(stack, i))
             continue;
-        if (frame->short_name && !is_shared(model, frame->short_name))
-            return compose("^%s$", frame->short_name);
-        if (!is_shared_call(model, frame))
+        if (frame->short_name && !set_has(shared, function_pattern(frame)))
+            return function_pattern(frame);
+        if (!set_has(shared, call_pattern(frame)))
             return call_pattern(frame);
     }
     return call_pattern(stack_headline(stack));
+}
+
+static bool is_covered(const json_t *written, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        if (set_has(written, function_pattern(stack->frames.items[i])) ||
+            set_has(written, call_pattern(stack->frames.items[i])))
+            return true;
+    }
+    return false;
 }
 
 void proposal_write(FILE *out, const struct model *model, const struct view *view,
                     const struct suppressions *present)
 {
     struct typesetter ts;
-    struct suppressions written = {0};
+    json_t *shared = shared_patterns(model), *written = json_object();
     const struct gate *gate = view->gate;
     typeset_open(&ts, out, model, view);
-    for (size_t i = 0; i < gate->findings.count; i++) {
+    FOR_WITH_PROGRESS(i, gate->findings.count, "writing rules")
+    {
         const struct finding *finding = &gate->findings.items[i];
         for (size_t j = 0; finding->type == FINDING_LEAK && j < finding->tally->sites.count; j++) {
             const struct stack *stack = &finding->tally->sites.items[j]->stack;
-            if (!stack->frames.count || suppressions_match(present, stack) ||
-                suppressions_match(&written, stack))
+            if (!stack->frames.count || is_covered(written, stack) ||
+                suppressions_match(present, stack))
                 continue;
-            char *pattern = pattern_for(model, stack);
+            char *pattern = pattern_for(shared, stack);
             fprintf(out, "\n# %s\nleak:%s\n", verdict_on_finding(&ts, finding), pattern);
-            PUSH(written.patterns, pattern);
+            set_add(written, pattern);
         }
     }
-    suppressions_free(&written);
+    json_decref(shared);
+    json_decref(written);
     typeset_close(&ts);
 }
