@@ -21,22 +21,22 @@ static char *call_pattern(const struct frame *frame)
                        : compose("%s%s+0x%" PRIx64 "$", start, name, frame->offset);
 }
 
+/* Without a name, the call's. */
 static char *function_pattern(const struct frame *frame)
 {
-    return frame->short_name ? compose("^%s$", frame->short_name) : NULL;
+    return frame->short_name ? compose("^%s$", frame->short_name) : call_pattern(frame);
 }
 
-/* Sets of patterns are JSON objects. These take over the pattern, which may be NULL. */
+/* Sets of patterns are JSON objects. These take over the pattern. */
 static void set_add(json_t *set, char *pattern)
 {
-    if (pattern)
-        put(set, pattern, json_true());
+    put(set, pattern, json_true());
     free(pattern);
 }
 
 static bool set_has(const json_t *set, char *pattern)
 {
-    bool found = pattern && json_object_get(set, pattern);
+    bool found = json_object_get(set, pattern);
     free(pattern);
     return found;
 }
@@ -64,7 +64,7 @@ static char *pattern_for(const json_t *shared, const struct stack *stack)
         const struct frame *frame = stack->frames.items[i];
         if (i > stack->headline && !stack_is_informative(stack, i))
             continue;
-        if (frame->short_name && !set_has(shared, function_pattern(frame)))
+        if (!set_has(shared, function_pattern(frame)))
             return function_pattern(frame);
         if (!set_has(shared, call_pattern(frame)))
             return call_pattern(frame);
