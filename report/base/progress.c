@@ -47,7 +47,8 @@ void progress_at(const struct progress *progress, size_t done)
 {
     if (line.owner != progress || !line.is_wanted || now_ms() < line.due_ms)
         return;
-    fprintf(stderr, "\rgpushim: %s, %zu%%\033[K", progress->task, done * 100 / progress->total);
+    /* The cursor goes back, so that a last word such as "out of memory" covers the line. */
+    fprintf(stderr, "gpushim: %s, %zu%%\033[K\r", progress->task, done * 100 / progress->total);
     line.is_drawn = true;
     line.due_ms = now_ms() + EVERY_MS;
 }
@@ -63,6 +64,6 @@ void progress_end(const struct progress *progress)
 void progress_erase(void)
 {
     if (line.is_drawn)
-        fputs("\r\033[K", stderr);
+        fputs("\033[K", stderr);
     line.is_drawn = false;
 }

@@ -1,7 +1,5 @@
 #include "base/util.h"
 
-#include "base/progress.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,7 +8,6 @@
 
 void exit_out_of_memory(void)
 {
-    progress_erase();
     fputs("gpushim: out of memory on the host, while making the report\n", stderr);
     exit(STATUS_REFUSED);
 }

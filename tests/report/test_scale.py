@@ -115,7 +115,7 @@ class ScaleTest(ProgramTest):
         said = b""
         while select.select([screen], [], [], 0.1)[0]:
             said += os.read(screen, 4096)
-        self.assertRegex(said, rb"^(\rgpushim: [a-z ]+, \d+%\x1b\[K|\r\x1b\[K)+$")
+        self.assertRegex(said, rb"^(gpushim: [a-z ]+, \d+%\x1b\[K\r|\x1b\[K)+$")
         self.assertIn(b"writing sites", said)
         self.assertTrue(said.endswith(b"\r\x1b[K"))
 
