@@ -143,7 +143,7 @@ class Speedup(ctypes.Structure):
 class NoiseTest(ToolTest):
     def setUp(self):
         super().setUp()
-        sources = "policy/speedup.c base/util.c base/complain.c base/printable.c"
+        sources = "policy/speedup.c base/util.c base/complain.c base/printable.c base/progress.c"
         library = self.directory / "speedup.so"
         command = ["gcc", "-D_GNU_SOURCE", "-I.", "-shared", "-fPIC", *sources.split(), "-lm"]
         subprocess.run([*command, "-o", library], cwd=HERE.parents[1] / "report", check=True)
