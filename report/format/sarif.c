@@ -291,7 +291,7 @@ struct results {
 /* Writes the result, if it keeps within those sizes even should it not compress. */
 static bool try_result(struct results *results, const json_t *result, size_t gzipped, size_t bytes)
 {
-    char *text = must(json_dumps(result, JSON_COMPACT));
+    char *text = must(json_dumps(result, 0));
     size_t size = strlen(text);
     bool fits = results->gauge.stream.total_out + size <= gzipped &&
                 results->gauge.stream.total_in + size <= bytes;

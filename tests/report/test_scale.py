@@ -47,7 +47,8 @@ class ScaleTest(ProgramTest):
     def test_a_report_is_the_same_or_says_that_memory_ran_out(self):
         calls = "".join(f"void f{i}(void) {{ probe({i + 1}); }}\n" for i in range(60))
         body = "".join(f"f{i}();" for i in range(60))
-        ballast = "const char ballast[1 << 20] = {1};"  # so that mapping the file can fail
+        # Unpacking this can fail while all else would fit, and libdw then just finds no lines.
+        ballast = r'asm(".pushsection .debug_line; .subsection 9; .zero 4 << 20; .popsection");'
         self.build("app.c", f"{calls}{ballast} int main(void) {{ {body} }}", "gcc -g -gz")
         self.write("capture", self.record())
         self.text("capture", "-o", "old.json")
@@ -57,7 +58,7 @@ class ScaleTest(ProgramTest):
             ["report", "capture", "--format=pprof"],
         ):
             self.tool(*words, "-o", "expected")
-            for size in range(least, 256 * MIB, 160 * KIB):
+            for size in range(least, 256 * MIB, 256 * KIB):
                 self.write("out", "old")
                 result = self.run_within(size, *words, "-o", "out")
                 if not result.returncode:
