@@ -1,7 +1,6 @@
 #include "base/destination.h"
 
 #include "base/complain.h"
-#include "base/output.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -11,39 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-FILE *destination_open(struct destination *destination)
-{
-    destination->stream = must(open_memstream(&destination->text, &destination->size));
-    return destination->stream;
-}
-
-static bool pour(struct destination *destination, FILE *out, struct output *output)
-{
-    bool failed = ferror(destination->stream);
-    must(fclose(destination->stream) || failed ? NULL : destination->text);
-    fwrite(destination->text, 1, destination->size, out);
-    free(destination->text);
-    return output_close(output);
-}
-
-bool destination_send(struct destination *destination, int fd)
-{
-    struct output output;
-    return pour(destination, output_to_fd(&output, fd), &output);
-}
-
-bool destination_extend(struct destination *destination, const char *path)
-{
-    struct output output;
-    return pour(destination, output_extend(&output, path), &output);
-}
-
-bool destination_replace(struct destination *destination, const char *path)
-{
-    struct output output;
-    return pour(destination, output_replace(&output, path), &output);
-}
 
 static bool refuse(const char *path)
 {

@@ -44,10 +44,10 @@ void put_strings(json_t *object, const char *key, const strings *list);
     })
 
 /* Writes a list of `value`, an expression in `i`, for each `i` below `count`. */
-#define EMIT_LIST(emitter, key, i, count, value)    \
-    do {                                            \
-        emit_open(emitter, key, '[');               \
-        FOR_WITH_PROGRESS(i, count, "writing " key) \
-        emit_value(emitter, NULL, value);           \
-        emit_close(emitter, ']');                   \
+#define EMIT_LIST(emitter, key, i, count, value)     \
+    do {                                             \
+        emit_open(emitter, key, '[');                \
+        FOR_WITH_PROGRESS (i, count, "writing " key) \
+            emit_value(emitter, NULL, value);        \
+        emit_close(emitter, ']');                    \
     } while (0)

@@ -1,7 +1,7 @@
 /* Each round runs the command once in every mode, in random order, so that a machine that warms up
  * or gets busy favours none of them. */
 #include "base/complain.h"
-#include "base/destination.h"
+#include "base/output.h"
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "format/benchmark.h"
@@ -142,13 +142,13 @@ static void run_rounds(struct session *session, uint64_t rounds)
 static int print_result(const struct benchmark *benchmark)
 {
     struct view view = {0};
-    struct destination destination;
+    struct output output;
     struct typesetter ts;
     format_suit_terminal(&view, STDOUT_FILENO);
-    typeset_open(&ts, destination_open(&destination), NULL, &view);
+    typeset_open(&ts, output_to_fd(&output, STDOUT_FILENO), NULL, &view);
     bool agrees = benchmark_print(&ts, benchmark);
     typeset_close(&ts);
-    if (!destination_send(&destination, STDOUT_FILENO))
+    if (!output_close(&output))
         return complain("cannot write to standard output: %s", strerror(errno));
     return agrees ? 0 : STATUS_DIFFERS;
 }

@@ -1,5 +1,6 @@
 #include "base/complain.h"
 #include "base/destination.h"
+#include "base/output.h"
 #include "base/printable.h"
 #include "cli/command.h"
 #include "cli/environment.h"
@@ -60,23 +61,23 @@ static bool write_diff(const struct snapshot runs[2], const struct model *hunted
                        const struct arguments *arguments)
 {
     char **paths = arguments->operands;
-    const char *output = arguments->diff_output;
+    const char *path = arguments->diff_output;
     struct view view = arguments->view;
     char *old = printable_word(paths[0]), *new = printable_word(paths[1]);
     struct diff diff = {.names = {old, new}, .runs = {&runs[0], &runs[1]}, .hunted = hunted};
     diff_compare(&diff);
 
-    struct destination destination;
-    if (!strcmp(output, "-"))
+    struct output output;
+    if (!strcmp(path, "-"))
         format_suit_terminal(&view, STDOUT_FILENO);
-    if ((arguments->format ? arguments->format : format_for_file(output)) == &format_json)
-        diff_write_json(destination_open(&destination), &diff, &view);
+    if ((arguments->format ? arguments->format : format_for_file(path)) == &format_json)
+        diff_write_json(output_replace(&output, path), &diff, &view);
     else
-        diff_write_text(destination_open(&destination), &diff, &view);
+        diff_write_text(output_replace(&output, path), &diff, &view);
     free(diff.changes.items);
     free(old);
     free(new);
-    return destination_replace(&destination, output);
+    return output_close(&output);
 }
 
 int command_diff(const struct arguments *arguments)

@@ -1,6 +1,6 @@
 /* Shows a running program's sites, as they are now. */
 #include "base/complain.h"
-#include "base/destination.h"
+#include "base/output.h"
 #include "cli/command.h"
 #include "format/text/footprint.h"
 #include "format/text/growth.h"
@@ -179,10 +179,10 @@ static bool show(const struct arguments *arguments, struct sample *now, const st
     groups_keep(&now->groups, has_row);
     SORT(now->groups, by_live_bytes);
 
-    struct destination destination;
+    struct output output;
     struct typesetter ts;
     const char *terminal = getenv("TERM");
-    typeset_open(&ts, destination_open(&destination), &now->model, &view);
+    typeset_open(&ts, output_to_fd(&output, STDOUT_FILENO), &now->model, &view);
     if (!arguments->once && isatty(STDOUT_FILENO) && !(terminal && !strcmp(terminal, "dumb")))
         fputs("\033[H\033[J", ts.out);
     else if (last->model.processes.count)
@@ -191,7 +191,7 @@ static bool show(const struct arguments *arguments, struct sample *now, const st
     print_rows(&ts, now, last);
     typeset_close(&ts);
     SORT(now->groups, groups_compare_names);
-    return destination_send(&destination, STDOUT_FILENO);
+    return output_close(&output);
 }
 
 static void sample_free(struct sample *sample)

@@ -202,6 +202,10 @@ void diff_write_text(FILE *out, const struct diff *diff, const struct view *view
             typeset_field(&ts, "", TEXT(&ts, "Note (%s)", sides[side]),
                           diff->runs[side]->caveats.items[i]);
     }
+    if (diff->gave_up)
+        typeset_field(&ts, "", "Note",
+                      "too many sites differ to try every pair, so one that moved may show as gone "
+                      "and new");
     size_t counts[STATES] = {0};
     for (size_t i = 0; i < diff->changes.count; i++)
         counts[state_of(&diff->changes.items[i])]++;
@@ -266,8 +270,12 @@ void diff_write_json(FILE *out, const struct diff *diff, const struct view *view
         put_strings(object, "notes", &diff->runs[side]->caveats);
         put(root, sides[side], object);
     }
-    put(root, "changes", MAP(diff->changes, change_json));
     put_number(root, "unchanged", diff->unchanged);
+    put(root, "fully_paired", json_boolean(!diff->gave_up));
     hunt_put_json(root, diff->hunted ? diff->hunted : &(struct model){0}, view);
-    emit(out, root);
+    struct emitter emitter = {.out = out};
+    emit_open(&emitter, NULL, '{');
+    emit_members(&emitter, root);
+    EMIT_LIST(&emitter, "changes", i, diff->changes.count, change_json(&diff->changes.items[i]));
+    emit_close(&emitter, '}');
 }

@@ -50,8 +50,7 @@ static void write_folded(FILE *out, const struct model *model, const struct view
     bool incomplete = model->incomplete_reasons.count;
     if (incomplete && !model->sites.count)
         fputs(INCOMPLETE " 0\n", out);
-    FOR_WITH_PROGRESS(i, model->sites.count, "writing sites")
-    {
+    FOR_WITH_PROGRESS (i, model->sites.count, "writing sites") {
         const struct site *site = model->sites.items[i];
         fputs(incomplete ? INCOMPLETE ";" : "", out);
         if (!kind_is_block(site->kind))

@@ -1,7 +1,7 @@
 #include "format/format.h"
 
 #include "base/complain.h"
-#include "base/destination.h"
+#include "base/output.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -39,8 +39,8 @@ void format_suit_terminal(struct view *view, int fd)
 
 bool format_write(const struct format *format, int fd, const struct model *model, struct view view)
 {
-    struct destination destination;
+    struct output output;
     format_suit_terminal(&view, fd);
-    format->write(destination_open(&destination), model, &view);
-    return destination_send(&destination, fd);
+    format->write(output_to_fd(&output, fd), model, &view);
+    return output_close(&output);
 }

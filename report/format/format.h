@@ -15,5 +15,5 @@ const struct format *format_for_file(const char *path);
 /* Sets the view's colour and width for output to `fd`. */
 void format_suit_terminal(struct view *view, int fd);
 
-/* Suits the view to `fd`, and writes in one piece. Sets errno on failure. */
+/* Suits the view to `fd`, and writes. Sets errno on failure. */
 bool format_write(const struct format *format, int fd, const struct model *model, struct view view);

@@ -8,5 +8,3 @@ format_sources = [html_skeleton] + files(
   'text/growth.c', 'text/hunt.c', 'text/out_of_memory.c', 'text/peak.c', 'text/processes.c',
   'text/rankings.c', 'text/summary.c', 'text/text.c', 'text/timings.c',
 )
-format_sources += files('../base/gzip.c', '../base/intern.c', '../base/output.c',
-  '../base/progress.c', '../base/sift.c', '../policy/pairing.c')

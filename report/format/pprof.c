@@ -179,8 +179,7 @@ static void write_pprof(FILE *out, const struct model *model, const struct view 
     gzip_open(&gzip, out);
     add_head(&profile, model);
     send_body(&profile, &gzip);
-    FOR_WITH_PROGRESS(i, model->sites.count, "writing sites")
-    {
+    FOR_WITH_PROGRESS (i, model->sites.count, "writing sites") {
         add_sample(&profile, model->sites.items[i]);
         send_body(&profile, &gzip);
     }

@@ -46,8 +46,7 @@ static bool set_has(const json_t *set, char *pattern)
 static json_t *shared_patterns(const struct model *model)
 {
     json_t *set = must(json_pack("{sbsbsb}", "^main$", 1, "^<module>$", 1, "^<lambda>$", 1));
-    FOR_WITH_PROGRESS(i, model->sites.count, "choosing rules")
-    {
+    FOR_WITH_PROGRESS (i, model->sites.count, "choosing rules") {
         const struct site *site = model->sites.items[i];
         for (size_t j = 0; is_sound(site) && j < site->stack.frames.count; j++) {
             set_add(set, function_pattern(site->stack.frames.items[j]));
@@ -89,8 +88,7 @@ void proposal_write(FILE *out, const struct model *model, const struct view *vie
     json_t *shared = shared_patterns(model), *written = json_object();
     const struct gate *gate = view->gate;
     typeset_open(&ts, out, model, view);
-    FOR_WITH_PROGRESS(i, gate->findings.count, "writing rules")
-    {
+    FOR_WITH_PROGRESS (i, gate->findings.count, "writing rules") {
         const struct finding *finding = &gate->findings.items[i];
         for (size_t j = 0; finding->type == FINDING_LEAK && j < finding->tally->sites.count; j++) {
             const struct stack *stack = &finding->tally->sites.items[j]->stack;

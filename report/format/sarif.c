@@ -341,8 +341,7 @@ static void emit_results(struct results *results, struct typesetter *ts)
     emit_open(results->emitter, "results", '[');
     results->count = results->with_stacks = gate->unobserved;
     for (unsigned wanted = 4; wanted--;) {
-        FOR_WITH_PROGRESS(i, gate->findings.count, "writing results")
-        {
+        FOR_WITH_PROGRESS (i, gate->findings.count, "writing results") {
             if (urgency(&gate->findings.items[i]) == wanted)
                 add_result(results, ts, &gate->findings.items[i]);
         }

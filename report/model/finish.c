@@ -212,8 +212,7 @@ void model_finish(struct model *model, const struct suppressions *rules)
     if (model_counts_leaks_of(model, CAPTURE_DEVICE)) /* for --per-test */
         model->uncounted_kinds &= ~KIND_BIT(CAPTURE_POOLED);
     assign_ids(model);
-    FOR_WITH_PROGRESS(i, model->sites.count, "applying rules")
-    {
+    FOR_WITH_PROGRESS (i, model->sites.count, "applying rules") {
         struct site *site = model->sites.items[i];
         apply_rules(model, site, rules);
         assign_look(site);

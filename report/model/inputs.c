@@ -65,8 +65,8 @@ bool inputs_load(struct model *model, char **arguments, const char *const *outpu
     bool sound = true;
     for (; sound && *arguments; arguments++)
         sound = expand(*arguments, &paths);
-    FOR_WITH_PROGRESS(i, paths.count, "reading captures")
-    sound = sound && (is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i]));
+    FOR_WITH_PROGRESS (i, paths.count, "reading captures")
+        sound = sound && (is_repeat(&seen, paths.items[i]) || add_capture(model, paths.items[i]));
     size_t captures = seen.count;
     for (size_t i = 0; sound && i < output_count; i++, seen.count = captures) {
         sound = !is_repeat(&seen, outputs[i]);

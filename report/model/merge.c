@@ -424,8 +424,7 @@ void model_add(struct model *model, const struct capture *capture)
                                        capture->header->start_ns);
 
     /* The library writes a record before the call, so it is empty if the call failed. */
-    FOR_WITH_PROGRESS(i, capture->sites.count, "reading sites")
-    {
+    FOR_WITH_PROGRESS (i, capture->sites.count, "reading sites") {
         if (capture->sites.items[i]->allocations || capture->sites.items[i]->live_blocks)
             merge.sites[i] = add_site(&merge, capture->sites.items[i]);
     }

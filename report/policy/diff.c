@@ -1,5 +1,7 @@
 #include "policy/diff.h"
 
+#include "policy/pairing.h"
+
 int64_t diff_measure(const struct tally *tally, enum diff_measure measure)
 {
     if (!tally)
@@ -35,70 +37,39 @@ static bool same_counts(const struct tally *a, const struct tally *b)
 
 /* What must be equal for two sites to pair. */
 struct likeness {
-    bool route, position, allocations;
+    enum pairing_key key;
+    bool allocations;
 };
 
 /* Most certain first. Equal allocations count for more than an equal position, since an edit can
  * move one call to where another was. */
 static const struct likeness likenesses[] = {
-    {true, true, true},   {true, false, true},  {true, true, false},
-    {false, false, true}, {true, false, false},
+    {SAME_POSITION, true}, {SAME_ROUTE, true},  {SAME_POSITION, false},
+    {RELATED, true},       {SAME_ROUTE, false},
 };
 
-static uint64_t key_of(struct likeness likeness, const struct tally *tally)
-{
-    const char *function = tally->functions.count ? tally->functions.items[0] : "";
-    uint64_t key = likeness.route ? tally->route : hash_text(0, function);
-    if (likeness.position)
-        key = hash_number(key, tally->position);
-    if (likeness.allocations)
-        key = hash_number(hash_number(key, tally->allocated.blocks), tally->allocated.bytes);
-    return key;
-}
-
-struct pairing {
-    const tallies *old, *new;
+struct match {
+    struct pairing pairing;
+    struct likeness likeness;
     const struct tally **partners; /* of each new site; NULL without one */
-    bool *taken;                   /* of each old one */
 };
 
-struct candidate {
-    uint64_t key;
-    size_t index; /* among the old sites */
-    size_t used;  /* in the last of each key: how many from there back are known to be taken */
-};
-
-static int by_key(const void *left, const void *right)
+static void attempt(void *context, size_t old, size_t new)
 {
-    const struct candidate *a = left, *b = right;
-    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(b->index, a->index);
+    struct match *match = context;
+    const struct tally *before = &match->pairing.old->items[old];
+    if (match->likeness.allocations &&
+        !amounts_equal(before->allocated, match->pairing.new->items[new].allocated))
+        return;
+    match->partners[new] = before;
+    match->pairing.spent[old] = match->pairing.settled[new] = true;
 }
 
 /* Gives each new site without a partner the first free old one that is alike. */
-static void pair_up(struct pairing *pairing, struct likeness likeness)
+static void pair_up(struct match *match, struct likeness likeness)
 {
-    const struct tally *old = pairing->old->items, *new = pairing->new->items;
-    size_t count = pairing->old->count;
-    struct candidate *all = allocate(count, sizeof *all);
-    for (size_t i = 0; i < count; i++)
-        all[i] = (struct candidate){.key = key_of(likeness, &old[i]), .index = i};
-    sort(all, count, sizeof *all, by_key);
-    for (size_t i = 0; i < pairing->new->count; i++) {
-        uint64_t key = key_of(likeness, &new[i]);
-        size_t end = count_up_to(all, count, sizeof *all, key);
-        for (size_t at = end ? end - all[end - 1].used : 0;
-             !pairing->partners[i] && at-- && all[at].key == key;) {
-            size_t index = all[at].index;
-            if (!pairing->taken[index] &&
-                (likeness.route || tallies_related(&old[index], &new[i]))) {
-                pairing->partners[i] = &old[index];
-                pairing->taken[index] = true;
-            }
-            if (pairing->taken[index] && at + all[end - 1].used == end - 1)
-                all[end - 1].used++;
-        }
-    }
-    free(all);
+    match->likeness = likeness;
+    pairing_pass(&match->pairing, likeness.key, attempt, match);
 }
 
 /* Whether the new record can be the old one later on: that was unfinished, and each of its sites
@@ -155,13 +126,12 @@ void diff_compare(struct diff *diff)
 {
     const tallies *old = &diff->runs[0]->sites, *new = &diff->runs[1]->sites;
     const struct tally **partners = allocate(new->count, sizeof *partners);
-    bool *taken = allocate(old->count, sizeof *taken);
-    struct pairing pairing = {old, new, partners, taken};
+    struct match match = {.pairing = pairing_open(old, new), .partners = partners};
     /* In one process no site moves, and one may come to have the count that another had. */
     if (is_continued(diff))
-        pair_up(&pairing, (struct likeness){.route = true, .position = true});
+        pair_up(&match, (struct likeness){SAME_POSITION, false});
     for (size_t i = 0; i < LENGTH(likenesses); i++)
-        pair_up(&pairing, likenesses[i]);
+        pair_up(&match, likenesses[i]);
     for (size_t i = 0; i < new->count; i++) {
         if (partners[i] && same_counts(partners[i], &new->items[i]))
             diff->unchanged++;
@@ -169,10 +139,11 @@ void diff_compare(struct diff *diff)
             PUSH(diff->changes, (struct change){partners[i], &new->items[i]});
     }
     for (size_t j = 0; j < old->count; j++) {
-        if (!taken[j])
+        if (!match.pairing.spent[j])
             PUSH(diff->changes, (struct change){&old->items[j], NULL});
     }
     SORT(diff->changes, by_growth);
     free(partners);
-    free(taken);
+    diff->gave_up = match.pairing.gave_up;
+    pairing_close(&match.pairing);
 }

@@ -12,6 +12,7 @@ struct diff {
     const struct snapshot *runs[2];
     VECTOR(struct change) changes; /* those that keep more, less and the same; each largest first */
     size_t unchanged;
+    bool gave_up; /* some pairs of sites were too many to try */
     const struct model
         *hunted; /* the new run, with its digests compared; NULL if neither has any */
 };

@@ -59,8 +59,7 @@ void pairing_pass(struct pairing *pairing, enum pairing_key key,
     for (size_t i = 0; i < pairing->new->count; i++)
         unsettled += !pairing->settled[i];
 
-    FOR_WITH_PROGRESS(i, count && unsettled ? pairing->new->count : 0, "matching sites")
-    {
+    FOR_WITH_PROGRESS (i, count && unsettled ? pairing->new->count : 0, "matching sites") {
         uint64_t hash = hash_of(&new[i], key);
         size_t end = count_up_to(all, count, sizeof *all, hash), tries = MAX_TRIES / unsettled;
         struct candidate *at = end && all[end - 1].hash == hash ? &all[end - 1] : NULL;

@@ -151,8 +151,7 @@ void tallies_fold(tallies *list)
 
 static void add_sites(tallies *list, const struct model *model, bool only_leaks)
 {
-    FOR_WITH_PROGRESS(i, model->sites.count, "sorting sites")
-    {
+    FOR_WITH_PROGRESS (i, model->sites.count, "sorting sites") {
         struct site *site = model->sites.items[i];
         struct amount proven = amount_less(site->leaked, site->unproven);
         if (only_leaks && !proven.blocks)

@@ -1,7 +1,7 @@
 #include "run/framework_pools.h"
 
 #include "base/complain.h"
-#include "base/destination.h"
+#include "base/output.h"
 #include "base/util.h"
 #include "shared/capture_format.h"
 
@@ -31,9 +31,9 @@ static const unsigned char gpushim_holders[] = {
 static bool write_module(const char *directory, const char *name, const void *text, size_t size)
 {
     char *file = compose("%s/%s.py", directory, name);
-    struct destination destination;
-    fwrite(text, 1, size, destination_open(&destination));
-    bool written = destination_replace(&destination, file);
+    struct output output;
+    fwrite(text, 1, size, output_replace(&output, file));
+    bool written = output_close(&output);
     free(file);
     return written;
 }

@@ -54,6 +54,22 @@ static char *make_kept(const char *output)
     return NULL;
 }
 
+static char *open_path;
+
+/* If the tool runs out of memory, the run need not be repeated. */
+__attribute__((destructor)) static void name_stranded(void)
+{
+    if (open_path)
+        fprintf(stderr, "gpushim: the captures are kept in %s\n", open_path);
+}
+
+static void watch(const char *path)
+{
+    char *word = path ? printable_word(path) : NULL;
+    free(open_path);
+    open_path = word;
+}
+
 void run_dir_open(struct run_dir *dir, const char *output)
 {
     struct timespec now;
@@ -76,6 +92,7 @@ bool run_dir_open_private(struct run_dir *dir, const char *output)
     if (!dir->path)
         complain("cannot keep captures in %s: %s", *output ? output : "TMPDIR, /tmp or /dev/shm",
                  strerror(errno));
+    watch(dir->path);
     return dir->path;
 }
 
@@ -109,6 +126,7 @@ bool run_dir_close(struct run_dir *dir)
     if (dir->path && dir->temporary && moved)
         nftw(dir->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     free(dir->path);
+    watch(NULL);
     return moved;
 }
 

@@ -8,6 +8,8 @@
 
 #include "base/complain.h"
 #include "base/destination.h"
+#include "base/output.h"
+#include "base/table.h"
 #include "capture/reader.h"
 #include "run/proc.h"
 
@@ -16,7 +18,6 @@
 #include <semaphore.h>
 #include <string.h>
 #include <unistd.h>
-#include <uthash.h>
 
 #define CONTEXT_DEVICE "/dev/nvidia-uvm"
 
@@ -251,13 +252,13 @@ static void write_capture(struct stray *stray, const char *directory)
     header->rank = -1;
     gethostname(header->host, sizeof header->host - 1);
 
-    struct destination destination;
-    FILE *out = destination_open(&destination);
-    fwrite(header, sizeof *header, 1, out);
-    fwrite(command, size, 1, out);
     char *path = compose("%s/stray-%" PRIu32 "-%" PRIx64 CAPTURE_SUFFIX, directory, header->pid,
                          header->start_ns);
-    destination_extend(&destination, path);
+    struct output output;
+    FILE *out = output_extend(&output, path);
+    fwrite(header, sizeof *header, 1, out);
+    fwrite(command, size, 1, out);
+    output_close(&output);
     free(path);
     free(command);
 }

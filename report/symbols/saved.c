@@ -90,8 +90,7 @@ static void emit_locations(FILE *out, const struct capture *capture, struct modu
     struct emitter emitter = {.out = out, .is_packed = true};
     json_t *seen = json_object();
     emit_open(&emitter, NULL, '{');
-    FOR_WITH_PROGRESS(i, capture->stacks.count, "saving names")
-    {
+    FOR_WITH_PROGRESS (i, capture->stacks.count, "saving names") {
         const struct capture_stack *stack = capture->stacks.items[i];
         for (uint32_t j = 0; j < stack->depth; j++) {
             char key[17];

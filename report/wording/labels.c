@@ -181,8 +181,7 @@ const char **label_sites(struct typesetter *ts, struct site *const *sites, size_
                          size_t width, bool with_ranges)
 {
     const char **labels = allocate(count, sizeof *labels);
-    FOR_WITH_PROGRESS(i, count, "naming sites")
-    {
+    FOR_WITH_PROGRESS (i, count, "naming sites") {
         size_t first = count_less(i, NEIGHBOURS),
                end = i + NEIGHBOURS < count ? i + NEIGHBOURS : count;
         size_t mark = typeset_mark(ts);

@@ -8,7 +8,7 @@ own_pool = executable('own-pool', '../../examples/own_pool.c', dependencies: sim
 foreach name : ['nvcc', 'frames', 'check', 'baseline', 'diff', 'exports', 'capture', 'json', 'text',
                 'labels', 'ids', 'builtin_rules', 'ranks', 'search', 'suppressions', 'run', 'tests',
                 'objects', 'footprint', 'answers', 'strays', 'refused', 'live', 'pools', 'growth',
-                'compare', 'service']
+                'compare', 'service', 'scale']
   # These preload the library into programs built without a sanitizer, which none allows.
   preloads = name in ['tests', 'pools', 'check', 'diff', 'strays', 'refused', 'live', 'growth',
                       'compare', 'service']

@@ -126,8 +126,7 @@ static void print_entries(struct typesetter *ts, bool proven, kind_set wanted, c
 
     typeset_heading(ts, colour, title);
     size_t mark = typeset_mark(ts);
-    FOR_WITH_PROGRESS(i, rows, "writing sites")
-    {
+    FOR_WITH_PROGRESS (i, rows, "writing sites") {
         const struct entry *entry = &list.items[i];
         typeset_row(
             ts, TEXT(ts, "  %s%-*s%s  ", ts->bold, (int)width, entry_amount(ts, entry), ts->plain),
