@@ -17,7 +17,7 @@ clear_image = custom_target(output: 'clear_image.c', capture: true,
 
 # Folders from the lowest up: see docs/architecture.md.
 shim_other_sources = [options_source, hashmap_source, pool_source, clear_image] + files(
-  'base/bytemap.c', 'base/elf_image.c', 'base/loader.c', 'base/lock.c', 'base/log.c',
+  'base/bytemap.c', 'base/cores.c', 'base/elf_image.c', 'base/loader.c', 'base/lock.c', 'base/log.c',
   'base/readable.c', 'base/settings.c', 'base/state.c',
   'driver/driver.c', 'driver/nvml.c',
   'record/capture_writer.c', 'record/kernels.c', 'record/ledger.c', 'record/stopwatch.c',
@@ -30,10 +30,11 @@ shim_other_sources = [options_source, hashmap_source, pool_source, clear_image] 
   'cache/clear.c', 'cache/context.c', 'cache/current.c', 'cache/evict.c', 'cache/footprint.c', 'cache/idle_trim.c',
   'cache/keep.c', 'cache/stream_capture.c', 'cache/submit_lock.c', 'cache/suspend.c',
   'cache/thread.c', 'cache/trim.c', 'cache/wait_timer.c',
+  'copy/host_side.c', 'copy/staging.c', 'copy/workers.c',
   'exit/exit_report.c', 'exit/fallback_report.c', 'exit/spawn_tool.c', 'exit/teardown.c',
   'hooks/alloc.c', 'hooks/array.c', 'hooks/call.c', 'hooks/contexts.c', 'hooks/copy.c',
   'hooks/free.c', 'hooks/graph.c', 'hooks/hidden_free.c', 'hooks/launch.c', 'hooks/object.c',
-  'hooks/observer.c', 'hooks/pooled.c',
+  'hooks/async_alloc.c', 'hooks/observer.c', 'hooks/pageable.c', 'hooks/pooled.c',
   'hooks/out_of_memory.c', 'hooks/queries.c', 'hooks/stream.c', 'hooks/transfer.c',
   'hooks/unknown_api.c', 'hooks/vmm.c',
   'check/check.c', 'check/digest.c', 'check/fill.c', 'check/findings.c', 'check/guard.c',

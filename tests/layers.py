@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Lowest first. A subfolder belongs to its parent.
 FOLDERS = {
-    "shim": "shared base pool driver record stack cache exit hooks check cupti entry",
+    "shim": "shared base pool driver record stack cache copy exit hooks check cupti entry",
     "report": "base capture symbols model policy wording format run doctor cli",
 }
 INCLUDE = re.compile(r'^\s*[#.]\s*include\s*["<](.+?)[">]', re.MULTILINE)

@@ -217,6 +217,16 @@ static const char *take_progress(struct capture *capture, const struct capture_p
     return NULL;
 }
 
+static const char *take_speed(struct capture *capture, const struct capture_speed *speed)
+{
+    if (speed->record.size < sizeof *speed)
+        return "a record of times is too short";
+    if (capture->speed)
+        return "there are two records of times";
+    capture->speed = speed;
+    return NULL;
+}
+
 static const char *take_floors(struct capture *capture, const struct capture_floors *floors)
 {
     if (floors->record.size < sizeof *floors || floors->count > CAPTURE_MARKS)
@@ -412,6 +422,8 @@ static const char *take_record(struct capture *capture, const void *bytes, size_
         return take_unknown_call(capture, bytes);
     case CAPTURE_PROGRESS:
         return take_progress(capture, bytes);
+    case CAPTURE_SPEED:
+        return take_speed(capture, bytes);
     case CAPTURE_FLOORS:
         return take_floors(capture, bytes);
     case CAPTURE_TIMELINE:

@@ -25,7 +25,8 @@ struct capture {
     VECTOR(const struct capture_kept *) kept;
     VECTOR(const struct capture_footprint *) footprints;
     VECTOR(const struct capture_floors *) floors;
-    const struct capture_timeline *timeline; /* these six may be NULL */
+    const struct capture_timeline *timeline; /* from here on they may be NULL */
+    const struct capture_speed *speed;
     const struct capture_progress *progress;
     const struct capture_hunt *hunt;
     const struct capture_tests *test_count;

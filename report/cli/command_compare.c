@@ -71,8 +71,7 @@ static void make_preloaded(struct session *session)
     setenv("GPUSHIM_OUTPUT", session->dir.path, true);
     setenv("GPUSHIM_REPORT", "none", true);
     session->environments[MODE_DEFAULT] = copy_environment();
-    setenv("GPUSHIM_WAIT", "never", true);
-    setenv("GPUSHIM_FILL", "none", true);
+    flags_set_fast();
     session->environments[MODE_FAST] = copy_environment();
 }
 

@@ -162,7 +162,7 @@ static const struct flag table[] = {
      .help = "Has no effect: saved names are always used where a binary has changed or gone"},
 
     {"fast", 0, RUN | CHECK, FIELD(fast), SWITCH,
-     .help = "Short for --wait never --fill none"},
+     .help = "Short for --wait never --fill none --keep-async on"},
     {"no-framework-pools", 0, RUN | CHECK, FIELD(no_framework_pools), SWITCH,
      .help = "Turn off the pools of PyTorch, CuPy, JAX and TensorFlow, to see each array"},
     {"help", 'h', ~0u, FIELD(help), SWITCH,
@@ -258,9 +258,14 @@ static const struct flag *take(struct arguments *arguments, const flag_list *fla
     return NULL;
 }
 
-static bool is_named(const struct flag *flag, const char *name)
+static const struct {
+    const char *variable, *value;
+} fast[] = {{"GPUSHIM_WAIT", "never"}, {"GPUSHIM_FILL", "none"}, {"GPUSHIM_KEEP_ASYNC", "on"}};
+
+void flags_set_fast(void)
 {
-    return flag && flag->name && !strcmp(flag->name, name);
+    for (size_t i = 0; i < LENGTH(fast); i++)
+        setenv(fast[i].variable, fast[i].value, true);
 }
 
 bool flags_parse(struct arguments *arguments, unsigned command, int argc, char **argv)
@@ -283,19 +288,19 @@ bool flags_parse(struct arguments *arguments, unsigned command, int argc, char *
             flag->type.take(flag, flag->initial, (char *)arguments + flag->field);
     }
 
-    bool valid = true, has_wait = false, has_fill = false;
+    bool valid = true, given[LENGTH(fast)] = {0};
     for (int result; valid && !arguments->help &&
                      (result = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
         const struct flag *flag = take(arguments, &flags, result, argv);
         valid = flag;
-        has_wait |= is_named(flag, "wait");
-        has_fill |= is_named(flag, "fill");
+        for (size_t i = 0; flag && flag->option && i < LENGTH(fast); i++)
+            given[i] |= !strcmp(flag->option->variable, fast[i].variable);
     }
     /* --fast overrides the variables, but not a flag, whichever comes first. */
-    if (arguments->fast && !has_wait)
-        setenv("GPUSHIM_WAIT", "never", true);
-    if (arguments->fast && !has_fill)
-        setenv("GPUSHIM_FILL", "none", true);
+    for (size_t i = 0; arguments->fast && i < LENGTH(fast); i++) {
+        if (!given[i])
+            setenv(fast[i].variable, fast[i].value, true);
+    }
     if (!arguments->outputs.count && (arguments->format || command == REPORT))
         PUSH(arguments->outputs, "-");
     arguments->operands = argv + optind;

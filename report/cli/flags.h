@@ -64,3 +64,6 @@ flag_list flags_of(unsigned command);
 /* argv[0] is the command's name. Stops at --help. Complains of the first mistake. Either way, free
  * `outputs.items` when done. */
 bool flags_parse(struct arguments *arguments, unsigned command, int argc, char **argv);
+
+/* Sets the variables that --fast stands for. */
+void flags_set_fast(void);

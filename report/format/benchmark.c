@@ -16,12 +16,12 @@ static const char *const mode_words[MODES] = {"bare", "by default", "with --fast
 static const char *const stream_names[] = {"standard output", "standard error"};
 
 /* An array of one field of a mode's runs, for the caller to free. */
-#define COLUMN(benchmark, mode, field)                                           \
+#define COLUMN(benchmark, mode, field)                                            \
     ({                                                                            \
         __auto_type column = (__typeof__((struct timed_run){0}.field) *)allocate( \
-            (benchmark)->rounds.count, sizeof((struct timed_run){0}.field));     \
-        for (size_t round = 0; round < (benchmark)->rounds.count; round++)       \
-            column[round] = (benchmark)->rounds.items[round].runs[mode].field;   \
+            (benchmark)->rounds.count, sizeof((struct timed_run){0}.field));      \
+        for (size_t round = 0; round < (benchmark)->rounds.count; round++)        \
+            column[round] = (benchmark)->rounds.items[round].runs[mode].field;    \
         column;                                                                   \
     })
 

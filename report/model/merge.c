@@ -46,13 +46,31 @@ static char *command_line(const struct capture_command *command)
     return must(line);
 }
 
-static void add_times(struct times *sum, const struct capture_header *header)
+static void add_time(struct capture_time *sum, struct capture_time time)
 {
-    const struct capture_times *times = &header->times;
+    count_add(&sum->calls, time.calls);
+    count_add(&sum->ns, time.ns);
+}
+
+static void add_staged(struct capture_staged *sum, struct capture_staged staged)
+{
+    add_time(&sum->time, staged.time);
+    count_add(&sum->bytes, staged.bytes);
+}
+
+static void add_times(struct times *sum, const struct capture *capture)
+{
+    const struct capture_times *times = &capture->header->times;
     count_add(&sum->allocating_ns, times->allocating_ns);
     count_add(&sum->freeing_ns, count_less(times->freeing_ns, times->waiting_ns));
     count_add(&sum->waiting_ns, times->waiting_ns);
     count_add(&sum->unsplit_frees, times->unsplit_frees);
+    if (!capture->speed)
+        return;
+    add_staged(&sum->uploads, capture->speed->uploads);
+    add_staged(&sum->downloads, capture->speed->downloads);
+    for (size_t i = 0; i < CAPTURE_COSTS; i++)
+        add_time(&sum->costs[i], capture->speed->costs[i]);
 }
 
 /* Peaks of different processes do not add up, so the sites' bytes_at_peak come from the process
@@ -110,14 +128,14 @@ static void add_process(struct model *model, const struct capture *capture)
     count_add(&process.held_bytes, header->totals.held_bytes);
     count_add(&process.start_ns, header->start_ns);
     count_add(&process.duration_ns, timeline_duration(capture));
-    add_times(&process.times, header);
+    add_times(&process.times, capture);
     timeline_read(&process.timeline, capture);
     note_peak_process(model, &process);
     PUSH(model->processes, process);
 
     struct totals *totals = &model->totals;
     count_add(&totals->duration_ns, process.duration_ns);
-    add_times(&totals->times, header);
+    add_times(&totals->times, capture);
     count_add(&totals->cache_hits, header->totals.cache_hits);
     count_add(&totals->barrier_frees, process.barrier_frees);
     count_add(&totals->waited_frees, process.waited_frees);

@@ -20,6 +20,8 @@ struct times {
     uint64_t allocating_ns, freeing_ns; /* without waiting_ns */
     uint64_t waiting_ns;                /* in frees, for the GPU's earlier work */
     uint64_t unsplit_frees;             /* frees whose wait is in freeing_ns */
+    struct capture_staged uploads, downloads;
+    struct capture_time costs[CAPTURE_COSTS];
 };
 
 /* All the memory that a process had on one device, as in the capture. */

@@ -208,6 +208,9 @@ char *live_explain(pid_t pid, enum live_outcome outcome, const char *problem)
     if (outcome == LIVE_NO_LIBRARY)
         return compose("process %d does not have libgpushim.so loaded: start it with 'gpushim run'",
                        pid);
-    return outcome == LIVE_NO_CAPTURE ? compose("process %d has made no CUDA call yet", pid)
-                                      : copy(problem);
+    return outcome == LIVE_NO_CAPTURE
+               ? compose(
+                     "process %d has made no CUDA call yet, or runs with a ulimit -f under 256 MiB",
+                     pid)
+               : copy(problem);
 }

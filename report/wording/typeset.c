@@ -95,7 +95,11 @@ const char *typeset_duration(struct typesetter *ts, uint64_t nanoseconds)
     static const struct {
         const char *name;
         double size, limit;
-    } units[] = {{"us", 1e3, 999.5}, {"ms", 1e6, 999.5}, {"s", 1e9, 599.5}, {"min", 6e10, 599.5}};
+    } units[] = {{"us", 1e3, 999.5},
+                 {"ms", 1e6, 999.5},
+                 {"s", 1e9, 599.5},
+                 {"min", 6e10, 599.5},
+                 {"h", 3.6e12, 99.5}};
     if (nanoseconds < 1000)
         return TEXT(ts, "%" PRIu64 " ns", nanoseconds);
     for (size_t i = 0; i < LENGTH(units); i++) {
@@ -103,7 +107,7 @@ const char *typeset_duration(struct typesetter *ts, uint64_t nanoseconds)
         if (value < units[i].limit)
             return TEXT(ts, "%.*f %s", value < 9.95, value, units[i].name);
     }
-    return TEXT(ts, "%.0f h", (double)nanoseconds / 3.6e12);
+    return TEXT(ts, "%.0f days", (double)nanoseconds / 8.64e13);
 }
 
 /* Rounds down, so that one miss never reads as 100%. */

@@ -3,6 +3,7 @@
  * query finds the stream idle. */
 #include "cache/cache.h"
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/settings.h"
 #include "cache/clear.h"
@@ -11,6 +12,7 @@
 #include "cache/submit_lock.h"
 #include "cache/suspend.h"
 #include "record/ledger.h"
+#include "record/stopwatch.h"
 
 #include <assert.h>
 
@@ -120,12 +122,11 @@ bool cache_finish_clearing(struct context *context, struct pool *pool, bool wait
     global_unlock();
     if (!any)
         return false;
-    CUstreamCaptureMode mode = stream_capture_relax();
-    CUresult result =
-        (wait ? DRIVER(cuStreamSynchronize) : DRIVER(cuStreamQuery))(order_stream(context));
-    stream_capture_restore(mode);
-    if (context_note_result(result))
+    uint64_t began = clock_now();
+    if (wait ? order_await_own_stream(context) : order_poll(NULL, order_stream(context), 0))
         return false;
+    if (wait)
+        stopwatch_note_cost(CAPTURE_COST_CLEARING, clock_now() - began);
     global_lock();
     pool_cleared(pool, puts);
     global_unlock();

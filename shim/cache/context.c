@@ -82,6 +82,9 @@ static struct device *device_for(const struct device_facts *facts)
     if (!device->budget.total) {
         device->ordinal = facts->ordinal;
         device->integrated = facts->integrated;
+        device->reads_host = facts->integrated || facts->reads_host;
+        device->least_pitch_unit = 1;
+        device->most_pitch_unit = POOL_MAX_SIZE;
         device->frees_async = facts->frees_async;
         device->budget = pool_budget_for(facts->total, cache_limit(facts->total));
     }

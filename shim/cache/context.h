@@ -19,11 +19,14 @@ enum {
 struct device {
     int ordinal;
     bool integrated;         /* its memory is the host's */
+    bool reads_host;         /* it reaches pageable memory as the processor does */
     atomic_bool frees_async; /* evict.c: cuMemFreeAsync works */
     unsigned in_transit;     /* cache.c: clearings and evictions under way */
     unsigned frees;          /* keep.c: frees on their way into the cache */
     atomic_int retains;      /* hooks/contexts.c: of its primary context, as far as we have seen */
-    struct pool_budget budget; /* shared, under the global lock */
+    _Atomic uint64_t measured_at;             /* evict.c: when it last asked what is free */
+    size_t least_pitch_unit, most_pitch_unit; /* hooks/alloc.c */
+    struct pool_budget budget;                /* shared, under the global lock */
 };
 
 /* The library's own stream and events in a context. */
@@ -101,7 +104,7 @@ static inline struct context *context_find(uint64_t id)
 }
 
 struct device_facts {
-    int ordinal, integrated, frees_async;
+    int ordinal, integrated, reads_host, frees_async;
     size_t total;
 };
 

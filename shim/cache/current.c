@@ -36,6 +36,9 @@ static struct context *add_current(uint64_t id, CUdevice ordinal)
     if (DRIVER(cuCtxGetCurrent)(&handle) || DRIVER(cuCtxGetFlags)(&flags) ||
         DRIVER(cuDeviceTotalMem_v2)(&facts.total, ordinal) || !facts.total ||
         DRIVER(cuDeviceGetAttribute)(&facts.integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, ordinal) ||
+        DRIVER(cuDeviceGetAttribute)(
+            &facts.reads_host, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+            ordinal) ||
         DRIVER(cuDeviceGetAttribute)(&facts.frees_async, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
                                      ordinal))
         return NULL;

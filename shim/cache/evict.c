@@ -144,6 +144,7 @@ size_t evict_measure(struct device *device)
     size_t free, total;
     if (context_note_result(DRIVER(cuMemGetInfo_v2)(&free, &total)) != CUDA_SUCCESS)
         return SIZE_MAX;
+    device->measured_at = clock_now();
     global_lock();
     size_t available = device->budget.held + free, reserve = total / POOL_RESERVE_SHARE;
     device->budget.held_limit = available > reserve ? available - reserve : 0;

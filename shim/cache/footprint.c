@@ -38,11 +38,10 @@ struct gauge {
 };
 
 static struct {
-    atomic_uint changes;   /* counts the begins and the ends */
-    atomic_uint under_way; /* changes that have begun and not ended */
-    _Atomic uint64_t open; /* a bit for each device whose gauge is set up */
-    /* The rest is under the global lock. */
-    unsigned good_for;    /* the count of changes for which the gauges' levels hold */
+    atomic_uint begun, ended; /* changes */
+    _Atomic uint64_t open;    /* a bit for each device whose gauge is set up */
+    /* The rest is written under the global lock. */
+    atomic_uint good_for; /* the count of changes for which the gauges' levels hold */
     uint64_t read_at;     /* the time of those levels */
     uint64_t credit_from; /* the credit is 1% of the time since then */
     struct gauge gauges[MAX_DEVICES];
@@ -51,6 +50,18 @@ static struct {
 bool footprint_is_wanted(void)
 {
     return *settings.options.output || strcmp(settings.options.report, "none") != 0;
+}
+
+/* Of begins and ends. */
+static unsigned count_changes(void)
+{
+    return footprint.begun + footprint.ended;
+}
+
+static bool is_changing(void)
+{
+    unsigned ended = footprint.ended;
+    return footprint.begun != ended;
 }
 
 static bool has_credit(uint64_t now)
@@ -95,14 +106,14 @@ enum occasion {
 static size_t take_readings(enum occasion occasion, unsigned changes)
 {
     uint64_t began = clock_now();
-    bool quiet = !footprint.under_way, peaked = false;
+    bool quiet = !is_changing(), peaked = false;
     size_t risen = 0;
     for (uint64_t left = footprint.open; left && !state_exiting(); left &= left - 1) {
         int ordinal = __builtin_ctzll(left);
         struct gauge *gauge = &footprint.gauges[ordinal];
         uint64_t level = ask(ordinal, gauge->pid);
         global_lock();
-        quiet &= footprint.changes == changes;
+        quiet &= count_changes() == changes;
         bool comparable = quiet && level != NVML_UNKNOWN && gauge->level != NVML_UNKNOWN;
         /* Without NVML, a change for which none of our calls accounts may be another process's. */
         if (comparable && !gauge->pid && occasion == BEFORE_CALL && footprint.good_for == changes &&
@@ -135,7 +146,7 @@ static size_t take_readings(enum occasion occasion, unsigned changes)
 void footprint_read_now(void)
 {
     if (footprint.open)
-        take_readings(OTHERWISE, footprint.changes);
+        take_readings(OTHERWISE, count_changes());
 }
 
 /* The peak is just before the first free that follows it. */
@@ -157,19 +168,22 @@ void footprint_change_begin(bool frees)
 {
     if (frees && footprint.open)
         read_if_at_peak();
-    footprint.under_way++;
-    footprint.changes++;
+    footprint.begun++;
 }
 
 void footprint_change_end(void)
 {
-    footprint.changes++;
-    footprint.under_way--;
+    footprint.ended++;
 }
 
 void footprint_note_unmeasured(void)
 {
-    footprint.changes++;
+    /* A locked increment would cost a PyTorch step 0.1%, and mostly there is no reading to spoil.
+     */
+    if (footprint.good_for == count_changes() || is_changing()) {
+        footprint_change_begin(false);
+        footprint_change_end();
+    }
 }
 
 /* False if it has to be left for a later call. */
@@ -223,11 +237,11 @@ SLOW static size_t measure_context(struct context *context)
     if (!open_gauge(ordinal) || atomic_exchange(&context->measured_id, id) == id)
         return 0;
     uint64_t before = untracked_on(ordinal);
-    unsigned changes = footprint.changes;
-    bool quiet = !footprint.under_way;
+    unsigned changes = count_changes();
+    bool quiet = !is_changing();
     take_readings(OTHERWISE, changes);
     uint64_t after = untracked_on(ordinal);
-    return quiet && changes == footprint.changes && after > before ? after - before : 0;
+    return quiet && changes == count_changes() && after > before ? after - before : 0;
 }
 
 static void charge(const struct frame *frame, enum capture_cause cause, size_t bytes,
@@ -265,12 +279,12 @@ struct measurement footprint_begin(const struct frame *frame)
     struct context *context = current_context();
     footprint_meet(frame, context);
     uint64_t now = clock_now();
-    unsigned changes = footprint.changes;
+    unsigned changes = count_changes();
     global_lock();
     bool estimates = context && !footprint.gauges[context->device->ordinal].pid;
     bool fresh =
         !estimates && footprint.good_for == changes && now - footprint.read_at < SHELF_LIFE;
-    bool reads = !fresh && !footprint.under_way && has_credit(now);
+    bool reads = !fresh && !is_changing() && has_credit(now);
     if (estimates && !reads)
         footprint.good_for = changes - 1;
     global_unlock();
@@ -292,7 +306,7 @@ size_t footprint_end(struct measurement measurement, struct context *made)
     uint64_t now = clock_now(), duration = now - measurement.began;
     unsigned changes = measurement.changes + 2;
     global_lock();
-    bool alone = footprint.good_for == measurement.changes && footprint.changes == changes;
+    bool alone = footprint.good_for == measurement.changes && count_changes() == changes;
     bool slow = duration >= LEAST_SLOW_CALL;
     if (alone && !slow)
         footprint.good_for = changes;

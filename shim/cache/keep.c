@@ -11,6 +11,12 @@
 #include "record/stopwatch.h"
 
 #include <assert.h>
+#include <string.h>
+
+enum {
+    MOST_HOST_CLEARING = 128 << 10, /* of a pinned block: that takes the host as long as a launch */
+    LEAST_SLOW_CLEARING = 32 << 20,
+};
 
 bool keep_is_allowed(const struct block *block, enum capture_kind kind)
 {
@@ -39,12 +45,14 @@ struct keeping keep_begin(struct block *block, enum capture_kind kind)
     if (!pinned && !block->memory.dirty && order_is_kept())
         return (struct keeping){.context = context, .to_trim = put(block, false)};
     context->device->frees++;
+    const struct pool_block *clearing = block->memory.pool->bins[POOL_CLEARING_BIN];
     return (struct keeping){
         .block = block,
         .context = context,
         .device = context->device,
         .puts = block->memory.pool->puts,
         .pinned = pinned,
+        .awaits_clearing = clearing && clearing->dirty >= LEAST_SLOW_CLEARING,
         .reaches_others =
             contexts_count() > 1 && (pinned || order_has_peers() || block->copied_elsewhere),
     };
@@ -66,18 +74,31 @@ __attribute__((noinline)) static bool order_and_put(struct keeping keeping)
     /* Poison has to be there before the program's next kernel looks. */
     bool fills = !waits || (memory->dirty && settings.options.fill == FILL_POISON);
     struct visit visit;
-    uint64_t began = clock_now();
+    uint64_t began = clock_now(), cleared = began;
     if ((!keeping.reaches_others || order_others_are_idle(context)) &&
         context_visit(context, &visit)) {
+        /* The wait would cover it anyway. This way it is not taken for the program's work. */
+        if (waits && keeping.awaits_clearing) {
+            order_await_own_stream(context);
+            cleared = clock_now();
+        }
         safe = !(waits ? order_wait(context) : order_barrier(context, memory));
         if (safe && waits && fills)
             safe = order_fill(context, memory->address, memory->dirty, true, true);
         context_leave(&visit);
     }
     uint64_t ended = clock_now();
+    if (safe && !fills && keeping.pinned && memory->dirty <= MOST_HOST_CLEARING) {
+        memset((void *)memory->address, 0, memory->dirty);
+        fills = true;
+    }
+    /* If the program's work took much longer, the clearing held nothing up. */
+    uint64_t held_up = cleared - began > ended - cleared ? cleared - began : 0;
+    if (held_up)
+        stopwatch_note_cost(CAPTURE_COST_CLEARING, held_up);
 
     global_lock();
-    stopwatch_note_free(began, ended, waits);
+    stopwatch_note_free(began, ended, waits ? ended - began - held_up : 0);
     keeping.device->frees--;
     if (safe && fills)
         memory->dirty = 0;

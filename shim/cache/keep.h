@@ -13,7 +13,8 @@ struct keeping {
     struct pool *to_trim;
     uint32_t puts;
     bool pinned;
-    bool reaches_others; /* the driver's free may wait for other contexts too */
+    bool awaits_clearing; /* of a large block, which may outlast the program's work */
+    bool reaches_others;  /* the driver's free may wait for other contexts too */
 };
 
 /* These two need the global lock, and the block claimed. `kind` is what the program's call frees.

@@ -239,6 +239,14 @@ CUresult order_poll(CUevent event, CUstream stream, uint64_t deadline)
     return context_note_result(result);
 }
 
+CUresult order_await_own_stream(struct context *context)
+{
+    CUstreamCaptureMode mode = stream_capture_relax();
+    CUresult result = DRIVER(cuStreamSynchronize)(context->fence.stream);
+    stream_capture_restore(mode);
+    return context_note_result(result);
+}
+
 void order_await_own_work(struct context *context)
 {
     struct fence *fence = &context->fence;
@@ -302,7 +310,7 @@ static bool is_idle(struct context *context, bool all)
 /* It looks before locking too, so as not to hold up a busy program's launches. */
 bool order_lock_submits_if_idle(struct context *context, bool all)
 {
-    if (!is_idle(context, all) || !submit_try_lock_exclusive())
+    if (!is_idle(context, all) || !submit_try_lock_exclusive(false))
         return false;
     bool idle = is_idle(context, all);
     if (!idle)

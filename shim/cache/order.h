@@ -51,7 +51,8 @@ bool order_others_are_idle(const struct context *context);
 /* Waits for the work that stands before the context's latest barrier. */
 void order_finish_barriers(struct context *context);
 
-/* Waits up to 2 s for the clearing that is under way. */
+/* These wait for the clearing that is under way. The second gives up after 2 s. */
+CUresult order_await_own_stream(struct context *context);
 void order_await_own_work(struct context *context);
 
 /* Before the context or the process may end: notes a fault that no call has reported yet. It waits

@@ -90,8 +90,7 @@ void digest_copy(const struct call *call, const struct transfer *transfer)
 {
     const struct region *to = &transfer->to;
     if (transfer->is_node || transfer->is_memset || is_on_device(to) ||
-        !is_on_device(&transfer->from) ||
-        (transfer->async && call_only_builds_graph(call, transfer->stream)))
+        !is_on_device(&transfer->from) || call_only_builds_graph(call))
         return;
     uint64_t base = driver_allocation_base(transfer->from.address);
     const struct stack *stack = stacks_find_and_lock(call->frame);

@@ -28,7 +28,7 @@ bool fill_new_block(const struct call *call, const struct block *block)
     bool zero = !poison && (settings.options.check == CHECK_DIGEST ||
                             (guards && stale && settings.options.fill == FILL_AUTO));
     if (kind == CAPTURE_ASYNC) {
-        CUstream stream = call_stream(call, call_pointer(call, call->hook->arg));
+        CUstream stream = call_stream_used(call);
         if (poison || zero)
             clear_fill(stream, memory->address, memory->size, poison);
         return false;

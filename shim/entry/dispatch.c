@@ -43,14 +43,17 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
                                                              const struct hook *hook, bool checks)
 {
     bool own_calls = checks || hook->handler;
-    if (hook == &hooks[ROW_cuMemAlloc_v2] || hook == &hooks[ROW_cuMemFree_v2])
+    if (hook->flags & SUBMITS && !submit_try_lock_shared(call->thread))
+        submit_lock_shared(call->thread, hook->shape || hook->flags & (RUNS_KERNEL | STALLS)
+                                             ? call_stream_used(call)
+                                             : NULL);
+    if (hook == &hooks[ROW_cuMemAlloc_v2] || hook == &hooks[ROW_cuMemFree_v2] ||
+        (hook->flags & FREES && hook->kind == CAPTURE_ASYNC))
         stopwatch_sample();
     else if (hook->flags & (ALLOCATES | FREES))
         stopwatch_start();
     if (hook->flags & (STOPS_POOL | IMPORTS | LOADS_CODE))
         prepare(call);
-    if (hook->flags & SUBMITS)
-        submit_lock_shared(call->thread);
     if (own_calls)
         thread_toggle_own_calls(call->thread);
 

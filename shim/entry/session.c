@@ -12,6 +12,7 @@
 #include "hooks/unknown_api.h"
 #include "record/capture_writer.h"
 #include "record/floors.h"
+#include "record/stopwatch.h"
 #include "record/timeline.h"
 #include "stack/lang/googletest.h"
 #include "stack/unwind.h"
@@ -32,6 +33,7 @@ static void open_capture(int driver_version, unsigned notes)
         capture->notes |= notes | (settings.framework_pools_off ? CAPTURE_NOTE_POOLS_OFF : 0);
         timeline_open();
         floors_open();
+        stopwatch_open();
         driver_allow_context_shortcut(!state_exiting());
         timing_open();
         state_finish_starting();

@@ -18,6 +18,8 @@
 
 #include <string.h>
 
+#define MOST_SIDE ((size_t)1 << 30) /* of pitched memory; beyond it the driver may have limits */
+
 static atomic_bool has_pinned;
 
 bool alloc_has_pinned(void)
@@ -117,12 +119,10 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         take_cached(call, kind, context, pool))
         return CUDA_SUCCESS;
 
-    uint64_t start = clock_now();
     CUresult result = fetch(call, entry.size, &extent, kind == CAPTURE_DEVICE ? device : NULL);
     call->frame->registers[1] = entry.size;
     if (result)
         return result;
-    stopwatch_note_miss(clock_now() - start);
     entry.address = *(uint64_t *)call_pointer(call, 0);
     entry.capacity = cacheable ? extent : 0;
     record(call, entry, kind, device->ordinal, id);
@@ -130,8 +130,10 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         has_pinned = true;
         clear_new_pinned(entry.address, extent);
     } else if (cacheable && !state_exiting() && (entry.size > POOL_PAGE / 2 || lacks_room)) {
-        /* Asking the driver what is free costs more than a small block does. */
-        evict_measure(device);
+        /* Asking the driver what is free costs more than a small block does. Our own allocations
+         * do not change the answer's use, so a burst of them asks once. */
+        if (lacks_room || clock_now() - device->measured_at > MILLISECOND)
+            evict_measure(device);
         trim_pool(context, pool, false);
     }
     global_lock();
@@ -182,12 +184,51 @@ CUresult on_alloc_pinned(const struct call *call)
     return allocate(call, CAPTURE_PINNED, FIRST_PINNED_POOL + (int)flags);
 }
 
+/* The driver rounds a width up to a power of two that it does not state. Each pitch that it gives
+ * narrows that down. */
+static void learn_pitch(struct device *device, size_t width, size_t pitch)
+{
+    global_lock();
+    while (device->least_pitch_unit <= pitch - width)
+        device->least_pitch_unit *= 2;
+    while (pitch % device->most_pitch_unit)
+        device->most_pitch_unit /= 2;
+    global_unlock();
+}
+
+/* 0 while that is in doubt. */
+static size_t known_pitch(const struct device *device, size_t width)
+{
+    global_lock();
+    size_t least = device->least_pitch_unit, most = device->most_pitch_unit;
+    global_unlock();
+    size_t pitch = (width + least - 1) & -least;
+    return least <= most && pitch % most == 0 ? pitch : 0;
+}
+
 CUresult on_alloc_pitched(const struct call *call)
 {
+    size_t *pitch = call_pointer(call, 1), width = call_argument(call, 2);
+    size_t height = call_argument(call, 3);
+    unsigned element = (unsigned)call_argument(call, 4);
+    bool is_plain = call_pointer(call, 0) && pitch && width - 1 < MOST_SIDE &&
+                    height - 1 < MOST_SIDE && (element == 4 || element == 8 || element == 16) &&
+                    !settings.options.check;
+    struct context *context = is_plain ? current_context() : NULL;
+    size_t known = context && cache_serves(context) ? known_pitch(context->device, width) : 0;
+    if (known) {
+        struct call linear = *call;
+        linear.function = driver_next[ROW_cuMemAlloc_v2];
+        call->frame->registers[1] = known * height;
+        *pitch = known;
+        return on_alloc(&linear);
+    }
     CUresult result = call_forward_retrying(call);
-    if (!result)
-        alloc_record(call, CAPTURE_DEVICE, *(uint64_t *)call_pointer(call, 0),
-                     *(size_t *)call_pointer(call, 1) * call_argument(call, 3));
+    if (result)
+        return result;
+    if (context)
+        learn_pitch(context->device, width, *pitch);
+    alloc_record(call, CAPTURE_DEVICE, *(uint64_t *)call_pointer(call, 0), *pitch * height);
     return result;
 }
 
@@ -204,20 +245,8 @@ void alloc_record_in_graph(uint64_t address, size_t size)
     global_unlock();
 }
 
-CUresult on_alloc_async(const struct call *call)
+void alloc_record_async(const struct call *call, uint64_t address, int ordinal)
 {
-    CUresult result = call_forward_retrying(call);
-    struct ledger_entry entry = {.size = call_argument(call, 1)};
-    if (result || !(entry.address = *(uint64_t *)call_pointer(call, 0)))
-        return result;
-    if (call_only_builds_graph(call, call_pointer(call, call->hook->arg))) {
-        alloc_record_in_graph(entry.address, entry.size);
-        return result;
-    }
-    int ordinal = ordinal_of(current_context());
-    bool names_a_pool = call->hook->arg == 3;
-    if (names_a_pool || contexts_count() != 1)
-        driver_pointer_attribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, entry.address);
-    record(call, entry, CAPTURE_ASYNC, ordinal < 0 ? -1 : ordinal, 0);
-    return result;
+    struct ledger_entry entry = {.address = address, .size = call_argument(call, 1)};
+    record(call, entry, CAPTURE_ASYNC, ordinal, 0);
 }

@@ -12,3 +12,6 @@ void alloc_record_in_graph(uint64_t address, size_t size);
 
 /* Whether any pinned pool has ever had a block. */
 bool alloc_has_pinned(void);
+
+/* A block of cudaMallocAsync's, which outlives every context. */
+void alloc_record_async(const struct call *call, uint64_t address, int ordinal);

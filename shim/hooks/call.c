@@ -7,11 +7,13 @@
 #include "cache/suspend.h"
 #include "exit/teardown.h"
 #include "hooks/observer.h"
+#include "record/stopwatch.h"
 
 __attribute__((noinline)) CUresult call_invoke_changing(const struct call *call)
 {
-    if (footprint_is_wanted())
+    if (!(call->hook->flags & FREES) && footprint_is_wanted())
         footprint_meet(call->frame, current_context());
+    stopwatch_note_driver(call->hook->kind);
     footprint_change_begin(call->hook->flags & FREES);
     CUresult result = call_invoke(call->function, call);
     footprint_change_end();

@@ -24,6 +24,7 @@ struct hook {
     uint8_t kind;          /* enum capture_kind, of what it makes or releases */
     uint8_t words;         /* that its arguments fill, if over 6: no more stack may be read */
     uint8_t arg;           /* the argument that the handler reads, where its rows differ in that */
+    uint8_t stream;        /* which argument is the stream that gets its work, from 1 */
     uint8_t shape;         /* how a copy or a memset names its memory: see transfer.h */
     uint8_t unit;          /* the size of a memset's elements */
     uint8_t series;        /* enum series, for handles that are small numbers */
@@ -58,16 +59,24 @@ static inline void *call_pointer(const struct call *call, unsigned index)
     return (void *)call_argument(call, index);
 }
 
-/* A stream as the call means it, spelled so that the library's own calls mean the same. */
-static inline CUstream call_stream(const struct call *call, CUstream stream)
+/* The stream that gets the call's work, never spelled as 0. A blocking copy is on the default
+ * stream. NULL for other rows that name none. */
+static inline CUstream call_stream_used(const struct call *call)
 {
-    return !stream && call->hook->per_thread ? CU_STREAM_PER_THREAD : stream;
+    const struct hook *hook = call->hook;
+    void *named = hook->stream ? call_pointer(call, hook->stream - 1U) : NULL;
+    if (named && hook->flags & CONFIGURED)
+        named = ((const CUlaunchConfig *)named)->hStream;
+    if (named || !(hook->stream || hook->shape))
+        return named;
+    return hook->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
 /* Whether a stream capture has put the call into a graph, so that it has not run. */
-static inline bool call_only_builds_graph(const struct call *call, CUstream stream)
+static inline bool call_only_builds_graph(const struct call *call)
 {
-    return stream_captures_open() && stream_is_capturing(call_stream(call, stream), false);
+    return stream_captures_open() && call->hook->stream &&
+           stream_is_capturing(call_stream_used(call), false);
 }
 
 /* Always inlined: a shared copy counts as cold, and GCC then takes its callers for cold too. */

@@ -6,7 +6,7 @@
 #include "base/settings.h"
 #include "cache/current.h"
 #include "hooks/alloc.h"
-#include "hooks/transfer.h"
+#include "hooks/pageable.h"
 #include "record/ledger.h"
 
 enum verdict {
@@ -56,9 +56,10 @@ CUresult on_copy(const struct call *call)
             break;
         /* The driver does not check a memset that only goes into a graph. */
         if ((is_out_of_bounds(&transfer.to, runner) || is_out_of_bounds(&transfer.from, runner)) &&
-            !(transfer.is_memset && transfer.async &&
-              call_only_builds_graph(call, transfer.stream)))
+            !(transfer.is_memset && call_only_builds_graph(call)))
             return CUDA_ERROR_INVALID_VALUE;
+        if (pageable_stage(call, &transfer))
+            return CUDA_SUCCESS;
     }
     return call_forward_retrying(call);
 }

@@ -68,14 +68,13 @@ static CUresult forward_timed(const struct call *call, const struct block *block
 /* A small block shares its page. If the cache keeps that mapped, the driver will not clear it. */
 static void clear_before_release(const struct call *call, const struct block *block)
 {
-    CUstream stream = call_stream(call, call_pointer(call, 1));
-    const struct context *context = current_context_of_stream(stream);
     global_lock();
-    bool clears = context && context->device->frees_async && block->context == context &&
-                  block->memory.page && !block->shared && block->site->kind == CAPTURE_DEVICE &&
+    const struct context *context = block->context;
+    bool clears = context && context->device->frees_async && block->memory.page && !block->shared &&
                   settings.options.fill == FILL_AUTO && !suspend_is_for_good();
     global_unlock();
-    if (clears && !call_only_builds_graph(call, stream))
+    CUstream stream = call_stream_used(call);
+    if (clears && current_context_of_stream(stream) == context && !call_only_builds_graph(call))
         clear_fill(stream, block->memory.address, block->memory.size, false);
 }
 
@@ -83,14 +82,16 @@ static void clear_before_release(const struct call *call, const struct block *bl
 SLOW static CUresult give_to_driver(const struct call *call, enum capture_kind kind,
                                     struct block *block)
 {
-    bool waits = kind == CAPTURE_DEVICE || kind == CAPTURE_PINNED;
-    stopwatch_start();
-    if (kind == CAPTURE_ASYNC)
+    bool waits = kind != CAPTURE_ASYNC;
+    if (waits)
+        stopwatch_start();
+    else if (block->site && block->site->kind == CAPTURE_DEVICE)
         clear_before_release(call, block);
     CUresult result = waits ? forward_timed(call, block) : call_forward(call);
 
     global_lock();
     const struct capture_site *site = block->site;
+    stopwatch_note_driver(site ? site->kind : kind);
     if (call_did_free(result) && block->site_only && block->serial) { /* imported again */
         block->serial--;
         ledger_revive(block);

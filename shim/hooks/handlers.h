@@ -4,10 +4,13 @@
 #include "hooks/call.h"
 
 /* alloc.c */
-call_handler on_alloc, on_alloc_pinned, on_alloc_pitched, on_alloc_managed, on_alloc_async;
+call_handler on_alloc, on_alloc_pinned, on_alloc_pitched, on_alloc_managed;
 
 /* array.c */
 call_handler on_array, on_array_3d;
+
+/* async_alloc.c */
+call_handler on_alloc_async;
 
 /* contexts.c */
 call_handler on_init, on_context_create, on_primary_retain, on_context_flags, on_context_switch;

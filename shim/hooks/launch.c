@@ -52,7 +52,7 @@ SLOW static struct capture_kernel *add_kernel(const struct call *call, uintptr_t
 }
 
 /* Only a first launch loads code, makes room for a stack or uploads a graph. */
-static inline CUresult launch(const struct call *call, uintptr_t handle, CUstream stream)
+static inline CUresult launch(const struct call *call, uintptr_t handle)
 {
     struct capture_kernel *kernel = kernels_cached(&call->thread->kernels, handle);
     bool first = handle == GRAPH_HANDLE ? object_first_launch(call_argument(call, 0))
@@ -63,40 +63,34 @@ static inline CUresult launch(const struct call *call, uintptr_t handle, CUstrea
     if (SELDOM(taken))
         footprint_charge(call->frame,
                          handle == GRAPH_HANDLE ? CAPTURE_FOR_GRAPH : CAPTURE_FOR_LAUNCH, taken);
-    if (result || call_only_builds_graph(call, stream))
+    if (result || call_only_builds_graph(call))
         return result;
     last = kernel ? kernel : add_kernel(call, handle);
     kernels_count(last);
     return result;
 }
 
-static CUstream stream_of(const struct call *call)
-{
-    return call->hook->arg ? call_pointer(call, call->hook->arg) : NULL;
-}
-
 CUresult on_launch(const struct call *call)
 {
-    return launch(call, call_argument(call, 0), stream_of(call));
+    return launch(call, call_argument(call, 0));
 }
 
 CUresult on_launch_ex(const struct call *call)
 {
-    const CUlaunchConfig *config = call_pointer(call, 0);
-    return config ? launch(call, call_argument(call, 1), config->hStream) : call_forward(call);
+    return launch(call, call_argument(call, 1));
 }
 
+/* It cannot be captured. */
 CUresult on_launch_multi(const struct call *call)
 {
     const CUDA_LAUNCH_PARAMS *first = call_pointer(call, 0);
-    return first && (unsigned)call_argument(call, 1)
-               ? launch(call, (uintptr_t)first->function, first->hStream)
-               : call_forward(call);
+    return first && (unsigned)call_argument(call, 1) ? launch(call, (uintptr_t)first->function)
+                                                     : call_forward(call);
 }
 
 CUresult on_launch_graph(const struct call *call)
 {
-    return launch(call, GRAPH_HANDLE, stream_of(call));
+    return launch(call, GRAPH_HANDLE);
 }
 
 CUresult on_get_kernel(const struct call *call)

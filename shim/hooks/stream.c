@@ -6,7 +6,7 @@
 
 CUresult on_stream_capture_begin(const struct call *call)
 {
-    CUstream stream = call_stream(call, call_pointer(call, 0));
+    CUstream stream = call_stream_used(call);
     stream_capture_opens(current_context_of_stream(stream));
     CUresult result = call_forward(call);
     if (result)
@@ -21,7 +21,7 @@ CUresult on_stream_capture_begin(const struct call *call)
 
 CUresult on_stream_capture_end(const struct call *call)
 {
-    CUstream stream = call_stream(call, call_pointer(call, 0));
+    CUstream stream = call_stream_used(call);
     const CUgraph *graph = call_pointer(call, 1);
     struct stream_capture *open = stream_capture_take(stream);
     CUresult result = call_forward(call);
@@ -36,7 +36,7 @@ CUresult on_stream_capture_end(const struct call *call)
 
 CUresult on_stream_destroy(const struct call *call)
 {
-    CUstream stream = call_stream(call, call_pointer(call, 0));
+    CUstream stream = call_stream_used(call);
     struct stream_capture *open = stream_captures_open() ? stream_capture_take(stream) : NULL;
     CUresult result = on_destroy(call);
     if (open)

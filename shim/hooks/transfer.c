@@ -35,6 +35,8 @@ static struct region placed(struct region region, CUmemorytype type, const void 
                             CUdeviceptr device, size_t x, size_t y, size_t z)
 {
     region.on_host = type == CU_MEMORYTYPE_HOST;
+    region.type = type;
+    region.x = x;
     if (type != CU_MEMORYTYPE_ARRAY)
         region.address = (region.on_host ? (uintptr_t)host : device) + x + y * region.pitch +
                          z * region.plane_pitch;
@@ -44,7 +46,7 @@ static struct region placed(struct region region, CUmemorytype type, const void 
 /* The structs for two and three dimensions spell their fields alike. */
 #define SIDE(c, side, depth, height, z)                                                    \
     placed((struct region){0, (c)->WidthInBytes, (c)->Height, (c)->side##Pitch, (depth),   \
-                           (height) * (c)->side##Pitch, false},                            \
+                           (height) * (c)->side##Pitch, .on_host = false},                 \
            (c)->side##MemoryType, (c)->side##Host, (c)->side##Device, (c)->side##XInBytes, \
            (c)->side##Y, (z))
 
@@ -69,8 +71,8 @@ static struct region operand(const CUmemcpy3DOperand *side, CUextent3D extent)
         return (struct region){0};
     size_t pitch = side->op.ptr.rowLength ? side->op.ptr.rowLength : extent.width;
     size_t rows = side->op.ptr.layerHeight ? side->op.ptr.layerHeight : extent.height;
-    return (struct region){side->op.ptr.ptr, extent.width,       extent.height, pitch,
-                           extent.depth,     times(rows, pitch), false};
+    return (struct region){side->op.ptr.ptr, extent.width,       extent.height,   pitch,
+                           extent.depth,     times(rows, pitch), .on_host = false};
 }
 
 static bool describe_operation(struct transfer *transfer, const CUDA_MEMCPY3D_BATCH_OP *copy)
@@ -101,12 +103,11 @@ bool transfer_of(const struct call *call, size_t number, struct transfer *transf
     const uintptr_t *a = call->frame->registers;
     if (!shape || number >= (shape == SHAPE_BATCH ? a[3] : shape == SHAPE_BATCH_3D ? a[0] : 1))
         return false;
-    void *argument = call_pointer(call, call->hook->arg);
+    void *node = call_pointer(call, call->hook->arg);
     if (shape >= SHAPE_COPY_NODE)
-        return argument && describe_node(transfer, shape, argument);
+        return node && describe_node(transfer, shape, node);
 
-    *transfer = (struct transfer){.async = call->hook->arg};
-    transfer->stream = call_stream(call, transfer->async ? argument : NULL);
+    *transfer = (struct transfer){.async = call->hook->stream, .stream = call_stream_used(call)};
     switch (shape) {
     case SHAPE_LINEAR:
         return describe_copy(transfer, a[0], a[1], a[2], flags);

@@ -25,6 +25,9 @@ struct region {
     uint64_t address; /* 0 for none, or an array */
     size_t width, rows, pitch, planes, plane_pitch;
     bool on_host; /* the call says so; otherwise it could be anywhere */
+    /* Only from a struct for two or three dimensions. `address` includes `x`. */
+    CUmemorytype type;
+    size_t x;
 };
 
 struct transfer {

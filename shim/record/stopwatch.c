@@ -15,15 +15,34 @@ enum {
 static THREAD_LOCAL struct {
     uint64_t began; /* 0 while it is not running */
     uint64_t waited;
+    struct capture_time *cost; /* if the driver served the call */
     int until_sample, period;
     bool is_sample;
 } stopwatch;
+
+static struct capture_speed nowhere, *speed = &nowhere;
+
+void stopwatch_open(void)
+{
+    struct capture_speed *record = capture_reserve(CAPTURE_SPEED, sizeof *record, false);
+    if (!record)
+        return;
+    capture_commit(record);
+    speed = record;
+}
+
+static void add_cost(struct capture_time *cost, uint64_t calls, uint64_t nanoseconds)
+{
+    cost->calls += calls;
+    cost->ns += nanoseconds;
+}
 
 SLOW static void start_sample(void)
 {
     stopwatch.period += stopwatch.period < LONGEST_PERIOD;
     stopwatch.until_sample = stopwatch.period - 1;
     stopwatch.is_sample = true;
+    stopwatch.cost = NULL;
     stopwatch.waited = 0;
     stopwatch.began = clock_now();
 }
@@ -40,6 +59,7 @@ __attribute__((noinline)) void stopwatch_start(void)
     if (!stopwatch.began) {
         stopwatch.began = clock_now();
         stopwatch.waited = 0;
+        stopwatch.cost = NULL;
     }
 }
 
@@ -53,8 +73,11 @@ __attribute__((noinline)) static void add_time(bool frees)
     }
     global_lock();
     *(frees ? &capture->times.freeing_ns : &capture->times.allocating_ns) += time;
-    if (frees)
-        capture->times.waiting_ns += stopwatch.waited < time ? stopwatch.waited : time;
+    uint64_t waited = stopwatch.waited < time ? stopwatch.waited : time;
+    capture->times.waiting_ns += waited;
+    if (stopwatch.cost)
+        add_cost(stopwatch.cost, stopwatch.is_sample ? (uint64_t)stopwatch.period : 1,
+                 time - waited);
     timeline_advance(now);
     global_unlock();
 }
@@ -75,26 +98,36 @@ void stopwatch_note_wait(uint64_t nanoseconds)
     stopwatch.waited += nanoseconds;
 }
 
-void stopwatch_note_free(uint64_t began, uint64_t ended, bool waited)
+void stopwatch_note_driver(enum capture_kind kind)
+{
+    stopwatch.cost = kind <= CAPTURE_ARRAY ? &speed->costs[kind] : NULL;
+}
+
+uint64_t stopwatch_elapsed(void)
+{
+    return clock_now() - stopwatch.began;
+}
+
+void stopwatch_note_free(uint64_t began, uint64_t ended, uint64_t waited)
 {
     capture->times.freeing_ns += ended - began;
-    capture->times.waiting_ns += waited ? ended - began : 0;
+    capture->times.waiting_ns += waited;
     stopwatch.began += stopwatch.began ? ended - began : 0;
     timeline_advance(ended);
 }
 
-void stopwatch_note_miss(uint64_t nanoseconds)
+void stopwatch_note_cost(enum capture_cost cost, uint64_t nanoseconds)
 {
-    static struct {
-        uint64_t count, sum;
-    } doublings[64];
     global_lock();
-    unsigned at = 63 - (unsigned)__builtin_clzll(nanoseconds | 1);
-    doublings[at].count++;
-    doublings[at].sum += nanoseconds;
-    uint64_t misses = ++capture->times.misses, below = 0;
-    for (at = 0; (below += doublings[at].count) < (misses + 1) / 2; at++)
-        continue;
-    capture->times.miss_ns = doublings[at].sum / doublings[at].count * misses;
+    add_cost(&speed->costs[cost], 1, nanoseconds);
+    global_unlock();
+}
+
+void stopwatch_note_copy(bool upload, uint64_t bytes, uint64_t nanoseconds)
+{
+    global_lock();
+    struct capture_staged *staged = upload ? &speed->uploads : &speed->downloads;
+    add_cost(&staged->time, 1, nanoseconds);
+    staged->bytes += bytes;
     global_unlock();
 }

@@ -93,9 +93,7 @@ struct capture_totals {
 struct capture_times {
     uint64_t allocating_ns, freeing_ns;
     uint64_t waiting_ns; /* the part of freeing_ns in which the GPU still had earlier work */
-    /* Allocations of a kind that is pooled, which the driver served. Each is taken at about their
-     * median time, since a few take a hundred times as long. */
-    uint64_t misses, miss_ns;
+    uint64_t unused[2];
     uint64_t unsplit_frees; /* served by the driver, with waiting that could not be told apart */
 };
 
@@ -149,6 +147,7 @@ enum capture_type {
     CAPTURE_TESTS,
     CAPTURE_TEST,
     CAPTURE_KEPT,
+    CAPTURE_SPEED,
 };
 
 struct capture_record {
@@ -297,6 +296,28 @@ struct capture_floors {
         uint64_t allocations;   /* the site's, until then */
         uint64_t progress, ns;
     } marks[CAPTURE_MARKS];
+};
+
+/* Host time that the cache did not save. The first are calls that the driver served, by the kind of
+ * their memory, less any wait for the GPU. */
+enum capture_cost {
+    CAPTURE_COST_REFILLS = CAPTURE_ARRAY + 1, /* of CAPTURE_ASYNC: a sync had emptied the pool */
+    CAPTURE_COST_CLEARING,                    /* waits for the library's own */
+    CAPTURE_COSTS,
+};
+
+struct capture_time {
+    uint64_t calls, ns;
+};
+
+/* At most one. */
+struct capture_speed {
+    struct capture_record record;
+    struct capture_staged {
+        struct capture_time time; /* after the stream's earlier work had ended */
+        uint64_t bytes;
+    } uploads, downloads;
+    struct capture_time costs[CAPTURE_COSTS];
 };
 
 enum capture_source {

@@ -163,6 +163,20 @@ static bool parse_host_cache_limit(struct options *options, const char *text)
     return options_parse_size(text, &options->host_cache_limit);
 }
 
+static bool parse_keep_async(struct options *options, const char *text)
+{
+    return parse_switch(text, &options->keep_async);
+}
+
+static bool parse_copy_threads(struct options *options, const char *text)
+{
+    if (!is_word(text, "auto"))
+        return parse_whole(is_off(text) ? "0" : text, OPTION_MOST_COPY_THREADS,
+                           &options->copy_threads);
+    options->copy_threads = OPTION_AUTO;
+    return true;
+}
+
 static bool parse_stack_depth(struct options *options, const char *text)
 {
     return parse_whole(text, CAPTURE_MAX_FRAMES, &options->stack_depth);
@@ -243,6 +257,15 @@ const struct option_row option_rows[] = {
      parse_cache_limit},
     {"GPUSHIM_HOST_CACHE_LIMIT", "host-cache-limit", "SIZE", "1GiB", "a size such as 512M or 4GiB",
      "Most freed pinned host memory to keep for reuse", parse_host_cache_limit},
+    {"GPUSHIM_KEEP_ASYNC", "keep-async", "on|off", "off", "on or off",
+     "Let cudaMallocAsync's pool keep its memory, once a sync has emptied it and it had to grow "
+     "again",
+     parse_keep_async},
+    {"GPUSHIM_COPY_THREADS", "copy-threads", "auto|N", "auto",
+     "auto or a whole number from 0 to 64",
+     "Threads that stage a large copy of pageable memory; auto takes up to 8 idle cores, and 0 "
+     "leaves copies to the driver",
+     parse_copy_threads},
     {"GPUSHIM_STACK_DEPTH", "stack-depth", "N", "64", "a whole number from 0 to 256",
      "How many frames of each allocation's call stack to record; 0 records none",
      parse_stack_depth},

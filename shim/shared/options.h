@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 #define OPTION_PREFIX "GPUSHIM_"
+#define OPTION_AUTO UINT_MAX
+#define OPTION_MOST_COPY_THREADS 64
 
 /* In the order of their words in options.c. */
 enum option_wait {
@@ -39,12 +41,13 @@ struct option_limit {
 };
 
 struct options {
-    bool pool, kernel_time, check_launches;
+    bool pool, keep_async, kernel_time, check_launches;
     enum option_check check;
     enum option_wait wait;
     enum option_fill fill;
     struct option_limit cache_limit;
     uint64_t host_cache_limit;
+    unsigned copy_threads; /* or OPTION_AUTO */
     unsigned stack_depth;
     unsigned leak_exitcode;      /* 0: leave the status alone */
     kind_set uncounted_kinds;    /* their leaks are shown, but fail nothing */

@@ -38,6 +38,12 @@ void expect_report(const char *format, ...) __attribute__((format(printf, 1, 2))
 #define LARGE (3 * MIB)
 
 #define FAST "GPUSHIM_WAIT=never GPUSHIM_FILL=none"
+#define STAGING                                                                       \
+    "GPUSHIM_COPY_THREADS=3" /* from the first large copy, however busy the cores are \
+                              */
+
+/* pageable.c: host memory whose words all differ, or that is untouched if `seed` is 0. */
+char *pageable(size_t size, uint32_t seed);
 
 /* Allocates a block and frees it. */
 void cycle(size_t size);

@@ -133,6 +133,47 @@ static void read_through_a_free(struct lane *lane)
     NOTE(lane, word);
 }
 
+/* All that lies between a buffer's two ends, up and down again, by any form of copy. */
+static void copy_large(struct lane *lane)
+{
+    int stream = (int)pick(lane, STREAMS);
+    struct buffer *buffer = usable(lane, stream, true);
+    if (!buffer || buffer->size < 5 * MIB)
+        return;
+    CUstream handle = lane->streams[stream];
+    size_t width = 300 + pick(lane, 5000), pitch = width + pick(lane, 2) * 24;
+    size_t rows = buffer->size / pitch - pick(lane, 200), size = rows * pitch;
+    unsigned char *host = malloc(buffer->size + 64), *start = host + pick(lane, 64);
+    EXPECT(host);
+    memset(host, (int)pick(lane, 256), buffer->size + 64);
+    for (size_t at = 0; at < size; at += 1000)
+        start[at] = (unsigned char)(at / 1000);
+    CUDA_MEMCPY2D rectangle = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                               .srcDevice = buffer->address,
+                               .srcPitch = pitch,
+                               .dstMemoryType = CU_MEMORYTYPE_HOST,
+                               .dstHost = start,
+                               .dstPitch = width,
+                               .WidthInBytes = width,
+                               .Height = rows};
+    bool blocks = stream == LEGACY && pick(lane, 2);
+    NOTE(lane, cuMemcpyHtoDAsync(buffer->address + 1, start, buffer->size, handle));
+    OK(blocks ? cuMemcpyHtoD(buffer->address, start, size)
+              : cuMemcpyHtoDAsync(buffer->address, start, size, handle));
+    OK(mix(handle, buffer->address, buffer->address, USED, 1, DELAY_US));
+    if (pick(lane, 2))
+        OK(blocks ? cuMemcpy2D(&rectangle) : cuMemcpy2DAsync(&rectangle, handle));
+    else
+        OK(blocks ? cuMemcpyDtoH(start, buffer->address, size)
+                  : cuMemcpyDtoHAsync(start, buffer->address, size, handle));
+    uint32_t hash = 0;
+    for (size_t at = 0; at < size; at += 250)
+        hash = hash * 31 + start[at];
+    NOTE(lane, hash);
+    free(host);
+    settle(lane, stream, IDLE);
+}
+
 static void query_after_a_free(struct lane *lane)
 {
     /* A default stream's query would depend on the other lanes. */
@@ -264,6 +305,7 @@ void lane_run(struct lane *lane)
                                                    synchronize,
                                                    query_after_a_free,
                                                    inspect,
+                                                   copy_large,
                                                    capture,
                                                    reset,
                                                    read_through_a_free,

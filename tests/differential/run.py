@@ -51,6 +51,7 @@ def main():
     bare, shimmed = ways.Way(arguments, shim=False), ways.Way(arguments, shim=True)
     shimmed.base["GPUSHIM_CHECK"] = arguments.check or "none"
     shimmed.base["GPUSHIM_WAIT"] = "never" if arguments.barrier else "auto"
+    shimmed.base["GPUSHIM_COPY_THREADS"] = "3"
     bare.flags = shimmed.flags = ["barrier"] * arguments.barrier
     firsts = range(arguments.first_seed, arguments.first_seed + arguments.programs, BATCH)
     with tempfile.TemporaryDirectory() as captures:
@@ -68,6 +69,9 @@ def main():
     print(f"{paths}, {report['totals']['cache_hits']} cache hits", *report["incomplete_reasons"])
     taken = paths["barrier_frees" if arguments.barrier else "waited_frees"]
     untested = not taken or not (report["totals"]["cache_hits"] or arguments.check)
+    staged = report["totals"]["staged_downloads"]
+    print(f"{staged} staged downloads")
+    untested |= not staged and arguments.programs >= 100
     findings = report["findings"] if arguments.check else []
     # The programs make bad copies on purpose.
     findings = [one for one in findings if not one["type"].startswith("copy-")]

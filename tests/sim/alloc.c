@@ -5,10 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    PITCH = 512,
-};
-
 static CUresult allocate(CUdeviceptr *address, size_t size, enum memory_kind kind)
 {
     REQUIRE(address);
@@ -31,7 +27,7 @@ CUresult cuMemAllocPitch(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
 {
     ENTER(HEALTHY | UNSAFE);
     REQUIRE(ElementSizeBytes == 4 || ElementSizeBytes == 8 || ElementSizeBytes == 16);
-    *pPitch = (WidthInBytes + PITCH - 1) / PITCH * PITCH;
+    *pPitch = (WidthInBytes + setup.pitch - 1) / setup.pitch * setup.pitch;
     return allocate(dptr, *pPitch * Height, DEVICE_MEMORY);
 }
 
@@ -66,10 +62,53 @@ CUresult cuMemAllocHost(void **pp, size_t bytesize)
     return allocate_pinned(pp, bytesize, 0);
 }
 
+/* All devices share one. Growing it is slow, and a stream's sync empties it. */
+static struct {
+    uint64_t threshold, reserved, peak;
+} pool;
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
+{
+    ENTER(ANY_TIME);
+    REQUIRE(dev < DEVICES);
+    *pool_out = (void *)&pool;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool *handle, CUdevice dev)
+{
+    return cuDeviceGetDefaultMemPool(handle, dev);
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attr, void *value)
+{
+    ENTER(ANY_TIME);
+    REQUIRE(handle == (void *)&pool);
+    *(uint64_t *)value = attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD   ? pool.threshold
+                         : attr == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ? pool.peak
+                                                                     : pool.reserved;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attr, void *value)
+{
+    ENTER(ANY_TIME);
+    REQUIRE(handle == (void *)&pool && attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+    pool.threshold = *(uint64_t *)value;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     ENTER(HEALTHY);
     stream_of(hStream);
+    while (sim.copying)
+        call_pause();
+    if (bytesize > pool.reserved) {
+        usleep(1000);
+        pool.reserved = bytesize;
+        pool.peak = bytesize > pool.peak ? bytesize : pool.peak;
+    }
     return allocate(dptr, bytesize, ASYNC_MEMORY);
 }
 
@@ -150,6 +189,8 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 
 void alloc_release_freed(CUcontext context, CUstream stream)
 {
+    if (stream && pool.reserved > pool.threshold)
+        pool.reserved = 0;
     for (struct allocation **link = &freed, *allocation; (allocation = *link);) {
         if ((stream ? allocation->freed_on == stream : allocation->context == context) &&
             work_is_done(allocation->freed_by)) {
@@ -193,11 +234,12 @@ CUresult cuMemHostGetFlags(unsigned *pFlags, void *p)
     return CUDA_SUCCESS;
 }
 
-static CUresult answer(void *out, CUpointer_attribute attribute, const struct allocation *block)
+static CUresult answer(void *out, CUpointer_attribute attribute, CUdeviceptr address)
 {
+    const struct allocation *block = memory_find(address, 1);
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        *(unsigned *)out = !block                         ? 0
+        *(unsigned *)out = !block ? memory_is_registered(address) * CU_MEMORYTYPE_HOST
                            : block->kind == PINNED_MEMORY ? CU_MEMORYTYPE_HOST
                                                           : CU_MEMORYTYPE_DEVICE;
         break;
@@ -209,6 +251,12 @@ static CUresult answer(void *out, CUpointer_attribute attribute, const struct al
         break;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         *(unsigned *)out = block && block->kind == MANAGED_MEMORY;
+        break;
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        *(unsigned *)out = block ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0;
+        break;
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        *(void **)out = block && block->kind == ASYNC_MEMORY ? &pool : NULL;
         break;
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
         *(unsigned *)out = block && block->sync_memops;
@@ -232,7 +280,7 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 {
     ENTER(ANY_TIME);
     REQUIRE(memory_find(ptr, 1));
-    return answer(data, attribute, memory_find(ptr, 1));
+    return answer(data, attribute, ptr);
 }
 
 CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
@@ -240,7 +288,7 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
 {
     ENTER(ANY_TIME);
     for (unsigned i = 0; i < numAttributes; i++)
-        TRY(answer(data[i], attributes[i], memory_find(ptr, 1)));
+        TRY(answer(data[i], attributes[i], ptr));
     return CUDA_SUCCESS;
 }
 

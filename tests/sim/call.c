@@ -44,6 +44,7 @@ static long setting(const char *name, long otherwise)
 __attribute__((constructor)) static void load(void)
 {
     setup.memory = (size_t)setting("SIM_MEMORY_MIB", 1024) << 20;
+    setup.pitch = (size_t)setting("SIM_PITCH", 512);
     setup.version = (int)setting("SIM_VERSION", 13000);
     setup.pageable = (int)setting("SIM_PAGEABLE", 0);
     setup.integrated = (int)setting("SIM_INTEGRATED", 0);

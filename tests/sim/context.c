@@ -173,6 +173,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         return check_device(dev);
     }
     *pi = (attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS && setup.pageable) ||
+          (attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES &&
+           setup.pageable == 2) ||
           (attrib == CU_DEVICE_ATTRIBUTE_INTEGRATED && setup.integrated) ||
           (attrib == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED && setup.pools);
     return check_device(dev);

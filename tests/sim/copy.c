@@ -1,12 +1,18 @@
-/* Copies, memsets and host functions. An asynchronous copy runs late even with pageable memory,
- * which the real driver may do too. */
+/* Copies, memsets and host functions. An asynchronous copy of pageable memory runs late if it is
+ * small, which the real driver may do too. A large one blocks. */
 #include "model.h"
 
 #include <string.h>
 
+enum {
+    DRIVERS_BUFFERS = 2 << 20,
+};
+
 static CUresult run_copy(const struct task *task)
 {
-    memmove((void *)task->out, (const void *)task->in, task->count);
+    for (size_t row = 0; row < task->rows; row++)
+        memmove((char *)task->out + row * task->out_pitch,
+                (const char *)task->in + row * task->in_pitch, task->count);
     return CUDA_SUCCESS;
 }
 
@@ -24,16 +30,27 @@ static CUresult run_host_function(const struct task *task)
     return CUDA_SUCCESS;
 }
 
+static CUresult copy_rows(struct task task, CUstream stream, bool blocks)
+{
+    task.run = run_copy;
+    TRY(stream_submit(stream, task));
+    bool large = task.count * task.rows > DRIVERS_BUFFERS && !stream_of(stream)->capture &&
+                 (memory_is_pageable(task.out) || memory_is_pageable(task.in));
+    sim.copying += large;
+    if (blocks || large)
+        work_finish(stream_of(stream)->last);
+    sim.copying -= large;
+    return current()->fault;
+}
+
 static CUresult copy(uint64_t out, uint64_t in, size_t size, CUstream stream)
 {
-    return stream_submit(stream, (struct task){run_copy, out, in, size, 0, 0});
+    return copy_rows((struct task){.out = out, .in = in, .count = size, .rows = 1}, stream, false);
 }
 
 static CUresult copy_and_wait(uint64_t out, uint64_t in, size_t size)
 {
-    TRY(copy(out, in, size, NULL));
-    work_finish(stream_of(NULL)->last);
-    return current()->fault;
+    return copy_rows((struct task){.out = out, .in = in, .count = size, .rows = 1}, NULL, true);
 }
 
 static CUresult set(CUdeviceptr out, uint32_t word, size_t size, CUstream stream)
@@ -41,7 +58,7 @@ static CUresult set(CUdeviceptr out, uint32_t word, size_t size, CUstream stream
     REQUIRE(stream_of(stream)->capture || memory_find(out, size));
     if (current()->filler && !stream_of(stream)->capture)
         work_add(stream_of(stream), (struct task){0}, current()->filler);
-    return stream_submit(stream, (struct task){run_memset, out, 0, size, word, 0});
+    return stream_submit(stream, (struct task){run_memset, out, .count = size, .value = word});
 }
 
 /* An address outside every allocation is taken for pageable memory. */
@@ -91,17 +108,52 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
     return CUDA_SUCCESS;
 }
 
-/* From device memory to the host only, without arrays or offsets. */
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    ENTER(HEALTHY);
+    REQUIRE(fits(dst, ByteCount) && fits(src, ByteCount));
+    return copy(dst, src, ByteCount, hStream);
+}
+
+CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+{
+    ENTER(HEALTHY);
+    REQUIRE(fits(dst, ByteCount) && fits(src, ByteCount));
+    return copy_and_wait(dst, src, ByteCount);
+}
+
+/* Without arrays. */
+static CUresult copy_2d(const CUDA_MEMCPY2D *c, CUstream stream, bool blocks)
+{
+    uint64_t in = c->srcMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)c->srcHost : c->srcDevice;
+    uint64_t out = c->dstMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)c->dstHost : c->dstDevice;
+    in += c->srcY * c->srcPitch + c->srcXInBytes;
+    out += c->dstY * c->dstPitch + c->dstXInBytes;
+    REQUIRE(c->srcXInBytes + c->WidthInBytes <= c->srcPitch &&
+            c->dstXInBytes + c->WidthInBytes <= c->dstPitch);
+    REQUIRE(c->srcMemoryType != CU_MEMORYTYPE_DEVICE || memory_find(in, 1));
+    REQUIRE(c->dstMemoryType != CU_MEMORYTYPE_DEVICE || memory_find(out, 1));
+    REQUIRE(fits(in, (c->Height - 1) * c->srcPitch + c->WidthInBytes) &&
+            fits(out, (c->Height - 1) * c->dstPitch + c->WidthInBytes));
+    struct task task = {.out = out,
+                        .in = in,
+                        .count = c->WidthInBytes,
+                        .rows = c->Height,
+                        .out_pitch = c->dstPitch,
+                        .in_pitch = c->srcPitch};
+    return copy_rows(task, stream, blocks);
+}
+
 CUresult cuMemcpy2D(const CUDA_MEMCPY2D *pCopy)
 {
     ENTER(HEALTHY);
-    const CUDA_MEMCPY2D *c = pCopy;
-    REQUIRE(c->srcMemoryType == CU_MEMORYTYPE_DEVICE && c->dstMemoryType == CU_MEMORYTYPE_HOST);
-    REQUIRE(memory_find(c->srcDevice, (c->Height - 1) * c->srcPitch + c->WidthInBytes));
-    for (size_t y = 0; y < c->Height; y++)
-        TRY(copy_and_wait((uintptr_t)c->dstHost + y * c->dstPitch, c->srcDevice + y * c->srcPitch,
-                          c->WidthInBytes));
-    return CUDA_SUCCESS;
+    return copy_2d(pCopy, NULL, true);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+{
+    ENTER(HEALTHY);
+    return copy_2d(pCopy, hStream, false);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
@@ -135,13 +187,6 @@ static CUresult check_3d(const CUDA_MEMCPY3D *c)
 {
     size_t rows = (c->Depth - 1) * c->dstHeight + c->Height;
     return check_rows(c->dstDevice + c->dstXInBytes, c->dstPitch, c->WidthInBytes, rows);
-}
-
-CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
-{
-    ENTER(HEALTHY);
-    REQUIRE(stream_of(hStream) && fits(dst, ByteCount) && fits(src, ByteCount));
-    return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
@@ -210,6 +255,6 @@ CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphN
 CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
     ENTER(HEALTHY);
-    return stream_submit(
-        hStream, (struct task){run_host_function, 0, (uintptr_t)fn, 0, (uintptr_t)userData, 0});
+    return stream_submit(hStream, (struct task){run_host_function, .in = (uintptr_t)fn,
+                                                .value = (uintptr_t)userData});
 }

@@ -65,7 +65,8 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 {
     ENTER(HEALTHY);
-    REQUIRE(p && bytesize && !Flags);
+    REQUIRE(p && bytesize && Flags <= CU_MEMHOSTREGISTER_PORTABLE);
+    memory_register((uintptr_t)p, bytesize);
     return CUDA_SUCCESS;
 }
 
@@ -73,6 +74,7 @@ CUresult cuMemHostUnregister(void *p)
 {
     ENTER(HEALTHY);
     REQUIRE(p);
+    memory_unregister((uintptr_t)p);
     return CUDA_SUCCESS;
 }
 

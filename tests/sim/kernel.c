@@ -43,12 +43,8 @@ static CUresult run_scale(const struct task *task)
 
 static struct task bind_scale(void **arguments)
 {
-    return (struct task){run_scale,
-                         pointer_at(arguments, 0),
-                         pointer_at(arguments, 1),
-                         word_at(arguments, 3),
-                         word_at(arguments, 2),
-                         0};
+    return (struct task){run_scale, pointer_at(arguments, 0), pointer_at(arguments, 1),
+                         word_at(arguments, 3), .value = word_at(arguments, 2)};
 }
 
 static CUresult run_mix(const struct task *task)
@@ -68,7 +64,7 @@ static struct task bind_mix(void **arguments)
                          pointer_at(arguments, 1),
                          word_at(arguments, 2),
                          word_at(arguments, 3),
-                         word_at(arguments, 4)};
+                         .delay_us = word_at(arguments, 4)};
 }
 
 static CUresult run_await(const struct task *task)

@@ -209,6 +209,42 @@ struct allocation *memory_find(CUdeviceptr address, size_t size)
     return found && address - found->base + size <= found->size ? found : NULL;
 }
 
+static struct registration {
+    CUdeviceptr base;
+    size_t size;
+    struct owner owner;
+} registrations[16];
+
+void memory_register(CUdeviceptr address, size_t size)
+{
+    registrations[sim.registrations++ % 16] = (struct registration){address, size, owner_now()};
+}
+
+static struct registration *registration_at(CUdeviceptr address)
+{
+    for (struct registration *one = registrations; one < registrations + 16; one++) {
+        if (address - one->base < one->size && one->owner.context->id == one->owner.id)
+            return one;
+    }
+    return NULL;
+}
+
+void memory_unregister(CUdeviceptr address)
+{
+    if (registration_at(address))
+        registration_at(address)->size = 0;
+}
+
+bool memory_is_registered(CUdeviceptr address)
+{
+    return registration_at(address);
+}
+
+bool memory_is_pageable(CUdeviceptr address)
+{
+    return !page_at(address) && !registration_at(address);
+}
+
 bool memory_is_mapped(CUdeviceptr address, size_t size)
 {
     const struct page *first = page_at(address), *last = page_at(address + size - 1);

@@ -14,7 +14,7 @@ enum {
 };
 
 extern struct setup {
-    size_t memory;
+    size_t memory, pitch;
     int version, pageable, integrated, pools;
 } setup;
 
@@ -123,6 +123,12 @@ void memory_end_context(CUcontext context);
 /* The allocation that holds all these bytes, or NULL. */
 struct allocation *memory_find(CUdeviceptr address, size_t size);
 
+/* Host memory of the program's own, which stays pinned until its context ends. */
+void memory_register(CUdeviceptr address, size_t size);
+void memory_unregister(CUdeviceptr address);
+bool memory_is_registered(CUdeviceptr address);
+bool memory_is_pageable(CUdeviceptr address);
+
 /* Whether a kernel can touch them: whole pages are mapped, whatever lies in them. */
 bool memory_is_mapped(CUdeviceptr address, size_t size);
 void memory_fill(CUdeviceptr address, uint32_t word, size_t size);
@@ -133,6 +139,7 @@ struct task {
     CUresult (*run)(const struct task *task); /* NULL for a mere marker; NOT_READY to stay */
     uint64_t out, in, count, value;
     uint64_t delay_us;
+    size_t rows, out_pitch, in_pitch; /* of a copy */
 };
 
 struct capture;

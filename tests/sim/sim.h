@@ -2,8 +2,9 @@
  *
  *   SIM_MEMORY_MIB  of each of its two devices (1024)
  *   SIM_VERSION     what cuDriverGetVersion says (13000)
- *   SIM_PAGEABLE    1 if kernels reach pageable memory (0)
+ *   SIM_PAGEABLE    1 if kernels reach pageable memory, 2 if by the host's page tables (0)
  *   SIM_INTEGRATED  1 if the devices say that their memory is the host's (0)
+ *   SIM_PITCH       what a pitch is a multiple of (512)
  *   SIM_POOLS       0 if they lack the stream-ordered allocator (1)
  *   SIM_NVML        0 if NVML does not start, "slow", or "others" if it lists only those (1)
  *   SIM_INIT_CODE   what cuInit returns (0) */
@@ -44,10 +45,13 @@ struct sim {
     /* After the teardown, abort on any call but an allocation or a free by the program. */
     atomic_bool strict_exit;
 
-    atomic_long allocations; /* that the driver holds now */
-    atomic_long host_waits;  /* calls that had to run work */
-    atomic_bool stalled;     /* a call has had to wait for a kernel that waits for the host */
-    atomic_size_t used[2];   /* device memory */
+    atomic_long allocations;   /* that the driver holds now */
+    atomic_long registrations; /* of host memory, so far */
+    atomic_int
+        copying; /* large pageable copies under way, which stall new events and async blocks */
+    atomic_long host_waits; /* calls that had to run work */
+    atomic_bool stalled;    /* a call has had to wait for a kernel that waits for the host */
+    atomic_size_t used[2];  /* device memory */
 
     /* This thread's latest call of an entry point that is not modelled, or of a launch. */
     const struct sim_call *(*last_call)(void);

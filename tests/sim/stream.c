@@ -118,6 +118,8 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
     ENTER(HEALTHY);
+    while (sim.copying)
+        call_pause();
     (void)Flags;
     *phEvent = zeroed(sizeof **phEvent);
     **phEvent = (struct CUevent_st){.owner = owner_now(), .next = events};

@@ -20,6 +20,7 @@ model_heap = declare_dependency(sources: [files('shim/pool/heap.c'), pool_source
 
 # The folders are those of the code that they test.
 foreach name, sources : {
+  'cores': ['shim/base/cores.c', '../../shim/base/cores.c'],
   'hashmap': ['shim/base/hashmap.c', hashmap_source],
   'lock': ['shim/base/lock.c', '../../shim/base/lock.c'],
   'options': ['shim/shared/options.c', options_source],

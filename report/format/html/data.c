@@ -254,7 +254,7 @@ static void emit_sites(struct page *page, const struct model *model)
 static json_t *page_overview(struct typesetter *ts)
 {
     const char *colour;
-    json_t *object = overview_json(ts->model);
+    json_t *object = overview_json(ts);
     put_text(object, "verdict", verdict_line(ts, &colour));
     put_text(object, "tone", colour == ts->red ? "bad" : colour == ts->green ? "good" : "unsure");
     put_text(object, "tool_version", GPUSHIM_VERSION);

@@ -46,7 +46,7 @@ static void write_json(FILE *out, const struct model *model, const struct view *
     const struct hunt *hunt = &model->hunt;
     typeset_open(&ts, NULL, model, view);
     emit_open(emitter, NULL, '{');
-    emit_members(emitter, overview_json(model));
+    emit_members(emitter, overview_json(&ts));
     EMIT_LIST(emitter, "processes", i, model->processes.count,
               process_json(&model->processes.items[i]));
     EMIT_LIST(emitter, "sites", i, model->sites.count,

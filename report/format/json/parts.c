@@ -3,6 +3,7 @@
 #include "format/json/stack.h"
 #include "model/ranks.h"
 #include "wording/growth_words.h"
+#include "wording/speed_words.h"
 #include "wording/verdict.h"
 
 enum {
@@ -14,6 +15,32 @@ static json_t *number_json(const int64_t *number)
     return json_integer(*number);
 }
 
+static json_t *costs_json(const struct times *times)
+{
+    json_t *list = json_array();
+    for (unsigned cost = 0; cost < CAPTURE_COSTS; cost++) {
+        if (!times->costs[cost].calls)
+            continue;
+        json_t *object = json_object();
+        put_text(object, "cause", words_cost_name(cost));
+        put_number(object, "calls", times->costs[cost].calls);
+        put_number(object, "ns", times->costs[cost].ns);
+        append(list, object);
+    }
+    return list;
+}
+
+static json_t *advice_json(struct typesetter *ts)
+{
+    json_t *list = json_array();
+    for (unsigned cost = 0; cost < CAPTURE_COSTS; cost++) {
+        const char *advice = words_advice(ts, cost);
+        if (advice)
+            append(list, json_string(advice));
+    }
+    return list;
+}
+
 static void put_times(json_t *object, uint64_t duration_ns, const struct times *times)
 {
     put_number(object, "duration_ns", duration_ns);
@@ -21,6 +48,13 @@ static void put_times(json_t *object, uint64_t duration_ns, const struct times *
     put_number(object, "freeing_ns", times->freeing_ns);
     put_number(object, "waiting_ns", times->waiting_ns);
     put_number(object, "unsplit_frees", times->unsplit_frees);
+    put(object, "costs", costs_json(times));
+    put_number(object, "staged_uploads", times->uploads.time.calls);
+    put_number(object, "staged_upload_bytes", times->uploads.bytes);
+    put_number(object, "staged_upload_ns", times->uploads.time.ns);
+    put_number(object, "staged_downloads", times->downloads.time.calls);
+    put_number(object, "staged_download_bytes", times->downloads.bytes);
+    put_number(object, "staged_download_ns", times->downloads.time.ns);
 }
 
 static json_t *timeline_json(const struct timeline *timeline)
@@ -370,8 +404,9 @@ json_t *finding_json(struct typesetter *ts, const struct finding *finding)
     return object;
 }
 
-json_t *overview_json(const struct model *model)
+json_t *overview_json(struct typesetter *ts)
 {
+    const struct model *model = ts->model;
     json_t *root = json_object();
     put_number(root, "version", FORMAT_VERSION);
     put(root, "complete", json_boolean(!model->incomplete_reasons.count));
@@ -382,5 +417,6 @@ json_t *overview_json(const struct model *model)
     put(root, "totals", totals_json(&model->totals));
     put(root, "kinds", MAP(model->usage, usage_json));
     put_number(root, "tests_seen", model->tests.seen);
+    put(root, "advice", advice_json(ts));
     return root;
 }

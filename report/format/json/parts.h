@@ -6,7 +6,7 @@
 #include "wording/typeset.h"
 
 /* The members of the root that are small, however large the model is. */
-json_t *overview_json(const struct model *model);
+json_t *overview_json(struct typesetter *ts);
 
 json_t *process_json(const struct process *process);
 json_t *site_json(const struct site *site); /* without its stack */

@@ -5,6 +5,7 @@
 #include "format/text/out_of_memory.h"
 #include "format/text/peak.h"
 #include "wording/amounts.h"
+#include "wording/speed_words.h"
 
 #include <inttypes.h>
 
@@ -156,6 +157,17 @@ void section_time(struct typesetter *ts)
     typeset_field(ts, "", "", text);
 }
 
+static void print_speed(struct typesetter *ts)
+{
+    const char *text = words_staged(ts);
+    if (text)
+        typeset_field(ts, "", "Copies", text);
+    for (unsigned cost = 0; cost < CAPTURE_COSTS; cost++) {
+        if ((text = words_advice(ts, cost)))
+            typeset_field(ts, "", "Slow", text);
+    }
+}
+
 void section_summary(struct typesetter *ts)
 {
     const struct model *model = ts->model;
@@ -174,6 +186,7 @@ void section_summary(struct typesetter *ts)
         section_timeline(ts);
         section_time(ts);
     }
+    print_speed(ts);
     section_footprint(ts);
     print_objects(ts);
     typeset_field(ts, "", "Launches", typeset_number(ts, totals->launches));

@@ -1,6 +1,6 @@
 /* A code object can die and leave its address to another, and nothing tells us. So an answer is
  * kept with all the bytes that it was worked out from, and is given again only if they are the
- * same: comparing them costs far less than decoding them. From 3.12 each code object has a serial
+ * same: comparing them costs far less than decoding them. In 3.12 each code object has a serial
  * number, which saves reading those bytes. */
 #include "stack/lang/python_code.h"
 
@@ -33,15 +33,9 @@ struct code {
     int first_line;
 };
 
-/* Serial numbers start again in each interpreter, hence the name's address. */
-struct identity {
-    uint32_t serial; /* 0 if it has none */
-    const void *name;
-};
-
 struct answer {
     uint32_t reference, offset;
-    struct identity identity;
+    uint32_t serial; /* of the code object that last matched, or 0 */
     int first_line;
     uint32_t name_size, file_size, lines_size;
     uint8_t name_width, file_width;
@@ -80,12 +74,9 @@ static inline struct code read_code(const struct python_layout *layout, const vo
     };
 }
 
-INLINED struct identity identity_of(const struct python_layout *layout, const void *object)
+INLINED uint32_t serial_of(const struct python_layout *layout, const void *object)
 {
-    return (struct identity){
-        layout->code.serial ? PYTHON_FIELD(uint32_t, object, layout->code.serial) : 0,
-        PYTHON_FIELD(void *, object, layout->code.name),
-    };
+    return layout->code.serial ? PYTHON_FIELD(uint32_t, object, layout->code.serial) : 0;
 }
 
 static void encode(struct string string, char text[NAMED_MAX_TEXT])
@@ -210,7 +201,7 @@ static void keep(uint64_t key, const struct code *code, uint32_t offset, uint32_
         free(answer);
         return;
     }
-    *answer = (struct answer){reference,        offset,           {0},
+    *answer = (struct answer){reference,        offset,           0,
                               code->first_line, name.size,        file.size,
                               lines.size,       code->name.width, code->file.width};
     memcpy(mempcpy(mempcpy(answer->bytes, name.bytes, name.size), file.bytes, file.size),
@@ -242,7 +233,7 @@ __attribute__((noinline)) static uint32_t compare(const struct python_layout *la
     struct code code = read_code(layout, object);
     if (!answer || !still_holds(answer, &code, offset))
         return work_out(layout, key, object, offset);
-    answer->identity = identity_of(layout, object);
+    answer->serial = serial_of(layout, object);
     return answer->reference;
 }
 
@@ -250,9 +241,8 @@ uint32_t python_code_frame(const struct python_layout *layout, const void *objec
 {
     uint64_t key = (uintptr_t)object + ((uint64_t)offset << 40);
     struct answer *answer = hashmap_find(&answers, key);
-    struct identity now = identity_of(layout, object);
-    if (answer && now.serial && answer->identity.serial == now.serial &&
-        answer->identity.name == now.name && answer->offset == offset)
+    if (answer && answer->serial && answer->serial == serial_of(layout, object) &&
+        answer->offset == offset)
         return answer->reference;
     return compare(layout, key, answer, object, offset);
 }

@@ -23,7 +23,7 @@ struct python_layout {
     struct {
         uint8_t size; /* from 3.11, the instructions follow */
         uint8_t file, name, first_line, lines, first_traceable;
-        uint8_t serial; /* co_version, from 3.12 */
+        uint8_t serial; /* co_version in 3.12. Later, it starts again in each interpreter */
     } code;
     struct {
         uint8_t ascii_size, compact_size;

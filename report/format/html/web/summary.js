@@ -108,10 +108,16 @@ function because(effect, reasonOf) {
   });
 }
 
+const staged = (bytes, ns, copies) =>
+  ns > 0 && `Staged ${size(bytes)} of ${copies} at ${(bytes / ns).toFixed(1)} GB/s`;
+
 function remarks(totals) {
   return [
     totals.unsplit_frees > 0 &&
       `The time freeing may include waits for the GPU, in ${count(totals.unsplit_frees, "free")}`,
+    staged(totals.staged_upload_bytes, totals.staged_upload_ns, "uploads"),
+    staged(totals.staged_download_bytes, totals.staged_download_ns, "downloads"),
+    report.advice,
     totals.failed_allocations > 0 && `${count(totals.failed_allocations, "allocation")} failed`,
     because("The pool is off", (process) => process.pool_reason),
     because("Frees wait", (process) => process.wait === "wait" && process.wait_reason),

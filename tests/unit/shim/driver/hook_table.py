@@ -80,8 +80,7 @@ class HookTable(unittest.TestCase):
 
     def test_each_row_points_at_the_argument_that_its_handler_reads(self):
         wanted = {
-            "on_launch|on_launch_graph|on_alloc_async": r"CUstream ",
-            "on_copy": r"CUstream |nodeParams|[a-z]Params$",
+            "on_copy": r"nodeParams|[a-z]Params$",
             "on_(address_range|pointer_.*|block_.*)": r"CUdeviceptr \w|void ?\* ?p$",
             "on_graph_node": r"CUgraphNodeParams",
             "on_context_flags|on_alloc_pinned": r"unsigned int [fF]lags",
@@ -95,6 +94,13 @@ class HookTable(unittest.TestCase):
                     self.assertRegex(PROTOTYPES[name][int(index[1])], parameter, name)
                     checked += 1
         self.assertGreater(checked, 20)
+
+    def test_each_row_whose_stream_matters_names_it(self):
+        for name in HOOKED.keys() & PROTOTYPES.keys():
+            flags, types = HOOKED[name][1], enumerate(PROTOTYPES[name], 1)
+            streams = [str(i) for i, t in types if re.match(r"CUstream \w|const CUlaunchConfig", t)]
+            if re.search("stream|shape|RUNS_KERNEL|STALLS|CAPTURE_ASYNC", flags):
+                self.assertEqual(re.findall(r"stream = (\d+)", flags), streams, name)
 
     def test_whatever_takes_a_stream_and_is_asynchronous_takes_the_submit_lock(self):
         for name, (_, flags) in ROWS.items():
