@@ -100,6 +100,27 @@ def training_workloads(package: str, history: bool) -> Workloads:
     return {"step": lambda: train(10)}
 
 
+def moving_workloads() -> Workloads:
+    """A model of 1.1 GiB visits the GPU to classify 30 batches of 37 MiB, with the pool on."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    hidden = [layer for _ in range(18) for layer in (nn.Linear(4096, 4096), nn.ReLU())]
+    model = nn.Sequential(nn.Conv2d(3, 16, 14, 14), nn.Flatten(), *hidden, nn.Linear(4096, 10))
+    batches = [torch.rand(64, 3, 224, 224) for _ in range(10)]
+
+    @torch.no_grad()
+    def move() -> str:
+        start = time.perf_counter()
+        model.cuda()
+        scores = [model(batch.cuda()).cpu() for batch in 3 * batches]
+        model.cpu()
+        return f"{time.perf_counter() - start} {float(torch.cat(scores).abs().sum())}"
+
+    return {"move": move}
+
+
 def cupy_workloads(allocator: str) -> Workloads:
     import cupy
 
@@ -128,7 +149,7 @@ def cupy_workloads(allocator: str) -> Workloads:
 
 def main(framework: str, variant: str = "own") -> None:
     if framework == "torch":
-        workloads = torch_workloads()
+        workloads = moving_workloads() if variant == "move" else torch_workloads()
     elif framework == "cupy":
         workloads = cupy_workloads(variant)
     else:

@@ -1,8 +1,9 @@
 executable('replay', 'replay.c', dependencies: model_heap)
 executable('scaling', 'scaling.c', dependencies: kit)
+executable('stacks', 'stacks.c', dependencies: kit)
 
 if nvcc.found()
-  foreach name : ['programs', 'launch', 'full', 'pair', 'objects']
+  foreach name : ['programs', 'launch', 'full', 'pair', 'objects', 'copies', 'applications']
     gpu_programs += custom_target('bench-' + name, input: name + '.cu', output: name,
       command: [nvcc_command, '-O3', '-lcuda'], depfile: name + '.d')
   endforeach

@@ -1,4 +1,4 @@
-// The time of making one driver object and destroying it.
+// The time of making one thing that the cache does not speed up, and of releasing it.
 #include "worker.cuh"
 
 template <class Pair> static double each(int count, Pair pair)
@@ -24,10 +24,30 @@ static void stream_pair()
     CHECK(cudaStreamDestroy(stream));
 }
 
+static void async_pair()
+{
+    void *block;
+    CHECK(cudaMallocAsync(&block, 1 << 20, nullptr));
+    CHECK(cudaFreeAsync(block, nullptr));
+}
+
+// The driver is quick about these while another block keeps their page.
+static void pinned_pair()
+{
+    static void *neighbour;
+    void *block;
+    if (!neighbour)
+        CHECK(cudaMallocHost(&neighbour, 4096));
+    CHECK(cudaMallocHost(&block, 4096));
+    CHECK(cudaFreeHost(block));
+}
+
 int main()
 {
     return serve({
         {"event", [] { return each(20000, event_pair); }},
         {"stream", [] { return each(4000, stream_pair); }},
+        {"async", [] { return each(20000, async_pair); }},
+        {"pinned", [] { return each(4000, pinned_pair); }},
     });
 }

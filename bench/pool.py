@@ -1,4 +1,4 @@
-"""Tables on the pool: how its cost grows with blocks and sites, and how it does on traces."""
+"""Tables on the pool: its cost with many blocks, sites and stacks, and how it does on traces."""
 
 import subprocess
 from dataclasses import dataclass
@@ -14,6 +14,14 @@ GROWTH = {
     "newest": "10,000 to 100,000 blocks, freeing the newest",
     "scattered": "10,000 to 100,000 blocks, freeing each in turn",
     "sites": "1,000 to 10,000 sites, each in turn",
+}
+MOST_STACK_MICROSECONDS = 10
+STACKS = {
+    "known": "60 frames, known",
+    "new": "60 frames, new each time",
+    "second_time": "each of those a second time",
+    "varying_3": "3 frames of varying size",
+    "varying_60": "60 frames of varying size",
 }
 
 
@@ -41,15 +49,15 @@ def output_of(command: list[Path], **variables: str) -> str:
     return done.stdout
 
 
-def scaling(build: gpu_host.Build, mode: Mode) -> dict[str, list[float]]:
+def figures_of(program: str, build: gpu_host.Build, mode: Mode) -> dict[str, list[float]]:
     preload = {"LD_PRELOAD": str(build.library), "GPUSHIM_REPORT": "none"} if mode.shim else {}
-    output = output_of([build.root / "bench/scaling"], **preload, **dict(mode.variables))
+    output = output_of([build.root / "bench" / program], **preload, **dict(mode.variables))
     return {name: list(map(float, rest)) for name, *rest in map(str.split, output.splitlines())}
 
 
 def growth(build: gpu_host.Build) -> Table:
     """The library's memory is the difference between a run with it and a run without."""
-    figures = {mode: scaling(build, mode) for mode in (BARE, DEFAULT, FAST)}
+    figures = {mode: figures_of("scaling", build, mode) for mode in (BARE, DEFAULT, FAST)}
     rows = []
     for name, what in GROWTH.items():
         for mode in (DEFAULT, FAST):
@@ -66,10 +74,22 @@ def growth(build: gpu_host.Build) -> Table:
     return Table("\n".join(lines), [met for _, met in rows])
 
 
+def stacks(build: gpu_host.Build) -> Table:
+    figures = figures_of("stacks", build, DEFAULT)
+    lines = ["| Stack | An allocation and its free | Target |", "|---|--:|---|"]
+    met = []
+    for name, what in STACKS.items():
+        microseconds = figures[name][0] / 1000
+        met.append(microseconds < MOST_STACK_MICROSECONDS)
+        verdict = f"under {MOST_STACK_MICROSECONDS} µs: {'met' if met[-1] else '**missed**'}"
+        lines.append(f"| {what} | {microseconds:.2f} µs | {verdict} |")
+    return Table("\n".join(lines), met)
+
+
 def traces(build: gpu_host.Build) -> Table:
     files = sorted(Path(__file__).with_name("traces").glob("*.trace"))
     lines = output_of([build.root / "bench/replay", *files]).splitlines()
     return Table("\n".join(lines), [line.endswith("| met |") for line in lines[2:]])
 
 
-TABLES = {"growth": growth, "traces": traces}
+TABLES = {"growth": growth, "stacks": stacks, "traces": traces}

@@ -132,7 +132,8 @@ def main() -> int:
     benchmarks = select(arguments)
     names = [name for name in TABLES if is_named(name, arguments)]
     gpu = gpu_host.gpu_name()
-    if not gpu and ("growth" in names or any(one.rows[0].request != START for one in benchmarks)):
+    needs_gpu = any(name != "traces" for name in names)
+    if not gpu and (needs_gpu or any(one.rows[0].request != START for one in benchmarks)):
         print("bench: no GPU; only 'start' and 'traces' run without one", file=sys.stderr)
         return 77
     if not arguments.build and (gpu_host.ROOT / "scripts/build").exists():

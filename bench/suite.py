@@ -48,11 +48,15 @@ class Benchmark:
 
 BARE = Mode("bare", shim=False)
 DEFAULT = Mode("default")
-FAST = Mode("fast", variables=(("GPUSHIM_WAIT", "never"), ("GPUSHIM_FILL", "none")))
+FAST = Mode(
+    "fast",
+    variables=(("GPUSHIM_WAIT", "never"), ("GPUSHIM_FILL", "none"), ("GPUSHIM_KEEP_ASYNC", "on")),
+)
 NO_STACKS = Mode("no-stacks", variables=(*FAST.variables, ("GPUSHIM_STACK_DEPTH", "0")))
 FLOOR = Mode("floor", shim=False)
 ASYNC = Mode("async", shim=False)
 OWN_CACHE = Mode("own-cache", shim=False)
+PINNED = Mode("pinned", shim=False)
 PEER = Mode("peer", shim=False)
 NO_TENSORS = Mode("no-tensors", variables=(("GPUSHIM_STACK_DEPTH", "0"),))
 HISTORY = Mode("history", shim=False)  # torch.cuda.memory._record_memory_history
@@ -68,6 +72,7 @@ MODES = [
     FLOOR,
     ASYNC,
     OWN_CACHE,
+    PINNED,
     PEER,
     NO_TENSORS,
     HISTORY,
@@ -98,6 +103,27 @@ def program(name: str, bound: float | None = None) -> Benchmark:
     table += rows(("bench/programs", "async"), name, ASYNC)
     target = speed_up(bound) if bound else Target("default", 1.15, ("floor",))
     return Benchmark(name, name, table, [target, BESIDE_ASYNC], family="programs")
+
+
+def application(name: str, title: str, *targets: Target) -> Benchmark:
+    table = rows(("bench/applications",), name, *UNMODIFIED)
+    return Benchmark(name, title, table, list(targets), family="applications")
+
+
+def copy(direction: str, title: str, mib: int, bound: float) -> Benchmark:
+    table = rows(("bench/copies",), f"{direction} {mib}", BARE, DEFAULT)
+    if direction != "untouched":
+        table += rows(("bench/copies", "pinned"), f"{direction} {mib}", PINNED)
+    targets = [speed_up(bound if mib >= 64 else 1)]
+    return Benchmark(
+        f"copy-{direction}", f"{title}, {mib} MiB", table, targets, family="copies", rounds=2
+    )
+
+
+def unpooled(name: str, title: str, added: float | None) -> Benchmark:
+    table = rows(("bench/objects",), name, BARE, DEFAULT)
+    targets = [Target("default", added, ("bare",), added=True)] if added else []
+    return Benchmark(name, title, table, targets, family="objects", copies=2)
 
 
 def torch(name: str, title: str, request: str, *targets: Target) -> Benchmark:
@@ -164,6 +190,21 @@ BENCHMARKS = [
     program("normalize"),
     program("sort"),
     program("staging", 4.5),
+    application("solver", "a solver that downloads each step"),
+    application("images", "an image pipeline"),
+    application("pitched", "allocate pitched memory, launch, free", speed_up(4)),
+    application("queries", "cudaMallocAsync with a sync each step"),
+    application("particles", "particles: kernels only", NO_LOSS),
+    *(
+        copy(direction, title, mib, bound)
+        for direction, title, bound in (
+            ("up", "upload", 3.5),
+            ("rows", "2D upload", 3.5),
+            ("down", "download", 2.5),
+            ("untouched", "download into untouched pages", 6),
+        )
+        for mib in (3, 16, 64, 512)
+    ),
     pair("pair", "allocate+free pair", 1, fast=0.5, no_stacks=0.15),
     pair("pair-threads", "the same, 8 threads", 8, fast=1, no_stacks=None),
     Benchmark(
@@ -184,21 +225,10 @@ BENCHMARKS = [
         rounds=4,
         copies=4,
     ),
-    Benchmark(
-        "event",
-        "make and destroy an event",
-        rows(("bench/objects",), "event", BARE, DEFAULT),
-        [Target("default", 300e-9, ("bare",), added=True)],
-        family="objects",
-        copies=2,
-    ),
-    Benchmark(
-        "stream",
-        "make and destroy a stream",
-        rows(("bench/objects",), "stream", BARE, DEFAULT),
-        family="objects",
-        copies=2,
-    ),
+    unpooled("event", "make and destroy an event", 300e-9),
+    unpooled("stream", "make and destroy a stream", None),
+    unpooled("async", "a pair by cudaMallocAsync", 600e-9),
+    unpooled("pinned", "a pair of 4 KiB of pinned memory", 600e-9),
     full_device(BARE),
     full_device(DEFAULT),
     full_device(FAST),
@@ -224,6 +254,11 @@ BENCHMARKS = [
         [Target("default", 1.03, ("bare",)), Target("no-tensors", 1.01, ("bare",))],
         rounds=8,
         copies=6,
+    ),
+    Benchmark(
+        "torch-move",
+        "PyTorch moves a model and its batches",
+        rows(("torch", "move"), "move", *UNMODIFIED),
     ),
     training("resnet", "ResNet-18 training step", "torchvision"),
     training("gpt", "small GPT-2 training step", "transformers"),
