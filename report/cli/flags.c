@@ -172,8 +172,8 @@ static const struct flag table[] = {
 
 bool flags_compare_takes(const struct option_row *option)
 {
-    static const char *const others[] = {"wait",          "fill",       "output",      "report",
-                                         "leak-exitcode", "leak-kinds", "suppressions"};
+    static const char *const others[] = {"wait",   "fill",          "keep-async", "output",
+                                         "report", "leak-exitcode", "leak-kinds", "suppressions"};
     for (size_t i = 0; i < LENGTH(others); i++) {
         if (!strcmp(option->flag, others[i]))
             return false;

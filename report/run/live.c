@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -208,9 +209,12 @@ char *live_explain(pid_t pid, enum live_outcome outcome, const char *problem)
     if (outcome == LIVE_NO_LIBRARY)
         return compose("process %d does not have libgpushim.so loaded: start it with 'gpushim run'",
                        pid);
-    return outcome == LIVE_NO_CAPTURE
-               ? compose(
-                     "process %d has made no CUDA call yet, or runs with a ulimit -f under 256 MiB",
-                     pid)
-               : copy(problem);
+    if (outcome != LIVE_NO_CAPTURE)
+        return copy(problem);
+    struct rlimit file_size;
+    if (!prlimit(pid, RLIMIT_FSIZE, NULL, &file_size) && file_size.rlim_cur < CAPTURE_MAX_BYTES)
+        return compose("process %d has a ulimit -f under 256 MiB, so it can be read only if it is "
+                       "started with GPUSHIM_OUTPUT=DIR and has called CUDA",
+                       pid);
+    return compose("process %d has made no CUDA call yet", pid);
 }

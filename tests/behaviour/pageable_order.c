@@ -324,7 +324,7 @@ TEST(a_waiting_copy_stalls_its_stream_and_the_legacy_one, .variants = 12, .envir
     OK(cuEventRecord(other.event, stream_b));
     CUgraph graph;
     OK(cuStreamBeginCapture(stream_b, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    OK(mix(stream_b, allocate(SMALL), 0, 4, 1, 0));
+    OK(mix(stream_b, block, 0, 4, 1, 0));
     OK(cuStreamEndCapture(stream_b, &graph));
     OK(cuGraphInstantiate(&other.graph, graph, 0));
     OK(cuMemAllocAsync(&other.block, SMALL, other.stream));

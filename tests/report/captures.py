@@ -20,6 +20,7 @@ COMMAND, MODULE, STACK, SITE, KERNEL, BAD_FREE = range(1, 7)
 TIMELINE, OUT_OF_MEMORY, NAMED_FRAME, RANGE, TIMING, TIMING_STATUS = range(7, 13)
 HUNT, FINDING, DIGEST, FOOTPRINT = range(13, 17)
 BLOCK, REFUSED_CALL, UNKNOWN_CALL, PROGRESS, FLOORS = range(17, 22)
+SPEED = 25
 NAMED_MODULE, SLOTS, MARKS = 0xFFFF, 512, 24
 HEADER = struct.Struct("<8sIIQIiIIIiQQIIII72s128s128s11Q16xQ")
 SITE_BODY = struct.Struct("<IHh13QII")
@@ -144,6 +145,12 @@ class Capture:
     def footprint(self, peak=(0, 0), last=(0, 0), device=0, source=1):
         """Each reading is (bytes, held). `source` is 0 for none, 1 for NVML, 2 for an estimate."""
         self.record(FOOTPRINT, struct.pack("<iI4Q", device, source, *peak, *last))
+
+    def speed(self, uploads=(0, 0, 0), **costs):
+        """`uploads` is (calls, ns, bytes), and each cost is (calls, ns)."""
+        times = [n for cause in (*KINDS, "refills", "clearing") for n in costs.get(cause, (0, 0))]
+        self.record(SPEED, struct.pack("<3Q24x16Q", *uploads, *times))
+        return self
 
     def timing(self, name, of=0, calls=1, total=MS, least=MS, most=MS):
         body = struct.pack("<I4x4Q", of, calls, total, least, most)

@@ -135,6 +135,24 @@ class TimeTest(AnswerTest):
         keys = "duration_ns", "allocating_ns", "freeing_ns", "waiting_ns"
         self.assertEqual([totals[key] for key in keys], [4 * SECOND, 200 * MS, 1200 * MS, 600 * MS])
 
+    def test_staged_copies_have_their_bytes_and_rate(self):
+        capture = self.timed().speed(uploads=(3, 100 * MS, 3 * GIB))
+        self.assertEqual(self.field("Copies", capture), "staged 3.0 GiB in 3 uploads at 32.2 GB/s")
+        self.assertEqual(self.json(capture, capture)["totals"]["staged_upload_bytes"], 6 * GIB)
+
+    def test_only_a_large_and_repeated_cost_gets_advice(self):
+        costs = {"managed": (20, 100 * MS), "array": (19, SECOND), "vmm": (1000, 99 * MS)}
+        (advice,) = self.json(self.timed().speed(**costs))["advice"]
+        self.assertIn("100 ms (5.0%) went to managed memory. gpushim does not pool it", advice)
+        self.assertEqual(self.field("Slow", self.timed().speed(**costs)), advice)
+
+    def test_advice_names_the_cause(self):
+        refilled = self.timed().speed(refills=(50, SECOND), **{"async": (100, SECOND)})
+        (advice,) = self.json(refilled)["advice"]
+        self.assertIn("release threshold is 0", advice)
+        unpooled = self.timed(pool_reason=b"GPUSHIM_POOL is off").speed(device=(100, SECOND))
+        self.assertIn("The pool was off", self.field("Slow", unpooled))
+
     def test_waiting_that_was_not_measured_is_not_denied(self):
         self.assertEqual(
             self.field("Time", self.timed(unsplit_frees=50, freeing_ns=3900 * MS)),

@@ -69,7 +69,8 @@ class CompareTest(SimulatedTest):
         default = set(self.lines("default"))
         self.assertLess({"GPUSHIM_POOL=off", f"LD_PRELOAD=libm.so.6:{LIBRARY}"}, default)
         self.assertEqual(
-            default ^ set(self.lines("fast")), {"GPUSHIM_WAIT=never", "GPUSHIM_FILL=none"}
+            default ^ set(self.lines("fast")),
+            {"GPUSHIM_WAIT=never", "GPUSHIM_FILL=none", "GPUSHIM_KEEP_ASYNC=on"},
         )
 
     def test_each_run_gets_the_same_input(self):

@@ -7,8 +7,10 @@ from captures import KIB, Capture, ToolTest
 
 A, B = [("/gone/app", 0x10)], [("/gone/app", 0x20)]
 NO_TIMES = dict.fromkeys(
-    ["duration_ns", "allocating_ns", "freeing_ns", "waiting_ns", "unsplit_frees"], 0
-)
+    ["duration_ns", "allocating_ns", "freeing_ns", "waiting_ns", "unsplit_frees"]
+    + [f"staged_{way}load{count}" for way in ("up", "down") for count in ("s", "_bytes", "_ns")],
+    0,
+) | {"costs": []}
 
 
 def pick(record, *keys):

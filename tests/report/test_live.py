@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import struct
+import resource
 import subprocess
 import termios
 import unittest
@@ -123,6 +124,9 @@ class LiveTest(SimulatedTest):
         app = self.paused("./app", "late,wait", LD_PRELOAD=LIBRARY, GPUSHIM_OUTPUT="kept")
         idle = f"process {app.pid} has made no CUDA call yet"
         self.assert_refused(idle, "top", "--once", str(app.pid))
+        limits = resource.prlimit(app.pid, resource.RLIMIT_FSIZE, (1 << 20, resource.RLIM_INFINITY))
+        self.assertIn("ulimit -f", self.tool("report", str(app.pid), status=2).stderr)
+        resource.prlimit(app.pid, resource.RLIMIT_FSIZE, limits)
         top = self.start(TOOL, "top", "--interval", "0.02", "--by", "function", str(app.pid))
         self.assertEqual(top.stderr.readline(), f"gpushim: {idle}; waiting\n")
         print(file=app.stdin, flush=True)
