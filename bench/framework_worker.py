@@ -110,7 +110,8 @@ def moving_workloads() -> Workloads:
     model = nn.Sequential(nn.Conv2d(3, 16, 14, 14), nn.Flatten(), *hidden, nn.Linear(4096, 10))
     batches = [torch.rand(64, 3, 224, 224) for _ in range(10)]
 
-    @torch.no_grad()
+    torch.set_grad_enabled(False)
+
     def move() -> str:
         start = time.perf_counter()
         model.cuda()

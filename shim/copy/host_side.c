@@ -30,15 +30,15 @@ struct counter {
 };
 
 static struct {
+    struct counter next_span, mapped_spans, end_span;
+    struct counter next_piece, end_piece, done_pieces[RING_SLOTS];
     struct copy copy;
     struct chunks chunks;
+    uint64_t first_page; /* of the first span */
     atomic_bool stopped;
     /* The caller's own. */
     _Alignas(LINE) size_t touched, allowed, done; /* bytes, chunks and chunks */
     long faults;
-    struct counter next_span, mapped_spans, end_span;
-    uint64_t first_page;
-    struct counter next_piece, end_piece, done_pieces[RING_SLOTS];
 } host;
 
 /* Claims the next number below `end`. */
@@ -58,10 +58,10 @@ static uint64_t address_of(size_t at)
 }
 
 /* Stores that pass the cache need no read of what they replace. Four ranges at once keep more of
- * the prefetchers busy. */
+ * the prefetchers busy. Unoptimised, the loop would lose to memcpy. */
 static void move(char *to, const char *from, size_t size)
 {
-#ifdef __x86_64__
+#if defined __x86_64__ && defined __OPTIMIZE__
     if (size >= 16 * (size_t)LINE) {
         size_t head = -(uintptr_t)to % LINE, quarter = (size - head) / 4 / LINE * LINE;
         memcpy(to, from, head);

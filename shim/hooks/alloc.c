@@ -224,7 +224,7 @@ CUresult on_alloc_pitched(const struct call *call)
         return on_alloc(&linear);
     }
     CUresult result = call_forward_retrying(call);
-    if (result)
+    if (result || !pitch)
         return result;
     if (context)
         learn_pitch(context->device, width, *pitch);

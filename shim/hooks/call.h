@@ -26,10 +26,12 @@ struct hook {
     uint8_t arg;           /* the argument that the handler reads, where its rows differ in that */
     uint8_t stream;        /* which argument is the stream that gets its work, from 1 */
     uint8_t shape;         /* how a copy or a memset names its memory: see transfer.h */
-    uint8_t unit;          /* the size of a memset's elements */
-    uint8_t series;        /* enum series, for handles that are small numbers */
-    uint8_t cause;         /* enum capture_cause, if the driver takes memory during it */
-    bool per_thread;       /* stream 0 is the per-thread stream */
+    union {
+        uint8_t unit;   /* the size of a memset's elements */
+        uint8_t series; /* enum series, for handles that are small numbers */
+    };
+    uint8_t cause;   /* enum capture_cause, if the driver takes memory during it */
+    bool per_thread; /* stream 0 is the per-thread stream */
 };
 
 /* An IPC handle or an EGL frame by value: 8 words on the stack, or a pointer. */

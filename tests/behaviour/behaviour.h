@@ -42,7 +42,7 @@ void expect_report(const char *format, ...) __attribute__((format(printf, 1, 2))
     "GPUSHIM_COPY_THREADS=3" /* from the first large copy, however busy the cores are \
                               */
 
-/* pageable.c: host memory whose words all differ, or that is untouched if `seed` is 0. */
+/* pageable.c: host memory with a pattern that starts with `seed`, or untouched for 0. */
 char *pageable(size_t size, uint32_t seed);
 
 /* Allocates a block and frees it. */

@@ -11,16 +11,19 @@
 
 enum {
     PAGE = 4096,
+    PERIOD = 4099, /* a prime, so that a misplaced piece shows */
 };
 
 char *pageable(size_t size, uint32_t seed)
 {
-    uint32_t *words =
+    char *bytes =
         mmap(NULL, size + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT(words != MAP_FAILED);
-    for (size_t i = 0; seed && i <= size / sizeof *words; i++)
-        words[i] = (uint32_t)(i * 2654435761U + seed);
-    return (char *)words;
+    EXPECT(bytes != MAP_FAILED);
+    for (size_t i = 0; seed && i < PERIOD; i++)
+        bytes[i] = (char)((i * 2654435761U >> 16) + seed);
+    for (size_t done = PERIOD; seed && done < size; done *= 2)
+        memcpy(bytes + done, bytes, done < size - done ? done : size - done);
+    return bytes;
 }
 
 static void round_trip(size_t size, bool staged)
@@ -174,6 +177,12 @@ TEST(copies_go_on_after_a_reset, .environment = STAGING)
     kit_start();
     round_trip(LARGE, true);
     expect_report("staged_uploads == staged_downloads == 2");
+}
+
+TEST(an_old_drivers_copies_are_staged_too, .simulated = true,
+     .environment = STAGING " SIM_VERSION=11040")
+{
+    round_trip(LARGE, true);
 }
 
 TEST(copies_go_on_after_a_fork, .environment = STAGING)

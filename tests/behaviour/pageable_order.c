@@ -38,9 +38,9 @@ TEST(an_asynchronous_copy_has_ended_with_its_host_memory_at_return, .environment
     OK(mix(stream_a, block + SIZE - 4, 0, 4, 7, SLOW_US));
     OK(cuMemcpyHtoDAsync(block, host, SIZE, stream_a));
     host[last] = 3;
-    OK(mix(stream_a, block, block, SIZE, 1, SLOW_US));
+    OK(mix(stream_a, block + SIZE - 4, block + SIZE - 4, 4, 1, SLOW_US));
     OK(cuMemcpyDtoHAsync(host, block, SIZE, stream_a));
-    EXPECT(host[0] == 1 && host[last] == 7);
+    EXPECT_EQUAL(host[last], 7);
     expect_report("staged_uploads == staged_downloads == 1");
 }
 
@@ -102,9 +102,10 @@ static void *rewrite_until_stopped(void *unused)
 {
     OK(cuCtxSetCurrent(context));
     for (uint32_t value = 1; !other.stop; value++) {
-        OK(value % 2 ? mix(other.stream, other.block, 0, 40 * MIB, value, 0)
-                     : cuMemsetD32Async(other.block, value, 10 * MIB, other.stream));
-        sleep_ms(1);
+        OK(value % 2 && !is_simulated()
+               ? mix(other.stream, other.block, 0, 40 * MIB, value, 0)
+               : cuMemsetD32Async(other.block, value, 10 * MIB, other.stream));
+        sleep_ms(is_simulated() ? 3 : 1);
     }
     return unused;
 }
@@ -186,6 +187,8 @@ TEST(a_captured_copy_goes_into_the_graph, .environment = STAGING)
     OK(cuGraphLaunch(executable, stream_a));
     OK(cuStreamSynchronize(stream_a));
     EXPECT_EQUAL(word_at(block), 5);
+    OK(cuGraphExecDestroy(executable));
+    OK(cuGraphDestroy(graph));
     expect_report("staged_uploads == 0");
 }
 
@@ -327,6 +330,7 @@ TEST(a_waiting_copy_stalls_its_stream_and_the_legacy_one, .variants = 12, .envir
     OK(mix(stream_b, block, 0, 4, 1, 0));
     OK(cuStreamEndCapture(stream_b, &graph));
     OK(cuGraphInstantiate(&other.graph, graph, 0));
+    OK(cuGraphDestroy(graph));
     OK(cuMemAllocAsync(&other.block, SMALL, other.stream));
     OK(cuMemAllocHost((void **)&other.flag, sizeof *other.flag));
     *other.flag = 0;

@@ -18,6 +18,9 @@ PROGRAM = "tests/behaviour/behaviour"
 # The cases leave their streams and modules to the process's end.
 MEMORY = "device", "pinned", "managed", "async", "vmm", "array"
 
+# A case with one of these names its driver, or is about copies, which do not depend on that.
+ONCE = {"SIM_VERSION", "GPUSHIM_COPY_THREADS"}
+
 
 def line_of(frames):
     return next(f["line"] for f in frames if "behaviour/" in (f["file"] or ""))
@@ -84,7 +87,7 @@ def cases(way, patterns, alone):
         variables = dict(assignment.split("=") for assignment in words[4:])
         for variant in range(variants or 1):
             yield name, variant, variables
-            if way.shim and not way.real and not shimmed and "SIM_VERSION" not in variables:
+            if way.shim and not way.real and not shimmed and not ONCE & variables.keys():
                 yield name, variant, variables | {"SIM_VERSION": "12020"}
 
 

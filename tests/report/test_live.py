@@ -3,8 +3,8 @@
 import fcntl
 import os
 import pty
-import struct
 import resource
+import struct
 import subprocess
 import termios
 import unittest

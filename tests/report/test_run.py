@@ -66,6 +66,7 @@ class RunTest(ToolTest):
             {name: value for name, value in variables.items() if name.startswith("GPUSHIM_")},
             {
                 "GPUSHIM_FILL": "auto",
+                "GPUSHIM_KEEP_ASYNC": "on",
                 "GPUSHIM_WAIT": "never",
                 "GPUSHIM_POOL": "off",
                 "GPUSHIM_STACK_DEPTH": "9",

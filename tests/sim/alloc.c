@@ -65,36 +65,36 @@ CUresult cuMemAllocHost(void **pp, size_t bytesize)
 /* All devices share one. Growing it is slow, and a stream's sync empties it. */
 static struct {
     uint64_t threshold, reserved, peak;
-} pool;
+} async_pool;
 
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
     ENTER(ANY_TIME);
     REQUIRE(dev < DEVICES);
-    *pool_out = (void *)&pool;
+    *pool_out = (void *)&async_pool;
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetMemPool(CUmemoryPool *handle, CUdevice dev)
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
-    return cuDeviceGetDefaultMemPool(handle, dev);
+    return cuDeviceGetDefaultMemPool(pool, dev);
 }
 
-CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attr, void *value)
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     ENTER(ANY_TIME);
-    REQUIRE(handle == (void *)&pool);
-    *(uint64_t *)value = attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD   ? pool.threshold
-                         : attr == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ? pool.peak
-                                                                     : pool.reserved;
+    REQUIRE(pool == (void *)&async_pool);
+    *(uint64_t *)value = attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD   ? async_pool.threshold
+                         : attr == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ? async_pool.peak
+                                                                     : async_pool.reserved;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attr, void *value)
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     ENTER(ANY_TIME);
-    REQUIRE(handle == (void *)&pool && attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
-    pool.threshold = *(uint64_t *)value;
+    REQUIRE(pool == (void *)&async_pool && attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+    async_pool.threshold = *(uint64_t *)value;
     return CUDA_SUCCESS;
 }
 
@@ -104,10 +104,10 @@ CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
     stream_of(hStream);
     while (sim.copying)
         call_pause();
-    if (bytesize > pool.reserved) {
+    if (bytesize > async_pool.reserved) {
         usleep(1000);
-        pool.reserved = bytesize;
-        pool.peak = bytesize > pool.peak ? bytesize : pool.peak;
+        async_pool.reserved = bytesize;
+        async_pool.peak = bytesize > async_pool.peak ? bytesize : async_pool.peak;
     }
     return allocate(dptr, bytesize, ASYNC_MEMORY);
 }
@@ -189,8 +189,8 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 
 void alloc_release_freed(CUcontext context, CUstream stream)
 {
-    if (stream && pool.reserved > pool.threshold)
-        pool.reserved = 0;
+    if (stream && async_pool.reserved > async_pool.threshold)
+        async_pool.reserved = 0;
     for (struct allocation **link = &freed, *allocation; (allocation = *link);) {
         if ((stream ? allocation->freed_on == stream : allocation->context == context) &&
             work_is_done(allocation->freed_by)) {
@@ -256,7 +256,7 @@ static CUresult answer(void *out, CUpointer_attribute attribute, CUdeviceptr add
         *(unsigned *)out = block ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0;
         break;
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        *(void **)out = block && block->kind == ASYNC_MEMORY ? &pool : NULL;
+        *(void **)out = block && block->kind == ASYNC_MEMORY ? &async_pool : NULL;
         break;
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
         *(unsigned *)out = block && block->sync_memops;
