@@ -31,10 +31,10 @@ class Case:
 # Their handles hold something on the device. cuSPARSE's does not.
 HOLDERS = "cublas", "cufft", "cusolver", "curand", "cudnn", "nccl"
 CASES = [
-    Case("torch", verdict="outside PyTorch's pool"),
+    Case("torch", verdict="no leaks (PyTorch keeps"),
     Case("torch", pools=False),
     Case("torch leak", pools=False, leaks=True),
-    Case("cupy", verdict="outside CuPy's pool"),
+    Case("cupy", verdict="no leaks (CuPy keeps"),
     Case("cupy", pools=False),
     Case("cupy leak", pools=False, leaks=True),
     Case("cublas forget-free", leaks=True),
