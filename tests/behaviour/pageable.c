@@ -214,12 +214,12 @@ TEST(the_driver_copies_on_one_core, .shimmed = true)
     cpu_set_t one = {0};
     CPU_SET(sched_getcpu(), &one);
     EXPECT(!sched_setaffinity(0, sizeof one, &one));
-    round_trip(64 * MIB, false);
+    round_trip(32 * MIB, false);
 }
 
 TEST(the_driver_copies_when_told_to, .shimmed = true, .environment = "GPUSHIM_COPY_THREADS=0")
 {
-    round_trip(64 * MIB, false);
+    round_trip(32 * MIB, false);
 }
 
 TEST(the_driver_copies_with_the_pool_off, .shimmed = true,

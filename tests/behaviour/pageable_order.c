@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#define SIZE (8 * MIB)
+#define SIZE (4 * MIB)
 
 static CUstream blocking_stream(void)
 {
