@@ -36,10 +36,14 @@ static struct {
     struct chunks chunks;
     uint64_t first_page; /* of the first span */
     atomic_bool stopped;
-    /* The caller's own. */
-    _Alignas(LINE) size_t touched, allowed, done; /* bytes, chunks and chunks */
-    long faults;
 } host;
+
+/* Apart, since the caller writes it all the time. */
+static struct {
+    _Alignas(LINE) size_t touched; /* bytes */
+    size_t allowed, done;          /* chunks */
+    long faults;
+} caller;
 
 /* Claims the next number below `end`. */
 static bool claim(struct counter *next, const struct counter *end, size_t *number)
@@ -127,8 +131,8 @@ static long count_faults(void)
 static void publish(void)
 {
     size_t size = copy_size(&host.copy);
-    size_t usable = host.touched == size ? host.chunks.count : host.touched / host.chunks.size;
-    size_t pieces = copy_least(host.allowed, usable) * PIECES;
+    size_t usable = caller.touched == size ? host.chunks.count : caller.touched / host.chunks.size;
+    size_t pieces = copy_least(caller.allowed, usable) * PIECES;
     if (pieces != host.end_piece.value)
         host.end_piece.value = pieces;
 }
@@ -137,23 +141,23 @@ static bool touch_pages(void)
 {
     const struct copy *copy = &host.copy;
     size_t size = copy_size(copy), page = (size_t)getpagesize();
-    if (host.touched == size || host.mapped_spans.value < host.end_span.value)
+    if (caller.touched == size || host.mapped_spans.value < host.end_span.value)
         return false;
     /* The first step is short, since its pages may all fault. */
-    size_t end = copy_least(host.touched + (host.touched ? TOUCH_STEP : 4 * page), size);
-    for (size_t row = host.touched / copy->width; row * copy->width < end; row++) {
+    size_t end = copy_least(caller.touched + (caller.touched ? TOUCH_STEP : 4 * page), size);
+    for (size_t row = caller.touched / copy->width; row * copy->width < end; row++) {
         uint64_t last = address_of(copy_least(end, (row + 1) * copy->width) - 1);
-        for (uint64_t at = address_of(host.touched); at <= last; at = (at | (page - 1)) + 1) {
+        for (uint64_t at = address_of(caller.touched); at <= last; at = (at | (page - 1)) + 1) {
             if (copy->upload)
                 (void)*(volatile char *)at;
             else
                 *(volatile char *)at = 0;
         }
-        host.touched = copy_least(end, (row + 1) * copy->width);
+        caller.touched = copy_least(end, (row + 1) * copy->width);
     }
     /* Whole pages between the rows are no part of the copy. */
     bool may_map = end < size && copy->host_pitch - copy->width < page && !host.end_span.value;
-    if (may_map && count_faults() != host.faults) {
+    if (may_map && count_faults() != caller.faults) {
         host.first_page = address_of(end) & -page;
         host.end_span.value = address_of(size - 1) / TABLE_SPAN - host.first_page / TABLE_SPAN + 1;
     }
@@ -175,15 +179,16 @@ static void work(void)
 void host_side_begin(const struct copy *copy, const struct chunks *chunks, unsigned threads)
 {
     memset(&host, 0, sizeof host);
+    memset(&caller, 0, sizeof caller);
     host.copy = *copy;
     host.chunks = *chunks;
     workers_begin(threads - 1, work);
-    host.faults = count_faults();
+    caller.faults = count_faults();
 }
 
 void host_side_allow(size_t chunks)
 {
-    host.allowed = chunks;
+    caller.allowed = chunks;
     publish();
 }
 
@@ -195,9 +200,10 @@ bool host_side_help(void)
 size_t host_side_done(void)
 {
     /* A slot's count runs on from one turn of the ring to the next. */
-    while (host.done_pieces[host.done % RING_SLOTS].value >= (host.done / RING_SLOTS + 1) * PIECES)
-        host.done++;
-    return host.done;
+    while (host.done_pieces[caller.done % RING_SLOTS].value >=
+           (caller.done / RING_SLOTS + 1) * PIECES)
+        caller.done++;
+    return caller.done;
 }
 
 void host_side_end(void)

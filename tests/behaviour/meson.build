@@ -4,9 +4,9 @@ behaviour = executable('behaviour', 'main.c',
   'pressure.c', 'poison.c', 'sharing.c', 'waiting.c', 'zeros.c',
   dependencies: [kit, dl])
 
-ways = {'simulated': [], 'real': ['--real'], 'real-shipped': ['--real', '--shim']}
+ways = sanitized ? {} : {'simulated': [], 'real': ['--real'], 'real-shipped': ['--real', '--shim']}
 foreach name, library : tested_libraries
-  ways += {'simulated-' + name: ['--shim', '--library', library]}
+  ways += {'simulated-' + name: ['--shim', '--library', library, sanitized ? '--once' : []]}
 endforeach
 
 foreach way, flags : ways

@@ -87,7 +87,7 @@ def cases(way, patterns, alone):
         variables = dict(assignment.split("=") for assignment in words[4:])
         for variant in range(variants or 1):
             yield name, variant, variables
-            if way.shim and not way.real and not shimmed and not ONCE & variables.keys():
+            if way.twice and not shimmed and not ONCE & variables.keys():
                 yield name, variant, variables | {"SIM_VERSION": "12020"}
 
 
@@ -96,8 +96,10 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="TEST")
     parser.add_argument("--shim", action="store_true", help="preload the library")
     parser.add_argument("--timeout", type=int, default=50, metavar="SECONDS", help="for a case")
+    parser.add_argument("--once", action="store_true", help="do not repeat cases on CUDA 12.2")
     arguments = ways.parse(parser)
     way = ways.Way(arguments, arguments.shim)
+    way.twice = way.shim and not way.real and not arguments.once
     # The idle tests mostly sleep, so start them first and run the rest meanwhile.
     chosen = sorted(cases(way, arguments.patterns, False), key=lambda case: "idle" not in case[0])
     alone = list(cases(way, arguments.patterns, True))

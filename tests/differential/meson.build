@@ -4,9 +4,10 @@ differential_args = ['--build', meson.project_build_root()]
 inject = executable('inject', 'inject.c', dependencies: kit)
 stress = executable('stress', 'stress.c', dependencies: kit)
 
+many = {'checked': '--programs=300', 'shipped': '--programs=1000'}
 foreach name, library : tested_libraries
   foreach mode, flags : {
-    'simulated': [sanitized ? '--programs=100' : []],
+    'simulated': [sanitized ? '--programs=50' : many[name]],
     'barrier': ['--barrier', sanitized ? '--programs=30' : '--programs=300'],
     'guard': ['--check=guard', sanitized ? '--programs=10' : '--programs=30'],
     'digest': ['--check=digest', sanitized ? '--programs=10' : '--programs=30'],

@@ -37,7 +37,8 @@ class WheelTest(InstalledTest):
         super().setUpClass()
         cls.work = cls.scratch / "build-wheel"
         places = ["--work", cls.scratch, "--output", cls.scratch, f"git+{example.SOURCE.as_uri()}"]
-        strict = os.environ | {"CFLAGS": "-Werror"}
+        # Unoptimised, for speed: the optimised code has its own tests.
+        strict = os.environ | {"CFLAGS": "-Werror -O0"}
         built = run(example.SOURCE / "scripts/wheel", *places, env=strict)
         cls.wheel = Path(built.stdout.strip())
         (cls.plain_wheel,) = cls.work.glob("plain/*.whl")
