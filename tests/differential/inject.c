@@ -140,7 +140,10 @@ int main(void)
     bool hit[LENGTH(own_calls)] = {false};
     int failures = 0;
     EXPECT(is_simulated() && is_shimmed());
-    for (size_t i = 0; i < LENGTH(trials); i++) {
+    /* Some calls depend on the clock, so the numbers shift and a pass can skip a rare call. */
+    for (size_t pass = 0; pass < LENGTH(trials) || (pass < 10 && memchr(hit, false, sizeof hit));
+         pass++) {
+        size_t i = pass < LENGTH(trials) ? pass : LENGTH(trials) - 1;
         char name[64];
         int status;
         for (long number = 1; (status = in_child(number, trials[i], name)) != NOT_REACHED;
