@@ -11,10 +11,8 @@
 #include "record/stopwatch.h"
 
 #include <assert.h>
-#include <string.h>
 
 enum {
-    MOST_HOST_CLEARING = 128 << 10, /* of a pinned block: that takes the host as long as a launch */
     LEAST_SLOW_CLEARING = 32 << 20,
 };
 
@@ -88,10 +86,6 @@ __attribute__((noinline)) static bool order_and_put(struct keeping keeping)
         context_leave(&visit);
     }
     uint64_t ended = clock_now();
-    if (safe && !fills && keeping.pinned && memory->dirty <= MOST_HOST_CLEARING) {
-        memset((void *)memory->address, 0, memory->dirty);
-        fills = true;
-    }
     /* If the program's work took much longer, the clearing held nothing up. */
     uint64_t held_up = cleared - began > ended - cleared ? cleared - began : 0;
     if (held_up)
