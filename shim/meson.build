@@ -28,7 +28,7 @@ shim_other_sources = [options_source, hashmap_source, pool_source, clear_image] 
   'stack/eh_frame.c', 'stack/quick_walk.c', 'stack/stack_cache.c', 'stack/stacks.c',
   'stack/unwind.c',
   'cache/clear.c', 'cache/context.c', 'cache/current.c', 'cache/evict.c', 'cache/footprint.c', 'cache/idle_trim.c',
-  'cache/keep.c', 'cache/stream_capture.c', 'cache/submit_lock.c', 'cache/suspend.c',
+  'cache/keep.c', 'cache/pinned.c', 'cache/stream_capture.c', 'cache/submit_lock.c', 'cache/suspend.c',
   'cache/thread.c', 'cache/trim.c', 'cache/wait_timer.c',
   'copy/host_side.c', 'copy/staging.c', 'copy/workers.c',
   'exit/exit_report.c', 'exit/fallback_report.c', 'exit/spawn_tool.c', 'exit/teardown.c',

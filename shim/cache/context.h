@@ -66,6 +66,12 @@ struct context {
     struct pool pools[CONTEXT_POOLS];
 };
 
+/* Of its device, or -1 for no context. */
+static inline int context_ordinal(const struct context *context)
+{
+    return context ? context->device->ordinal : -1;
+}
+
 struct context *contexts_first(void);
 unsigned contexts_count(void); /* of those that are alive */
 

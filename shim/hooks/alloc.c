@@ -9,6 +9,7 @@
 #include "cache/current.h"
 #include "cache/evict.h"
 #include "cache/idle_trim.h"
+#include "cache/pinned.h"
 #include "cache/trim.h"
 #include "exit/teardown.h"
 #include "hooks/handlers.h"
@@ -25,11 +26,6 @@ static atomic_bool has_pinned;
 bool alloc_has_pinned(void)
 {
     return has_pinned;
-}
-
-static int ordinal_of(const struct context *context)
-{
-    return context ? context->device->ordinal : -1;
 }
 
 /* Without a context, the block outlives every one. `id` is the context's when the call began. */
@@ -59,7 +55,7 @@ void alloc_record(const struct call *call, enum capture_kind kind, uint64_t addr
         .pool = context && kind == CAPTURE_DEVICE ? &context->pools[DEVICE_POOL] : NULL,
     };
     if (address)
-        record(call, entry, kind, ordinal_of(context), context ? context->id : 0);
+        record(call, entry, kind, context_ordinal(context), context ? context->id : 0);
 }
 
 /* Asks the driver for `*capacity` bytes, or for less if that is all it has. */
@@ -92,10 +88,11 @@ static inline bool take_cached(const struct call *call, enum capture_kind kind,
     return address;
 }
 
-/* Pinned pools of different flags share pages, which the cache keeps mapped with old bytes. */
+/* Pinned pools of different flags share pages, which the cache keeps mapped as they were left. */
 static void clear_new_pinned(uint64_t address, size_t size)
 {
-    if (size < POOL_PAGE && settings.options.pool && settings.options.fill == FILL_AUTO)
+    if (size < POOL_PAGE && settings.options.pool && pinned_unprotect(address, size) &&
+        settings.options.fill == FILL_AUTO)
         memset((void *)address, 0, size);
 }
 

@@ -1,7 +1,7 @@
 behaviour = executable('behaviour', 'main.c',
   'batches.c', 'bounds.c', 'captures.c', 'codes.c', 'contexts.c', 'faults.c', 'identity.c',
   'kinds.c', 'neighbour.c', 'ordering.c', 'other_memory.c', 'pageable.c', 'pageable_order.c',
-  'pressure.c', 'poison.c', 'sharing.c', 'waiting.c', 'zeros.c',
+  'pressure.c', 'poison.c', 'protection.c', 'sharing.c', 'waiting.c', 'zeros.c',
   dependencies: [kit, dl])
 
 ways = sanitized ? {} : {'simulated': [], 'real': ['--real'], 'real-shipped': ['--real', '--shim']}

@@ -1,8 +1,6 @@
 /* Pitched memory is pooled. For memory that is not, the report says what would help. */
 #include "behaviour.h"
 
-#include <sys/mman.h>
-
 TEST(pitched_memory_has_the_drivers_pitch_and_reads_zero)
 {
     for (int turn = 0; turn < 3; turn++) {
@@ -46,14 +44,6 @@ TEST(another_devices_pitch_is_learnt, .simulated = true, .environment = "SIM_PIT
         OK(cuMemAllocPitch(&block, &pitch, widths[i], 10, 4));
         EXPECT_EQUAL(pitch, (widths[i] + 255) / 256 * 256);
     }
-}
-
-TEST(a_read_only_pinned_block_can_be_freed)
-{
-    void *table;
-    OK(cuMemAllocHost(&table, 64 * KIB));
-    EXPECT(!mprotect(table, 64 * KIB, PROT_READ));
-    OK(cuMemFreeHost(table));
 }
 
 /* Returns the pool's release threshold afterwards. */

@@ -101,6 +101,8 @@ static void unmap_pages(struct page *first, size_t count)
 {
     memory_refund(first->context->device, charge_for(first->kind, count));
     madvise((void *)address_of(first), count * PAGE, MADV_DONTNEED);
+    if (first->kind == PINNED_MEMORY)
+        mprotect((void *)address_of(first), count * PAGE, PROT_READ | PROT_WRITE);
     free(first->grains);
     memset(first, 0, count * sizeof *first);
 }

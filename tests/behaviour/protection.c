@@ -1,0 +1,84 @@
+/* Pinned memory that the program has made read-only. */
+#include "behaviour.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static char *pinned(size_t size)
+{
+    void *block;
+    OK(cuMemAllocHost(&block, size));
+    return block;
+}
+
+static void protect(const char *block, size_t size)
+{
+    size_t offset = (uintptr_t)block % (size_t)getpagesize();
+    EXPECT(!mprotect((char *)block - offset, offset + size, PROT_READ));
+}
+
+static bool is_writable(char *byte)
+{
+    int zeros = open("/dev/zero", O_RDONLY);
+    bool written = read(zeros, byte, 1) == 1;
+    close(zeros);
+    return written;
+}
+
+/* The device clears the last two. They are whole pages, since a simulated one obeys mprotect. */
+static const size_t sizes[] = {100, 5000, 64 * KIB, 300 * KIB, LARGE};
+
+TEST(a_pinned_blocks_protection_ends_with_it, .variants = 5)
+{
+    size_t size = sizes[variant];
+    for (int round = 0; round < 6; round++) {
+        char *table = pinned(size);
+        EXPECT(!table[0] && !table[size - 1]);
+        memset(table, 1, size);
+        protect(table, size);
+        OK(cuMemFreeHost(table));
+    }
+    expect_report("cache_hits >= 3");
+}
+
+TEST(the_same_holds_without_clearing, .shimmed = true, .environment = FAST)
+{
+    for (int round = 0; round < 3; round++) {
+        char *table = pinned(5000);
+        memset(table, 1, 5000);
+        protect(table, 5000);
+        OK(cuMemFreeHost(table));
+    }
+    expect_report("cache_hits == 2");
+}
+
+/* A fork sends the block to the driver, while the cache keeps its page mapped. */
+TEST(the_same_holds_for_a_block_that_the_driver_frees)
+{
+    char *table = pinned(64 * KIB);
+    if (!fork())
+        _exit(0);
+    OK(cuMemFreeHost(pinned(64 * KIB)));
+    protect(table, 64 * KIB);
+    OK(cuMemFreeHost(table));
+    table = pinned(5000);
+    EXPECT(is_writable(table) && is_writable(table + 4999));
+}
+
+/* The two share a page, which is the first one's last. */
+TEST(a_neighbours_protection_outlasts_a_pinned_block, .variants = 4)
+{
+    size_t size = variant & 1 ? 100 : 5000;
+    char *first = pinned(size), *second = pinned(size);
+    EXPECT((uintptr_t)(first + size - 1) / 4096 == (uintptr_t)second / 4096);
+    char *kept = variant & 2 ? first : second, *shared = variant & 2 ? first + size - 1 : second;
+    protect(kept, size);
+    OK(cuMemFreeHost(kept == first ? second : first));
+    OK(cuMemFreeHost(pinned(100)));
+    EXPECT(!is_writable(shared));
+    OK(cuMemFreeHost(kept));
+    for (int i = 0; i < 2; i++)
+        memset(pinned(size), 1, size);
+}
