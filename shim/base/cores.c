@@ -1,6 +1,7 @@
 #include "base/cores.h"
 
 #include "base/clock.h"
+#include "base/sizes.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -16,11 +17,6 @@
 enum {
     TEXT = 4096, /* a dozen cgroups with Kubernetes' paths */
 };
-
-static unsigned least(unsigned a, unsigned b)
-{
-    return a < b ? a : b;
-}
 
 /* The start of a file, or "". */
 __attribute__((format(printf, 3, 4))) static char *read_text(const struct cores *cores,
@@ -64,7 +60,7 @@ static unsigned find_quota(const struct cores *cores)
             continue;
         for (char *end = strchr(line, '\0'); end; end = strrchr(line, '/')) {
             *end = '\0';
-            quota = least(quota, quota_of(cores, line, !*controllers));
+            quota = smaller(quota, quota_of(cores, line, !*controllers));
         }
     }
     return quota;
@@ -110,11 +106,6 @@ static unsigned count_own_running(const struct cores *cores)
     return running;
 }
 
-static unsigned less(unsigned a, unsigned b)
-{
-    return a > b ? a - b : 0;
-}
-
 unsigned cores_spare(struct cores *cores, unsigned helpers, cpu_set_t *set)
 {
     unsigned node = 0;
@@ -130,20 +121,20 @@ unsigned cores_spare(struct cores *cores, unsigned helpers, cpu_set_t *set)
     unsigned allowed = (unsigned)CPU_COUNT(set);
     CPU_AND(set, set, &cores->on_node);
     unsigned near = (unsigned)CPU_COUNT(set);
-    if (least(near, cores->quota) <= 1)
+    if (smaller(near, cores->quota) <= 1)
         return 1;
 
     /* Linux does not say cheaply where the others run, so they are taken to be spread evenly. But
      * this process's own are on its cores, and use its quota. */
-    unsigned others = less(count_running(cores), 1 + helpers), own = 0;
-    if (others && least(allowed, cores->quota) < cores->online) {
+    unsigned others = excess(count_running(cores), 1 + helpers), own = 0;
+    if (others && smaller(allowed, cores->quota) < cores->online) {
         if (clock_now() - cores->counted_at > COUNT_SHELF_LIFE) {
-            cores->own_running = less(count_own_running(cores), 1);
+            cores->own_running = excess(count_own_running(cores), 1);
             cores->counted_at = clock_now();
         }
-        own = least(cores->own_running, others);
+        own = smaller(cores->own_running, others);
     }
     unsigned busy = (own * near + allowed - 1) / allowed +
                     ((others - own) * near + cores->online / 2) / cores->online;
-    return 1 + less(least(less(near, busy), less(cores->quota, own)), 1);
+    return 1 + excess(smaller(excess(near, busy), excess(cores->quota, own)), 1);
 }

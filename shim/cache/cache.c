@@ -114,6 +114,14 @@ bool cache_clear(struct context *context, struct pool *pool)
     return started;
 }
 
+static CUresult await_clearing(struct context *context)
+{
+    uint64_t began = clock_now();
+    CUresult result = order_await_own_stream(context);
+    stopwatch_note_cost(CAPTURE_COST_CLEARING, clock_now() - began);
+    return result;
+}
+
 bool cache_finish_clearing(struct context *context, struct pool *pool, bool wait)
 {
     global_lock();
@@ -122,11 +130,8 @@ bool cache_finish_clearing(struct context *context, struct pool *pool, bool wait
     global_unlock();
     if (!any)
         return false;
-    uint64_t began = clock_now();
-    if (wait ? order_await_own_stream(context) : order_poll(NULL, order_stream(context), 0))
+    if (wait ? await_clearing(context) : order_poll(NULL, order_stream(context), 0))
         return false;
-    if (wait)
-        stopwatch_note_cost(CAPTURE_COST_CLEARING, clock_now() - began);
     global_lock();
     pool_cleared(pool, puts);
     global_unlock();

@@ -248,8 +248,7 @@ static void charge(const struct frame *frame, enum capture_cause cause, size_t b
                    const struct context *context)
 {
     struct stack *stack = stacks_find_and_lock(frame);
-    struct capture_site *site =
-        sites_find_for_driver(stack, cause, context ? context->device->ordinal : -1);
+    struct capture_site *site = sites_find_for_driver(stack, cause, context_ordinal(context));
     if (site) {
         site->allocations++;
         site->bytes += bytes;

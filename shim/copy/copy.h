@@ -17,8 +17,3 @@ static inline size_t copy_size(const struct copy *copy)
 {
     return copy->width * copy->rows;
 }
-
-static inline size_t copy_least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}

@@ -5,6 +5,8 @@
  *    would halve the rate of a buffer's first copies, by moving its pages between Linux's lists. */
 #include "copy/host_side.h"
 
+#include "base/populate.h"
+#include "base/sizes.h"
 #include "copy/workers.h"
 
 #include <stdatomic.h>
@@ -21,8 +23,6 @@ enum {
     PIECES = 16, /* of a chunk */
     TOUCH_STEP = 512 << 10,
     TABLE_SPAN = 2 << 20, /* of one page table, which has one lock */
-    POPULATE_READ = 22,   /* MADV_POPULATE_READ, from Linux 5.14 */
-    POPULATE_WRITE = 23,
 };
 
 struct counter {
@@ -91,12 +91,12 @@ static bool move_piece(void)
         return false;
     const struct copy *copy = &host.copy;
     size_t chunk = piece / PIECES, part = piece % PIECES, start = chunk * host.chunks.size;
-    size_t size = copy_least(host.chunks.size, copy_size(copy) - start);
+    size_t size = smaller(host.chunks.size, copy_size(copy) - start);
     size_t at = start + size * part / PIECES, end = start + size * (part + 1) / PIECES;
     char *slot = chunks_slot(&host.chunks, chunk);
     for (size_t row = at / copy->width, x = at % copy->width; at < end; row++, x = 0) {
         char *own = (char *)copy->host + row * copy->host_pitch + x, *staged = slot + (at - start);
-        size_t length = copy_least(copy->width - x, end - at);
+        size_t length = smaller(copy->width - x, end - at);
         move(copy->upload ? staged : own, copy->upload ? own : staged, length);
         at += length;
     }
@@ -114,7 +114,7 @@ static bool map_span(void)
     if (!claim(&host.next_span, &host.end_span, &span))
         return false;
     uint64_t start = (host.first_page / TABLE_SPAN + span) * TABLE_SPAN;
-    uint64_t end = copy_least(start + TABLE_SPAN, address_of(copy_size(&host.copy) - 1) + 1);
+    uint64_t end = smaller(start + TABLE_SPAN, address_of(copy_size(&host.copy) - 1) + 1);
     start = span ? start : host.first_page;
     madvise((void *)start, end - start, host.copy.upload ? POPULATE_READ : POPULATE_WRITE);
     host.mapped_spans.value++;
@@ -132,7 +132,7 @@ static void publish(void)
 {
     size_t size = copy_size(&host.copy);
     size_t usable = caller.touched == size ? host.chunks.count : caller.touched / host.chunks.size;
-    size_t pieces = copy_least(caller.allowed, usable) * PIECES;
+    size_t pieces = smaller(caller.allowed, usable) * PIECES;
     if (pieces != host.end_piece.value)
         host.end_piece.value = pieces;
 }
@@ -144,16 +144,16 @@ static bool touch_pages(void)
     if (caller.touched == size || host.mapped_spans.value < host.end_span.value)
         return false;
     /* The first step is short, since its pages may all fault. */
-    size_t end = copy_least(caller.touched + (caller.touched ? TOUCH_STEP : 4 * page), size);
+    size_t end = smaller(caller.touched + (caller.touched ? TOUCH_STEP : 4 * page), size);
     for (size_t row = caller.touched / copy->width; row * copy->width < end; row++) {
-        uint64_t last = address_of(copy_least(end, (row + 1) * copy->width) - 1);
+        uint64_t last = address_of(smaller(end, (row + 1) * copy->width) - 1);
         for (uint64_t at = address_of(caller.touched); at <= last; at = (at | (page - 1)) + 1) {
             if (copy->upload)
                 (void)*(volatile char *)at;
             else
                 *(volatile char *)at = 0;
         }
-        caller.touched = copy_least(end, (row + 1) * copy->width);
+        caller.touched = smaller(end, (row + 1) * copy->width);
     }
     /* Whole pages between the rows are no part of the copy. */
     bool may_map = end < size && copy->host_pitch - copy->width < page && !host.end_span.value;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/settings.h"
+#include "base/sizes.h"
 #include "base/state.h"
 #include "cache/stream_capture.h"
 #include "cache/submit_lock.h"
@@ -96,10 +97,10 @@ static CUresult start_rows(const struct copy *copy, uint64_t device, char *slot,
 static CUresult start_chunk(const struct copy *copy, const struct chunks *chunks, size_t chunk,
                             CUevent done)
 {
-    size_t at = chunk * chunks->size, end = copy_least(at + chunks->size, copy_size(copy));
+    size_t at = chunk * chunks->size, end = smaller(at + chunks->size, copy_size(copy));
     CUresult result = CUDA_SUCCESS;
     for (char *slot = chunks_slot(chunks, chunk); !result && at < end;) {
-        size_t x = at % copy->width, width = copy_least(copy->width - x, end - at);
+        size_t x = at % copy->width, width = smaller(copy->width - x, end - at);
         size_t rows = width == copy->width ? (end - at) / width : 1;
         uint64_t device = copy->device + at / copy->width * copy->device_pitch + x;
         result = start_rows(copy, device, slot, width, rows);
@@ -115,12 +116,12 @@ static CUresult pass_chunks(const struct copy *copy, const struct chunks *chunks
 {
     size_t host_lead = copy->upload ? RING_SLOTS : 0, device_lead = RING_SLOTS - host_lead;
     size_t started = 0, finished = 0;
-    for (uint64_t idle_since = 0; copy_least(finished, host_side_done()) < chunks->count;) {
+    for (uint64_t idle_since = 0; smaller(finished, host_side_done()) < chunks->count;) {
         CUresult result = CUDA_ERROR_NOT_READY;
         host_side_allow(finished + host_lead);
         if (state_exiting())
             return CUDA_ERROR_DEINITIALIZED;
-        if (started < copy_least(host_side_done() + device_lead, chunks->count)) {
+        if (started < smaller(host_side_done() + device_lead, chunks->count)) {
             result = start_chunk(copy, chunks, started, events[started % RING_SLOTS]);
             started++;
         } else if (finished < started) {
@@ -141,10 +142,10 @@ static CUresult pass_chunks(const struct copy *copy, const struct chunks *chunks
 static struct chunks cut(const struct copy *copy)
 {
     size_t total = copy_size(copy);
-    size_t size = copy_least(total, RING_SIZE) / RING_SLOTS / LEAST_CHUNK * LEAST_CHUNK;
+    size_t size = smaller(total, RING_SIZE) / RING_SLOTS / LEAST_CHUNK * LEAST_CHUNK;
     size = size ? size : LEAST_CHUNK;
     size -= size < copy->width ? 0 : size % copy->width;
-    size_t count = (total + size - 1) / size, used = copy_least(count, RING_SLOTS) * size;
+    size_t count = (total + size - 1) / size, used = smaller(count, RING_SLOTS) * size;
     size_t start = staging.cursor + used <= RING_SIZE ? staging.cursor : 0;
     staging.cursor = (start + used + LEAST_CHUNK - 1) / LEAST_CHUNK * LEAST_CHUNK;
     return (struct chunks){staging.ring + start, size, count};

@@ -80,8 +80,7 @@ CUresult on_alloc_async(const struct call *call)
     uint64_t duration = stopwatch_elapsed();
     if (SELDOM(duration >= LEAST_GROWTH_TIME))
         look_for_refill(address, duration, before);
-    const struct context *context = current_context();
-    int ordinal = context ? context->device->ordinal : -1;
+    int ordinal = context_ordinal(current_context());
     if (names_a_pool(call) || contexts_count() != 1)
         driver_pointer_attribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
     alloc_record_async(call, address, ordinal < 0 ? -1 : ordinal);

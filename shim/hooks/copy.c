@@ -49,7 +49,7 @@ CUresult on_copy(const struct call *call)
 {
     struct transfer transfer;
     for (size_t i = 0; settings.options.pool && transfer_of(call, i, &transfer); i++) {
-        const struct context *runner =
+        struct context *runner =
             transfer.is_node ? NULL : current_context_of_stream(transfer.stream);
         /* Without a usable context the driver has another error to give. */
         if (!transfer.is_node && !runner)
@@ -58,7 +58,7 @@ CUresult on_copy(const struct call *call)
         if ((is_out_of_bounds(&transfer.to, runner) || is_out_of_bounds(&transfer.from, runner)) &&
             !(transfer.is_memset && call_only_builds_graph(call)))
             return CUDA_ERROR_INVALID_VALUE;
-        if (pageable_stage(call, &transfer))
+        if (runner && pageable_stage(call, &transfer, runner))
             return CUDA_SUCCESS;
     }
     return call_forward_retrying(call);

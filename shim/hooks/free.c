@@ -91,7 +91,7 @@ SLOW static CUresult give_to_driver(const struct call *call, enum capture_kind k
 
     global_lock();
     const struct capture_site *site = block->site;
-    stopwatch_note_driver(site ? site->kind : kind);
+    stopwatch_note_driver(site ? site->kind : kind); /* cuMemFree takes other kinds too */
     if (call_did_free(result) && block->site_only && block->serial) { /* imported again */
         block->serial--;
         ledger_revive(block);

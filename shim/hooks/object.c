@@ -76,7 +76,7 @@ void object_record(const struct call *call, uint64_t handle, size_t bytes)
     } else {
         if (known) /* the driver has released it along with something else */
             release(known);
-        entry.site = sites_find(stack, kind, context ? context->device->ordinal : -1);
+        entry.site = sites_find(stack, kind, context_ordinal(context));
         entry.context =
             context && context->id && !(call->hook->flags & NO_CONTEXT) ? context : NULL;
         ledger_add(&entry);

@@ -34,7 +34,7 @@ static void describe_device(struct capture_out_of_memory *failure, struct thread
     size_t free, total;
     thread_toggle_own_calls(thread);
     const struct context *context = current_context();
-    failure->device = (int16_t)(context ? context->device->ordinal : -1);
+    failure->device = (int16_t)context_ordinal(context);
     if (context && !kind_is_host_memory(failure->kind) && !DRIVER(cuMemGetInfo_v2)(&free, &total)) {
         failure->free_bytes = free;
         failure->total_bytes = total;

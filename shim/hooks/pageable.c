@@ -80,14 +80,13 @@ static struct copy describe(const struct transfer *transfer, const struct region
     return copy;
 }
 
-SLOW static bool stage(const struct call *call, const struct transfer *transfer)
+SLOW static bool stage(const struct call *call, const struct transfer *transfer,
+                       struct context *context)
 {
     const struct region *to = &transfer->to, *from = &transfer->from;
     bool has_rows = call->hook->shape == SHAPE_STRUCT_2D;
-    struct context *context = current_context();
-    /* A green context has an id of its own. */
-    if (!context || context_id(NULL) != context->id || !cache_serves(context) ||
-        context->device->reads_host || current_context_of_stream(transfer->stream) != context ||
+    /* The stream's context must be current itself: a green one has an id of its own. */
+    if (context_id(NULL) != context->id || !cache_serves(context) || context->device->reads_host ||
         !is_well_formed(to, has_rows) || !is_well_formed(from, has_rows) ||
         readable_stack_left() < STACK_NEEDED)
         return false;
@@ -104,12 +103,13 @@ SLOW static bool stage(const struct call *call, const struct transfer *transfer)
 }
 
 /* Kernel times would show the chunks, and not the program's copies. */
-bool pageable_stage(const struct call *call, const struct transfer *transfer)
+bool pageable_stage(const struct call *call, const struct transfer *transfer,
+                    struct context *context)
 {
     const struct region *from = &transfer->from;
     size_t size;
     return call->hook->flags & STAGES && settings.options.copy_threads &&
            !settings.options.kernel_time &&
            !__builtin_mul_overflow(from->width, from->rows, &size) && size >= LEAST_SIZE &&
-           stage(call, transfer);
+           stage(call, transfer, context);
 }

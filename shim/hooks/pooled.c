@@ -7,6 +7,7 @@
 #include "record/capture_writer.h"
 #include "record/ledger.h"
 #include "record/stopwatch.h"
+#include "record/tests.h"
 #include "stack/lang/googletest.h"
 #include "stack/sites.h"
 
@@ -51,7 +52,7 @@ static unsigned find_pool(const char *name)
 /* One pool may be built on another, and give out the same address. */
 static uint64_t key_of(unsigned pool, uint64_t address)
 {
-    return address ^ (uint64_t)pool << 57;
+    return address ^ (uint64_t)pool << POOLED_ADDRESS_BITS;
 }
 
 static void forget(uint64_t key)

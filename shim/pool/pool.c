@@ -13,6 +13,7 @@
 #include "pool/pool.h"
 
 #include "base/bytemap.h"
+#include "base/sizes.h"
 #include "pool/bins.h"
 
 #include <assert.h>
@@ -31,17 +32,6 @@ enum {
     MOST_FREES_OWED = 100 * FREES_PER_MISS, /* a program's start-up is all misses */
     MOST_FREES_SAVED = POOL_MOST_BATCH * FREES_PER_DEFERRED + 2 * FREES_PER_MISS,
 };
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* a - b, or 0. */
-static size_t excess(size_t a, size_t b)
-{
-    return a - smaller(a, b);
-}
 
 struct pool_budget pool_budget_for(size_t total, size_t cache_limit)
 {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/populate.h"
 #include "base/state.h"
 
 #include <assert.h>
@@ -25,7 +26,6 @@ enum {
     FIRST_SIZE = 32 << 10,
     HEADROOM = 192 << 10, /* for what all threads add while it grows */
     VITAL_ROOM = 4 << 10,
-    POPULATE_WRITE = 23, /* madvise's, from Linux 5.14 */
     HIGH_FD = 500,
 };
 

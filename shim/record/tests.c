@@ -16,7 +16,7 @@ enum {
     MOST_TEXT = 1024,
 };
 
-#define ADDRESS_BITS ((UINT64_C(1) << 57) - 1) /* above them, the ledger numbers the pool */
+#define ADDRESS_MASK ((UINT64_C(1) << POOLED_ADDRESS_BITS) - 1)
 
 struct test {
     const char *name;
@@ -217,7 +217,7 @@ bool tests_held(struct tests_array *arrays, size_t room)
     for (const struct made *made = first; made && count < room; made = made->next) {
         if (may_be_array(made))
             arrays[count++] =
-                (struct tests_array){made->memory->address & ADDRESS_BITS, made->memory->size};
+                (struct tests_array){made->memory->address & ADDRESS_MASK, made->memory->size};
     }
     global_unlock();
     return first;
@@ -227,7 +227,7 @@ void tests_name_holder(uint64_t address, const char *holder)
 {
     global_lock();
     struct made *made = tests.current ? tests.current->blocks : NULL;
-    while (made && !(may_be_array(made) && (made->memory->address & ADDRESS_BITS) == address))
+    while (made && !(may_be_array(made) && (made->memory->address & ADDRESS_MASK) == address))
         made = made->next;
     if (made && !made->holder) {
         made->holder = strndup(holder, MOST_TEXT);

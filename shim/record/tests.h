@@ -5,6 +5,11 @@
 #include "pool/pool.h"
 #include "shared/capture_format.h"
 
+/* A block inside another's pool has that pool's number above its address. */
+enum {
+    POOLED_ADDRESS_BITS = 57,
+};
+
 /* These take the global lock. A test may begin before the capture is open, and ends the last. */
 void tests_begin(const char *name);
 void tests_end(void);
