@@ -170,10 +170,18 @@ static const struct flag table[] = {
 };
 // clang-format on
 
+static const struct {
+    const char *variable, *value;
+} fast[] = {{"GPUSHIM_WAIT", "never"}, {"GPUSHIM_FILL", "none"}, {"GPUSHIM_KEEP_ASYNC", "on"}};
+
 bool flags_compare_takes(const struct option_row *option)
 {
-    static const char *const others[] = {"wait",   "fill",          "keep-async", "output",
-                                         "report", "leak-exitcode", "leak-kinds", "suppressions"};
+    static const char *const others[] = {"output", "report", "leak-exitcode", "leak-kinds",
+                                         "suppressions"};
+    for (size_t i = 0; i < LENGTH(fast); i++) {
+        if (!strcmp(option->variable, fast[i].variable))
+            return false;
+    }
     for (size_t i = 0; i < LENGTH(others); i++) {
         if (!strcmp(option->flag, others[i]))
             return false;
@@ -257,10 +265,6 @@ static const struct flag *take(struct arguments *arguments, const flag_list *fla
         return flag;
     return NULL;
 }
-
-static const struct {
-    const char *variable, *value;
-} fast[] = {{"GPUSHIM_WAIT", "never"}, {"GPUSHIM_FILL", "none"}, {"GPUSHIM_KEEP_ASYNC", "on"}};
 
 void flags_set_fast(void)
 {
