@@ -32,7 +32,8 @@ struct capture {
     const struct capture_tests *test_count;
     const struct capture_out_of_memory *out_of_memory;
     const struct capture_timing_status *timing_status;
-    void *buffer; /* what the above point into, if the capture owns it */
+    void *buffer;      /* what the above point into, if the capture owns it */
+    bool seen_running; /* it was read from its process, not from a file */
 };
 
 /* These return NULL, or why the input was refused, for the caller to free. Either way the capture

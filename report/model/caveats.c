@@ -6,8 +6,9 @@
 #include <inttypes.h>
 
 /* Gaps and notes that the tool infers. They lie above the capture's 32 bits of flags. */
-#define GAP_RUNNING (UINT64_C(1) << 32)
-#define GAP_UNKNOWN (UINT64_C(1) << 33)
+#define GAP_NO_EXIT (UINT64_C(1) << 32)
+#define GAP_RUNNING (UINT64_C(1) << 33)
+#define GAP_UNKNOWN (UINT64_C(1) << 34)
 #define NOTE_NO_OBJECTS (UINT64_C(1) << 32)
 
 enum {
@@ -20,7 +21,8 @@ struct caveat {
 };
 
 static const struct caveat gaps[] = {
-    {GAP_RUNNING, "the process did not reach its exit handlers: it is still running, was killed, "
+    {GAP_RUNNING, "the process is still running, so it may yet free what it holds"},
+    {GAP_NO_EXIT, "the process did not reach its exit handlers: it is still running, was killed, "
                   "crashed, or was replaced by exec"},
     {CAPTURE_GAP_UNSEEN, "CUDA was initialised, but by a route that gpushim cannot see"},
     {CAPTURE_GAP_BYPASSED, "some allocations or frees bypassed gpushim"},
@@ -55,7 +57,8 @@ static uint64_t gaps_of(const struct process *process)
     uint64_t unknown = process->gaps;
     for (size_t i = 0; i < LENGTH(gaps); i++)
         unknown &= ~gaps[i].flag;
-    return process->gaps | (process->exited ? 0 : GAP_RUNNING) | (unknown ? GAP_UNKNOWN : 0);
+    uint64_t unfinished = process->seen_running ? GAP_RUNNING : GAP_NO_EXIT;
+    return process->gaps | (process->exited ? 0 : unfinished) | (unknown ? GAP_UNKNOWN : 0);
 }
 
 static uint64_t notes_of(const struct process *process)

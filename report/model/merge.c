@@ -110,6 +110,7 @@ static void add_process(struct model *model, const struct capture *capture)
         .wait_reason = printable(header->wait_reason),
         .pool_reason = printable(header->pool_reason),
         .exited = header->state == CAPTURE_EXITED,
+        .seen_running = capture->seen_running,
         .waits = header->wait == CAPTURE_WAIT_HOST,
         .tracks_objects = header->version > 1,
         .exit_status = header->exit_status,

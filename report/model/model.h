@@ -79,7 +79,7 @@ struct process {
     uint32_t pid;
     int rank; /* -1 without one */
     char *command, *host, *wait_reason, *pool_reason;
-    bool exited, waits, tracks_objects, ran_tests;
+    bool exited, seen_running, waits, tracks_objects, ran_tests;
     int exit_status;
     uint32_t gaps, notes, driver_version, fault_code, init_code;
     uint64_t barrier_frees, waited_frees, cache_flushes;

@@ -95,6 +95,7 @@ static bool take(struct model *model, struct target *target, int fd, uint64_t st
         if (!is_loaded(model, capture.header)) {
             void *readings = gpu_memory_refresh(&capture, target->pid);
             locate_binaries(model, &capture, target->pid);
+            capture.seen_running = true;
             model_add(model, &capture);
             free(readings);
         }

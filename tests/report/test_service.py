@@ -100,7 +100,7 @@ class ServiceTest(SimulatedTest):
             self.assertIn(b"./app" if ending == "pftrace" else b"slot", self.read(f"out.{ending}"))
         self.text(self.pid, "-o", "out.xml", "-o", "out.sarif", "-o", "out.pb.gz")
         for name in "out.xml", "out.sarif":
-            self.assertIn(b"still running", self.read(name))
+            self.assertIn(b"still running, so", self.read(name))
         self.assertIn(b"slot", gzip.decompress(self.read("out.pb.gz")))
 
     def read(self, name):
