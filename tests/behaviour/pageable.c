@@ -1,8 +1,11 @@
 /* Large copies of pageable memory, which the library stages: their bytes, errors and faults. */
 #include "behaviour.h"
 
+#include <dirent.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -207,6 +210,38 @@ TEST(the_driver_copies_what_is_small_or_pinned, .environment = STAGING)
 TEST(a_program_that_copies_little_gets_no_threads, .shimmed = true)
 {
     round_trip(16 * MIB, false);
+}
+
+/* Counts the copy threads that sleep, and that may run on just those cores. */
+static int count_sleepers_on(const cpu_set_t *cores)
+{
+    DIR *threads = opendir("/proc/self/task");
+    EXPECT(threads);
+    int count = 0;
+    for (const struct dirent *thread; (thread = readdir(threads));) {
+        char text[300];
+        pid_t id = (pid_t)strtol(thread->d_name, NULL, 10);
+        snprintf(text, sizeof text, "/proc/self/task/%d/stat", id);
+        FILE *file = fopen(text, "r");
+        cpu_set_t own;
+        if (!file)
+            continue;
+        count += fgets(text, sizeof text, file) && strstr(text, "(gpushim-copy) S") &&
+                 !sched_getaffinity(id, sizeof own, &own) && CPU_EQUAL(&own, cores);
+        fclose(file);
+    }
+    closedir(threads);
+    return count;
+}
+
+TEST(copy_threads_follow_the_caller_and_sleep_afterwards, .shimmed = true, .environment = STAGING)
+{
+    round_trip(LARGE, true);
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    EXPECT(!sched_setaffinity(0, sizeof one, &one));
+    round_trip(LARGE, true);
+    EVENTUALLY(count_sleepers_on(&one) == 2);
 }
 
 TEST(the_driver_copies_on_one_core, .shimmed = true)
