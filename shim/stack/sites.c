@@ -45,7 +45,8 @@ static struct capture_site *find_site(struct stack *stack, enum capture_kind kin
         return site;
 
     site = capture_reserve(CAPTURE_SITE, sizeof *site, stack == stacks_none() && is_plain);
-    bool is_first = !stack->site && is_plain;
+    /* Without stacks all kinds share one, whose quick place is kept for the commonest. */
+    bool is_first = !stack->site && is_plain && (stack != stacks_none() || kind == CAPTURE_DEVICE);
     if (!site || (!is_first && !add_link(&key, site)))
         return NULL;
     site->stack = stacks_reference(stack);
