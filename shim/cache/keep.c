@@ -12,10 +12,8 @@
 #include "record/stopwatch.h"
 
 #include <assert.h>
-#include <string.h>
 
 enum {
-    MOST_HOST_CLEARING = 128 << 10, /* of a pinned block: that takes the host as long as a launch */
     LEAST_SLOW_CLEARING = 32 << 20,
 };
 
@@ -43,6 +41,8 @@ struct keeping keep_begin(struct block *block, enum capture_kind kind)
     assert(lock_held(LOCK_GLOBAL));
     struct context *context = block->context;
     bool pinned = kind == CAPTURE_PINNED;
+    if (pinned && pinned_is_cleared_by_host(&block->memory))
+        block->memory.dirty = 0;
     if (!pinned && !block->memory.dirty && order_is_kept())
         return (struct keeping){.context = context, .to_trim = put(block, false)};
     context->device->frees++;
@@ -50,7 +50,6 @@ struct keeping keep_begin(struct block *block, enum capture_kind kind)
     return (struct keeping){
         .block = block,
         .context = context,
-        .context_id = context->id,
         .device = context->device,
         .puts = block->memory.pool->puts,
         .pinned = pinned,
@@ -66,20 +65,6 @@ static inline bool trim(struct context *context, struct pool *pool)
     if (SELDOM(pool))
         trim_pool(context, pool, true);
     return true;
-}
-
-/* Under the lock, since the end of its context would unmap it. */
-static bool renew_pinned(const struct keeping *keeping, size_t to_clear)
-{
-    if (!contexts_try_lock_shared())
-        return false;
-    uint64_t address = keeping->block->memory.address;
-    bool writable = keeping->context->id == keeping->context_id &&
-                    pinned_unprotect(address, block_extent(keeping->block));
-    if (writable)
-        memset((void *)address, 0, to_clear);
-    contexts_unlock();
-    return writable;
 }
 
 __attribute__((noinline)) static bool order_and_put(struct keeping keeping)
@@ -104,11 +89,6 @@ __attribute__((noinline)) static bool order_and_put(struct keeping keeping)
         context_leave(&visit);
     }
     uint64_t ended = clock_now();
-    if (safe && keeping.pinned) {
-        bool clears = !fills && memory->dirty <= MOST_HOST_CLEARING;
-        safe = renew_pinned(&keeping, clears ? memory->dirty : 0);
-        fills |= clears;
-    }
     /* If the program's work took much longer, the clearing held nothing up. */
     uint64_t held_up = cleared - began > ended - cleared ? cleared - began : 0;
     if (held_up)

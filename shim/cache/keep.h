@@ -9,7 +9,6 @@
 struct keeping {
     struct block *block; /* NULL once it is in the cache */
     struct context *context;
-    uint64_t context_id;
     struct device *device;
     struct pool *to_trim;
     uint32_t puts;

@@ -2,12 +2,23 @@
 
 #include "base/hints.h"
 #include "base/lock.h"
+#include "base/settings.h"
 #include "record/ledger.h"
 
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    MOST_HOST_CLEARING = 128 << 10, /* that takes the host as long as a launch */
+};
+
+bool pinned_is_cleared_by_host(const struct pool_block *block)
+{
+    return block->capacity <= MOST_HOST_CLEARING && settings.options.fill == FILL_AUTO;
+}
 
 static bool make_writable(uint64_t start, uint64_t end)
 {
@@ -52,7 +63,7 @@ static bool unprotect_edge(uint64_t word, uint64_t own, uint64_t page)
     return is_writable(word) || unprotect_unless_shared(word & -page, (word & -page) + page, own);
 }
 
-bool pinned_unprotect(uint64_t address, size_t size)
+static bool unprotect(uint64_t address, size_t size)
 {
     uint64_t page = (uint64_t)getpagesize(), end = address + size;
     uint64_t inner_start = (address + page - 1) & -page, inner_end = end & -page;
@@ -62,4 +73,11 @@ bool pinned_unprotect(uint64_t address, size_t size)
     if (inner_start <= inner_end && inner_end < end)
         writable &= unprotect_edge(inner_end, address, page);
     return writable;
+}
+
+void pinned_renew(uint64_t address, size_t size, bool stale)
+{
+    if (settings.options.pool && unprotect(address, size) && stale &&
+        settings.options.fill == FILL_AUTO)
+        memset((void *)address, 0, size);
 }

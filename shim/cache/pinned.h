@@ -1,11 +1,12 @@
-/* A program may protect its pinned memory with mprotect. That ends when the driver unmaps the
- * memory, which the cache prevents. */
+/* The cache keeps pinned pages mapped that the driver would have replaced. So they keep their old
+ * bytes, and any protection that the program gave them with mprotect. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "pool/block.h"
 
-/* Makes a new or a freed block writable. False if it shares a protected page with a live block,
- * whose protection stays. The global lock is not held. */
-bool pinned_unprotect(uint64_t address, size_t size);
+/* Whether a cached block is cleared when it is given out, and so is never dirty. */
+bool pinned_is_cleared_by_host(const struct pool_block *block);
+
+/* Makes a block that the program is about to get writable, and zero if it is `stale`. A protected
+ * page that it shares with a live block stays so, as the driver would leave it. */
+void pinned_renew(uint64_t address, size_t size, bool stale);

@@ -17,8 +17,6 @@
 #include "record/stopwatch.h"
 #include "stack/sites.h"
 
-#include <string.h>
-
 #define MOST_SIDE ((size_t)1 << 30) /* of pitched memory; beyond it the driver may have limits */
 
 static atomic_bool has_pinned;
@@ -82,18 +80,20 @@ static inline bool take_cached(const struct call *call, enum capture_kind kind,
     uint64_t address = memory ? memory->address : 0;
     if (memory)
         ledger_reissue(block_of(memory), sites_find(stack, kind, context->device->ordinal));
+    bool stale = memory && kind == CAPTURE_PINNED && pinned_is_cleared_by_host(memory);
     global_unlock();
+    if (address && kind == CAPTURE_PINNED)
+        pinned_renew(address, call_argument(call, 1), stale);
     if (address)
         *(uint64_t *)call_pointer(call, 0) = address;
     return address;
 }
 
 /* Pinned pools of different flags share pages, which the cache keeps mapped as they were left. */
-static void clear_new_pinned(uint64_t address, size_t size)
+static void renew_if_small(uint64_t address, size_t size)
 {
-    if (size < POOL_PAGE && settings.options.pool && pinned_unprotect(address, size) &&
-        settings.options.fill == FILL_AUTO)
-        memset((void *)address, 0, size);
+    if (size < POOL_PAGE)
+        pinned_renew(address, size, true);
 }
 
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
@@ -125,7 +125,7 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
     record(call, entry, kind, device->ordinal, id);
     if (kind == CAPTURE_PINNED) {
         has_pinned = true;
-        clear_new_pinned(entry.address, extent);
+        renew_if_small(entry.address, extent);
     } else if (cacheable && !state_exiting() && (entry.size > POOL_PAGE / 2 || lacks_room)) {
         /* Asking the driver what is free costs more than a small block does. Our own allocations
          * do not change the answer's use, so a burst of them asks once. */
@@ -150,7 +150,7 @@ SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kin
     if (address)
         alloc_record(call, kind, address, call_argument(call, 1));
     if (address && kind == CAPTURE_PINNED)
-        clear_new_pinned(address, call_argument(call, 1));
+        renew_if_small(address, call_argument(call, 1));
     return result;
 }
 

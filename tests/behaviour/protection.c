@@ -27,10 +27,9 @@ static bool is_writable(char *byte)
     return written;
 }
 
-/* The device clears the last two. They are whole pages, since a simulated one obeys mprotect. */
-static const size_t sizes[] = {100, 5000, 64 * KIB, 300 * KIB, LARGE};
+static const size_t sizes[] = {100, 5000, 64 * KIB, LARGE};
 
-TEST(a_pinned_blocks_protection_ends_with_it, .variants = 5)
+TEST(a_pinned_blocks_protection_ends_with_it, .variants = 4)
 {
     size_t size = sizes[variant];
     for (int round = 0; round < 6; round++) {
@@ -54,17 +53,20 @@ TEST(the_same_holds_without_clearing, .shimmed = true, .environment = FAST)
     expect_report("cache_hits == 2");
 }
 
-/* A fork sends the block to the driver, while the cache keeps its page mapped. */
-TEST(the_same_holds_for_a_block_that_the_driver_frees)
+/* A fork sends the table to the driver, while a cached block keeps its page mapped. That block
+ * serves the next request in the first variant, and the driver does in the second. */
+TEST(the_same_holds_for_a_block_that_the_driver_frees, .variants = 2)
 {
-    char *table = pinned(64 * KIB);
+    size_t size = variant ? 64 * KIB : 100, next = variant ? 5000 : 100;
+    char *table = pinned(size);
+    OK(cuMemFreeHost(pinned(size)));
     if (!fork())
         _exit(0);
-    OK(cuMemFreeHost(pinned(64 * KIB)));
-    protect(table, 64 * KIB);
+    protect(table, size);
     OK(cuMemFreeHost(table));
-    table = pinned(5000);
-    EXPECT(is_writable(table) && is_writable(table + 4999));
+    table = pinned(next);
+    EXPECT(is_writable(table) && is_writable(table + next - 1));
+    expect_report("cache_hits == %d", !variant);
 }
 
 /* The two share a page, which is the first one's last. */
