@@ -24,6 +24,7 @@
 
 enum {
     FIRST_DRIVER_WITH_BARRIER = 12050,
+    MOST_STREAMS_TO_SYNC = 200, /* each adds 11 ns to a sync, and nothing to the driver's free */
 };
 
 enum work {
@@ -35,6 +36,7 @@ enum work {
 static struct {
     atomic_bool has_context_events, barriers, peers;
     _Atomic enum work work;
+    atomic_int streams;
     struct lock fence_lock; /* over making any fence's handles, and using its `event` */
 } order = {.fence_lock = LOCK_WITH_RANK(LOCK_FENCE)};
 
@@ -62,6 +64,11 @@ void order_note_work(void)
 {
     if (SELDOM(atomic_load(&order.work) != WORK_PENDING))
         atomic_store_explicit(&order.work, WORK_PENDING, memory_order_release);
+}
+
+void order_count_streams(int change)
+{
+    order.streams += change;
 }
 
 /* Says what frees do from now on, and why, if the user asked for something else. */
@@ -145,6 +152,15 @@ static void end_fencing(void)
     atomic_compare_exchange_strong(&order.work, &(enum work){WORK_FENCING}, WORK_FENCED);
 }
 
+/* Another thread may record the event again meanwhile, which covers this one's work too. */
+SLOW static CUresult wait_by_event(struct context *context)
+{
+    if (!order_stream(context))
+        return DRIVER(cuCtxSynchronize)();
+    CUresult result = DRIVER(cuCtxRecordEvent)(context->handle, context->fence.probe);
+    return result ? result : DRIVER(cuEventSynchronize)(context->fence.probe);
+}
+
 CUresult order_wait(struct context *context)
 {
     if (!stream_captures_block(context))
@@ -152,7 +168,8 @@ CUresult order_wait(struct context *context)
     /* Only a lone waiter can tell that nothing was submitted since its own wait began. */
     bool fencing =
         begin_fencing(!order.has_context_events && context->stream_capture_blockers == 1);
-    CUresult result = DRIVER(cuCtxSynchronize)();
+    bool by_event = order.streams > MOST_STREAMS_TO_SYNC && order.has_context_events;
+    CUresult result = SELDOM(by_event) ? wait_by_event(context) : DRIVER(cuCtxSynchronize)();
     if (fencing && !result)
         end_fencing();
     stream_captures_unblock(context);

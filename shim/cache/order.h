@@ -19,6 +19,9 @@ void order_note_peers(void);
 /* After a call that gave the device work. */
 void order_note_work(void);
 
+/* The program has made or destroyed a stream. */
+void order_count_streams(int change);
+
 /* Whether the last barrier covers all work, so that a free with nothing to clear needs no other. */
 bool order_is_kept(void);
 

@@ -51,14 +51,17 @@ static CUcontext context_of(CUstream stream)
 }
 
 /* As during the driver's own copy. The legacy stream meets all others, non-blocking ones too. */
+static bool streams_meet(CUstream a, CUstream b)
+{
+    return a == CU_STREAM_LEGACY || b == CU_STREAM_LEGACY || (a == b && a != CU_STREAM_PER_THREAD);
+}
+
 static bool is_held_back(CUstream stream)
 {
     enum holder holder = submit.holder;
     if (holder != ONE_STREAM || !stream)
         return holder == EXCLUSIVE;
-    if (stream == CU_STREAM_LEGACY || submit.stream == CU_STREAM_LEGACY)
-        return context_of(stream) == submit.context;
-    return stream == submit.stream && stream != CU_STREAM_PER_THREAD;
+    return streams_meet(stream, submit.stream) && context_of(stream) == submit.context;
 }
 
 /* Nobody waits long for a shared holder, so it does not count as held. */
@@ -116,4 +119,19 @@ void submit_unlock_exclusive(void)
 {
     lock_note_released(LOCK_SUBMIT);
     submit.holder = NOBODY;
+}
+
+void submit_note_copy(struct thread *thread, CUstream stream)
+{
+    atomic_store_explicit(&thread->copies_on, stream, memory_order_release);
+}
+
+bool submit_copy_may_stall(CUstream stream)
+{
+    for (const struct thread *thread = thread_first(); thread; thread = thread->next) {
+        CUstream other = thread->copies_on;
+        if (other && streams_meet(stream, other))
+            return true;
+    }
+    return false;
 }

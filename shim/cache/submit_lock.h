@@ -26,3 +26,9 @@ bool submit_try_lock_exclusive(bool patient);
 void submit_narrow_to(CUstream stream);
 
 void submit_unlock_exclusive(void);
+
+/* The stream of the copy that this thread is in, or NULL afterwards. */
+void submit_note_copy(struct thread *thread, CUstream stream);
+
+/* Whether a memset on that stream could wait for another thread's copy, staged or not. */
+bool submit_copy_may_stall(CUstream stream);

@@ -3,6 +3,7 @@
 
 #include "record/kernels.h"
 
+#include <cuda.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,6 +12,7 @@
 struct thread {
     _Alignas(64) atomic_bool submitting; /* submit_lock.c's */
     atomic_bool taken;
+    _Atomic(CUstream) copies_on; /* submit_lock.c's */
     atomic_uint own_calls;       /* odd while the library may make driver calls of its own */
     struct kernel_cache kernels; /* stays with the record for its next thread */
     struct thread *next;

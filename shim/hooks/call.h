@@ -61,15 +61,15 @@ static inline void *call_pointer(const struct call *call, unsigned index)
     return (void *)call_argument(call, index);
 }
 
-/* The stream that gets the call's work, never spelled as 0. A blocking copy is on the default
- * stream. NULL for other rows that name none. */
+/* The stream that gets the call's work, never spelled as 0. A copy or a call that STALLS is on
+ * the default stream if it names none. NULL for other such rows. */
 static inline CUstream call_stream_used(const struct call *call)
 {
     const struct hook *hook = call->hook;
     void *named = hook->stream ? call_pointer(call, hook->stream - 1U) : NULL;
     if (named && hook->flags & CONFIGURED)
         named = ((const CUlaunchConfig *)named)->hStream;
-    if (named || !(hook->stream || hook->shape))
+    if (named || !(hook->stream || hook->shape || hook->flags & STALLS))
         return named;
     return hook->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }

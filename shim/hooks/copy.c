@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "cache/current.h"
+#include "cache/submit_lock.h"
 #include "hooks/alloc.h"
 #include "hooks/pageable.h"
 #include "record/ledger.h"
@@ -45,7 +46,7 @@ static bool is_out_of_bounds(const struct region *region, const struct context *
     return verdict == OUT_OF_BOUNDS;
 }
 
-CUresult on_copy(const struct call *call)
+static CUresult check_and_copy(const struct call *call)
 {
     struct transfer transfer;
     for (size_t i = 0; settings.options.pool && transfer_of(call, i, &transfer); i++) {
@@ -62,4 +63,12 @@ CUresult on_copy(const struct call *call)
             return CUDA_SUCCESS;
     }
     return call_forward_retrying(call);
+}
+
+CUresult on_copy(const struct call *call)
+{
+    submit_note_copy(call->thread, call->hook->flags & SUBMITS ? call_stream_used(call) : NULL);
+    CUresult result = check_and_copy(call);
+    submit_note_copy(call->thread, NULL);
+    return result;
 }

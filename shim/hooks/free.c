@@ -9,6 +9,7 @@
 #include "cache/clear.h"
 #include "cache/current.h"
 #include "cache/keep.h"
+#include "cache/submit_lock.h"
 #include "cache/suspend.h"
 #include "cache/wait_timer.h"
 #include "hooks/handlers.h"
@@ -74,7 +75,9 @@ static void clear_before_release(const struct call *call, const struct block *bl
                   settings.options.fill == FILL_AUTO && !suspend_is_for_good();
     global_unlock();
     CUstream stream = call_stream_used(call);
-    if (clears && current_context_of_stream(stream) == context && !call_only_builds_graph(call))
+    /* The free would not wait for a copy, which may be waiting for this thread. */
+    if (clears && current_context_of_stream(stream) == context && !call_only_builds_graph(call) &&
+        !submit_copy_may_stall(stream))
         clear_fill(stream, block->memory.address, block->memory.size, false);
 }
 

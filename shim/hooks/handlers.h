@@ -41,7 +41,7 @@ call_handler on_memory_info, on_address_range, on_pointer_attribute, on_pointer_
 call_handler on_block_query, on_block_share;
 
 /* stream.c */
-call_handler on_stream_capture_begin, on_stream_capture_end, on_stream_destroy;
+call_handler on_stream_create, on_stream_capture_begin, on_stream_capture_end, on_stream_destroy;
 
 /* vmm.c */
 call_handler on_vmm_create, on_vmm_import, on_vmm_retain, on_vmm_map, on_vmm_unmap, on_vmm_release;

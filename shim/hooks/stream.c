@@ -1,8 +1,17 @@
-/* The calls that begin and end stream captures. */
+/* The calls that make and destroy streams, and begin and end their captures. */
 #include "hooks/handlers.h"
 
 #include "cache/current.h"
+#include "cache/order.h"
 #include "hooks/object.h"
+
+CUresult on_stream_create(const struct call *call)
+{
+    CUresult result = on_create(call);
+    if (!result)
+        order_count_streams(+1);
+    return result;
+}
 
 CUresult on_stream_capture_begin(const struct call *call)
 {
@@ -39,6 +48,8 @@ CUresult on_stream_destroy(const struct call *call)
     CUstream stream = call_stream_used(call);
     struct stream_capture *open = stream_captures_open() ? stream_capture_take(stream) : NULL;
     CUresult result = on_destroy(call);
+    if (!result)
+        order_count_streams(-1);
     if (open)
         stream_capture_settle(open, result);
     return result;

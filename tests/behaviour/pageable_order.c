@@ -303,8 +303,9 @@ TEST(a_waiting_copy_lets_another_threads_default_stream_go_on, .environment = ST
 
 static void *submit_during_the_copy(void *unused)
 {
+    static uint32_t ran;
     await_the_copy();
-    if (variant < 9)
+    if (variant < 12)
         set_flag_later(other.flag);
     switch (variant / 3) {
     case 0:
@@ -316,6 +317,9 @@ static void *submit_during_the_copy(void *unused)
     case 2:
         OK(cuGraphLaunch(other.graph, other.stream));
         break;
+    case 3:
+        OK(cuLaunchHostFunc(other.stream, write_one, &ran));
+        break;
     default:
         OK(cuStreamWaitEvent(other.stream, other.event, 0));
         OK(cuMemFreeAsync(other.block, other.stream));
@@ -326,7 +330,7 @@ static void *submit_during_the_copy(void *unused)
 }
 
 /* Waits for events and frees go through; in the last variants nothing else ends the kernel. */
-TEST(a_waiting_copy_stalls_its_stream_and_the_legacy_one, .variants = 12, .environment = STAGING)
+TEST(a_waiting_copy_stalls_its_stream_and_the_legacy_one, .variants = 15, .environment = STAGING)
 {
     if (is_simulated() && !is_shimmed())
         return;
@@ -347,6 +351,26 @@ TEST(a_waiting_copy_stalls_its_stream_and_the_legacy_one, .variants = 12, .envir
     OK(await(own, (uintptr_t)other.flag));
     pthread_t thread = start(submit_during_the_copy);
     OK(cuMemcpyDtoHAsync(pageable(SIZE, 0), block, SIZE, own));
+    pthread_join(thread, NULL);
+}
+
+static void *free_and_set_flag(void *unused)
+{
+    await_the_copy();
+    OK(cuMemFreeAsync(other.block, stream_a));
+    *other.flag = 1;
+    return unused;
+}
+
+/* Otherwise the library clears such a block first, with a memset that the copy would stall. */
+TEST(a_waiting_copy_lets_a_small_block_be_freed, .variants = 2, .environment = STAGING)
+{
+    size_t size = variant ? SIZE : 5 * MIB / 2; /* the driver keeps the smaller */
+    CUdeviceptr block = allocate(size);
+    other.block = allocate(SMALL);
+    other.flag = start_waiting_kernel();
+    pthread_t thread = start(free_and_set_flag);
+    OK(cuMemcpyDtoHAsync(pageable(SIZE, 0), block, size, stream_a));
     pthread_join(thread, NULL);
 }
 

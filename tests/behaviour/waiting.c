@@ -73,6 +73,25 @@ TEST(a_free_flushes_a_kernels_printf)
     expect_report("output == ['kernel', 'host'] and waited_frees == 1");
 }
 
+/* The library then waits in another way. */
+TEST(a_free_waits_among_many_streams)
+{
+    CUstream last;
+    for (int i = 0; i < 300; i++)
+        last = new_stream();
+    void *pinned;
+    OK(cuMemAllocHost(&pinned, 4));
+    for (int i = 0; i < 3; i++)
+        read_result_after_a_free(pinned);
+    CUdeviceptr block = allocate(SMALL), other = allocate(SMALL);
+    OK(say(last));
+    OK(cuMemFree(block));
+    puts("host");
+    OK(mix(last, 8, 0, 4, 1, SLOW_US));
+    EXPECT_EQUAL(cuMemFree(other), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_report("output == ['kernel', 'host'] and waited_frees == 4");
+}
+
 TEST(a_host_clock_after_a_free_includes_the_kernel)
 {
     struct timespec start, end;

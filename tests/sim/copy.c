@@ -37,8 +37,10 @@ static CUresult copy_rows(struct task task, CUstream stream, bool blocks)
     bool large = task.count * task.rows > DRIVERS_BUFFERS && !stream_of(stream)->capture &&
                  (memory_is_pageable(task.out) || memory_is_pageable(task.in));
     sim.copying += large;
+    stream_of(stream)->copying += large;
     if (blocks || large)
         work_finish(stream_of(stream)->last);
+    stream_of(stream)->copying -= large;
     sim.copying -= large;
     return current()->fault;
 }
@@ -56,6 +58,8 @@ static CUresult copy_and_wait(uint64_t out, uint64_t in, size_t size)
 static CUresult set(CUdeviceptr out, uint32_t word, size_t size, CUstream stream)
 {
     REQUIRE(stream_of(stream)->capture || memory_find(out, size));
+    while (stream_of(stream)->copying)
+        call_pause();
     if (current()->filler && !stream_of(stream)->capture)
         work_add(stream_of(stream), (struct task){0}, current()->filler);
     return stream_submit(stream, (struct task){run_memset, out, .count = size, .value = word});

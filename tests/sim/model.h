@@ -145,6 +145,7 @@ struct task {
 struct capture;
 
 struct CUstream_st {
+    int copying; /* large pageable copies under way, which stall its memsets */
     struct owner owner;
     bool blocking, destroyed;
     uint64_t last; /* job */
