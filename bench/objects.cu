@@ -42,6 +42,28 @@ static void pinned_pair()
     CHECK(cudaFreeHost(block));
 }
 
+// A sync looks at every stream, and the driver's free does not.
+static double pairs_among_streams()
+{
+    static cudaStream_t streams[1000];
+    void *neighbour;
+    CHECK(cudaMalloc(&neighbour, 4096));
+    for (cudaStream_t &stream : streams) {
+        CHECK(cudaStreamCreate(&stream));
+        CHECK(cudaMemsetAsync(neighbour, 0, 4, stream));
+    }
+    CHECK(cudaDeviceSynchronize());
+    double seconds = each(4000, [] {
+        void *block;
+        CHECK(cudaMalloc(&block, 4096));
+        CHECK(cudaFree(block));
+    });
+    for (cudaStream_t stream : streams)
+        CHECK(cudaStreamDestroy(stream));
+    CHECK(cudaFree(neighbour));
+    return seconds;
+}
+
 int main()
 {
     return serve({
@@ -49,5 +71,6 @@ int main()
         {"stream", [] { return each(4000, stream_pair); }},
         {"async", [] { return each(20000, async_pair); }},
         {"pinned", [] { return each(4000, pinned_pair); }},
+        {"crowded", pairs_among_streams},
     });
 }

@@ -229,6 +229,7 @@ BENCHMARKS = [
     unpooled("stream", "make and destroy a stream", None),
     unpooled("async", "a pair by cudaMallocAsync", 600e-9),
     unpooled("pinned", "a pair of 4 KiB of pinned memory", 600e-9),
+    unpooled("crowded", "a pair of 4 KiB among 1,000 streams", 600e-9),
     full_device(BARE),
     full_device(DEFAULT),
     full_device(FAST),
