@@ -8,7 +8,8 @@ language_settings = {
   'override_options': ['optimization=0', 'debug=true'],
 }
 callers = shared_library('callers', 'callers.c', kwargs: language_settings, dependencies: sim_cuda)
-language_parts = [gpushim, libgpushim, sim_library, callers]
+language_parts = [gpushim, libgpushim, sim_library, callers,
+  executable('restart', 'restart.c', dependencies: dl)]
 
 # The toolkit has NVTX's headers, and so does what scripts/setup fetches.
 fetched = meson.project_source_root() / '.deps/nvtx/targets'

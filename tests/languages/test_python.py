@@ -4,7 +4,7 @@ import json
 import sys
 
 from harness import TOOL, ProcessTest, functions
-from interpreters import CALLERS, HERE, by_size, find_python, headline, main, marked, place
+from interpreters import CALLERS, HERE, PARTS, by_size, find_python, headline, main, marked, place
 
 SCENES = HERE / "scenes.py"
 DEPTH = 64
@@ -22,6 +22,16 @@ def load():
 load()
 keep(1020)
 (lambda: keep(1030))()
+"""
+LIFE = """\
+import ctypes
+cuda, block = ctypes.CDLL("libcuda.so.1"), ctypes.byref(ctypes.c_uint64())
+ctypes.CDLL("{callers}").start()
+kept = []
+for _ in range(500):
+    exec("def life_{size}(): cuda.cuMemAlloc_v2(block, ctypes.c_size_t({size}))")
+    kept.append(life_{size})
+    life_{size}()
 """
 
 
@@ -76,6 +86,19 @@ class Versions(ProcessTest):
 
     def test_3_15(self):
         self.check("3.15")
+
+    def test_a_new_interpreter_gets_none_of_the_last_ones_names(self):
+        """Its code objects have the same serial numbers, and often the same addresses."""
+        python = find_python("3.14")
+        library = python and python.parents[1] / "lib/libpython3.14.so"
+        if not library or not library.exists():
+            self.skipTest("no libpython3.14: run scripts/setup")
+        sizes = range(1001, 1009)
+        programs = [LIFE.format(callers=CALLERS, size=size) for size in sizes]
+        home = {"PYTHONHOME": python.parents[1]}
+        sites = by_size(self.record(PARTS / "restart", library, *programs, env=home))
+        found = {size: (headline(site)[0], site["allocations"]) for size, site in sites.items()}
+        self.assertEqual(found, {size: (f"life_{size}", 500) for size in sizes})
 
 
 class Reports(ProcessTest):
