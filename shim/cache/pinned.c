@@ -1,10 +1,10 @@
 #include "cache/pinned.h"
 
-#include "base/hints.h"
 #include "base/lock.h"
 #include "base/settings.h"
 #include "record/ledger.h"
 
+#include <assert.h>
 #include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -34,50 +34,44 @@ static bool is_writable(uint64_t address)
 }
 
 struct host_page {
-    uint64_t start, end;
-    uint64_t own; /* the block that asks */
-    bool shared;
+    struct pinned_span span;
+    bool in_use;
 };
 
 static void look_for_neighbour(const struct block *block, void *data)
 {
     struct host_page *page = data;
     uint64_t address = block->memory.address;
-    page->shared |= block->issued && block->site && block->site->kind == CAPTURE_PINNED &&
-                    address != page->own && address < page->end &&
-                    address + block->memory.size > page->start;
+    page->in_use |= block->issued && block->site && block->site->kind == CAPTURE_PINNED &&
+                    address < page->span.end && address + block->memory.size > page->span.start;
 }
 
-SLOW static bool unprotect_unless_shared(uint64_t start, uint64_t end, uint64_t own)
+/* For the page around one of the block's words. */
+static bool unprotect_shared(uint64_t word, uint64_t page_size)
 {
-    struct host_page page = {start, end, own, false};
-    global_lock();
+    if (is_writable(word))
+        return true;
+    struct host_page page = {{word & -page_size, (word & -page_size) + page_size}, false};
     ledger_walk(look_for_neighbour, &page);
-    global_unlock();
-    return !page.shared && make_writable(start, end);
+    return !page.in_use && make_writable(page.span.start, page.span.end);
 }
 
-/* For the page around `word`, which the block at `own` does not fill. */
-static bool unprotect_edge(uint64_t word, uint64_t own, uint64_t page)
+struct pinned_span pinned_unprotect(uint64_t address, size_t size)
 {
-    return is_writable(word) || unprotect_unless_shared(word & -page, (word & -page) + page, own);
-}
-
-static bool unprotect(uint64_t address, size_t size)
-{
+    assert(lock_held(LOCK_GLOBAL));
     uint64_t page = (uint64_t)getpagesize(), end = address + size;
-    uint64_t inner_start = (address + page - 1) & -page, inner_end = end & -page;
-    bool writable = inner_start >= inner_end || make_writable(inner_start, inner_end);
-    if (address < inner_start)
-        writable &= unprotect_edge(address, address, page);
-    if (inner_start <= inner_end && inner_end < end)
-        writable &= unprotect_edge(inner_end, address, page);
-    return writable;
+    struct pinned_span span = {address, end}, whole = {(address + page - 1) & -page, end & -page};
+    if (whole.start < whole.end && !make_writable(whole.start, whole.end))
+        return (struct pinned_span){0};
+    if (address < whole.start && !unprotect_shared(address, page))
+        span.start = whole.start;
+    if (whole.start <= whole.end && whole.end < end && !unprotect_shared(whole.end, page))
+        span.end = whole.end;
+    return span;
 }
 
-void pinned_renew(uint64_t address, size_t size, bool stale)
+void pinned_clear(struct pinned_span span)
 {
-    if (settings.options.pool && unprotect(address, size) && stale &&
-        settings.options.fill == FILL_AUTO)
-        memset((void *)address, 0, size);
+    if (span.start < span.end && settings.options.fill == FILL_AUTO)
+        memset((void *)span.start, 0, span.end - span.start);
 }

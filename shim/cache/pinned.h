@@ -7,6 +7,12 @@
 /* Whether a cached block is cleared when it is given out, and so is never dirty. */
 bool pinned_is_cleared_by_host(const struct pool_block *block);
 
-/* Makes a block that the program is about to get writable, and zero if it is `stale`. A protected
- * page that it shares with a live block stays so, as the driver would leave it. */
-void pinned_renew(uint64_t address, size_t size, bool stale);
+struct pinned_span {
+    uint64_t start, end;
+};
+
+/* Makes a block writable before it is issued, under the global lock. A protected page that it
+ * shares with a live block stays so, as the driver would leave it. Returns the rest. */
+struct pinned_span pinned_unprotect(uint64_t address, size_t size);
+
+void pinned_clear(struct pinned_span span);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/state.h"
+#include "cache/clear.h"
 #include "driver/driver.h"
 
 #include <linux/membarrier.h>
@@ -22,6 +23,7 @@ static _Alignas(64) struct {
     _Atomic enum holder holder;
     atomic_bool has_membarrier;
     atomic_uint waiting;
+    atomic_uint memsets; /* of the library's, which no copy may get ahead of */
     /* For ONE_STREAM. They change only while no thread is submitting. */
     CUstream stream;
     CUcontext context;
@@ -121,17 +123,30 @@ void submit_unlock_exclusive(void)
     submit.holder = NOBODY;
 }
 
-void submit_note_copy(struct thread *thread, CUstream stream)
+void submit_begin_copy(struct thread *thread, CUstream stream)
 {
-    atomic_store_explicit(&thread->copies_on, stream, memory_order_release);
+    thread->copies_on = stream;
+    if (!SELDOM(submit.memsets))
+        return;
+    /* Not for ever: a memset in a full queue could be waiting for this thread. */
+    for (uint64_t deadline = clock_now() + SECOND; submit.memsets && clock_now() < deadline;)
+        sched_yield();
 }
 
-bool submit_copy_may_stall(CUstream stream)
+void submit_end_copy(struct thread *thread)
 {
+    atomic_store_explicit(&thread->copies_on, NULL, memory_order_release);
+}
+
+void submit_clear_unless_stalled(CUstream stream, uint64_t address, size_t size)
+{
+    submit.memsets++;
+    bool stalls = false;
     for (const struct thread *thread = thread_first(); thread; thread = thread->next) {
         CUstream other = thread->copies_on;
-        if (other && streams_meet(stream, other))
-            return true;
+        stalls |= other && streams_meet(stream, other);
     }
-    return false;
+    if (!stalls)
+        clear_fill(stream, address, size, false);
+    submit.memsets--;
 }

@@ -27,8 +27,10 @@ void submit_narrow_to(CUstream stream);
 
 void submit_unlock_exclusive(void);
 
-/* The stream of the copy that this thread is in, or NULL afterwards. */
-void submit_note_copy(struct thread *thread, CUstream stream);
+/* Around any copy of the program's, staged or not. */
+void submit_begin_copy(struct thread *thread, CUstream stream);
+void submit_end_copy(struct thread *thread);
 
-/* Whether a memset on that stream could wait for another thread's copy, staged or not. */
-bool submit_copy_may_stall(CUstream stream);
+/* Queues a memset on a stream of the program's, unless another thread's copy could stall the call.
+ * That copy may be waiting for this thread. */
+void submit_clear_unless_stalled(CUstream stream, uint64_t address, size_t size);

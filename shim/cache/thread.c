@@ -27,6 +27,7 @@ static void release_record(void *record)
     struct thread *thread = record;
     self = NULL;
     thread->submitting = false;
+    thread->copies_on = NULL;
     thread->own_calls += thread->own_calls & 1;
     thread->taken = false;
 }

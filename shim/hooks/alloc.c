@@ -78,12 +78,15 @@ static inline bool take_cached(const struct call *call, enum capture_kind kind,
     struct pool_block *memory =
         cache_serves(context) ? pool_take(pool, call_argument(call, 1)) : NULL;
     uint64_t address = memory ? memory->address : 0;
+    struct pinned_span stale = {0};
+    if (memory && kind == CAPTURE_PINNED) {
+        struct pinned_span writable = pinned_unprotect(address, memory->size);
+        stale = pinned_is_cleared_by_host(memory) ? writable : stale;
+    }
     if (memory)
         ledger_reissue(block_of(memory), sites_find(stack, kind, context->device->ordinal));
-    bool stale = memory && kind == CAPTURE_PINNED && pinned_is_cleared_by_host(memory);
     global_unlock();
-    if (address && kind == CAPTURE_PINNED)
-        pinned_renew(address, call_argument(call, 1), stale);
+    pinned_clear(stale);
     if (address)
         *(uint64_t *)call_pointer(call, 0) = address;
     return address;
@@ -92,8 +95,12 @@ static inline bool take_cached(const struct call *call, enum capture_kind kind,
 /* Pinned pools of different flags share pages, which the cache keeps mapped as they were left. */
 static void renew_if_small(uint64_t address, size_t size)
 {
-    if (size < POOL_PAGE)
-        pinned_renew(address, size, true);
+    if (size >= POOL_PAGE || !settings.options.pool)
+        return;
+    global_lock();
+    struct pinned_span writable = pinned_unprotect(address, size);
+    global_unlock();
+    pinned_clear(writable);
 }
 
 SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind kind,
@@ -122,10 +129,11 @@ SLOW static CUresult allocate_anew(const struct call *call, enum capture_kind ki
         return result;
     entry.address = *(uint64_t *)call_pointer(call, 0);
     entry.capacity = cacheable ? extent : 0;
+    if (kind == CAPTURE_PINNED)
+        renew_if_small(entry.address, extent);
     record(call, entry, kind, device->ordinal, id);
     if (kind == CAPTURE_PINNED) {
         has_pinned = true;
-        renew_if_small(entry.address, extent);
     } else if (cacheable && !state_exiting() && (entry.size > POOL_PAGE / 2 || lacks_room)) {
         /* Asking the driver what is free costs more than a small block does. Our own allocations
          * do not change the answer's use, so a burst of them asks once. */
@@ -147,10 +155,10 @@ SLOW static CUresult allocate_unpooled(const struct call *call, enum capture_kin
     stopwatch_start();
     CUresult result = may_fit ? call_forward_retrying(call) : call_forward(call);
     uint64_t address = !result && call_pointer(call, 0) ? *(uint64_t *)call_pointer(call, 0) : 0;
-    if (address)
-        alloc_record(call, kind, address, call_argument(call, 1));
     if (address && kind == CAPTURE_PINNED)
         renew_if_small(address, call_argument(call, 1));
+    if (address)
+        alloc_record(call, kind, address, call_argument(call, 1));
     return result;
 }
 

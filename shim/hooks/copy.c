@@ -67,8 +67,8 @@ static CUresult check_and_copy(const struct call *call)
 
 CUresult on_copy(const struct call *call)
 {
-    submit_note_copy(call->thread, call->hook->flags & SUBMITS ? call_stream_used(call) : NULL);
+    submit_begin_copy(call->thread, call->hook->flags & SUBMITS ? call_stream_used(call) : NULL);
     CUresult result = check_and_copy(call);
-    submit_note_copy(call->thread, NULL);
+    submit_end_copy(call->thread);
     return result;
 }

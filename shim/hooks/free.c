@@ -6,7 +6,6 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/state.h"
-#include "cache/clear.h"
 #include "cache/current.h"
 #include "cache/keep.h"
 #include "cache/submit_lock.h"
@@ -75,10 +74,8 @@ static void clear_before_release(const struct call *call, const struct block *bl
                   settings.options.fill == FILL_AUTO && !suspend_is_for_good();
     global_unlock();
     CUstream stream = call_stream_used(call);
-    /* The free would not wait for a copy, which may be waiting for this thread. */
-    if (clears && current_context_of_stream(stream) == context && !call_only_builds_graph(call) &&
-        !submit_copy_may_stall(stream))
-        clear_fill(stream, block->memory.address, block->memory.size, false);
+    if (clears && current_context_of_stream(stream) == context && !call_only_builds_graph(call))
+        submit_clear_unless_stalled(stream, block->memory.address, block->memory.size);
 }
 
 /* The block is claimed, and no lock is held. */

@@ -374,6 +374,34 @@ TEST(a_waiting_copy_lets_a_small_block_be_freed, .variants = 2, .environment = S
     pthread_join(thread, NULL);
 }
 
+static void linger(void)
+{
+    other.stop = true;
+    sleep_ms(20);
+}
+
+static void *free_at_once(void *unused)
+{
+    OK(cuCtxSetCurrent(context));
+    OK(cuMemFreeAsync(other.block, stream_a));
+    *other.flag = 1;
+    return unused;
+}
+
+TEST(a_copy_does_not_get_ahead_of_that_memset, .simulated = true, .shimmed = true,
+     .environment = STAGING)
+{
+    CUdeviceptr block = allocate(SIZE);
+    char *host = pageable(SIZE, 0);
+    other.block = allocate(SMALL);
+    other.flag = start_waiting_kernel();
+    sim.before_memset = linger;
+    pthread_t thread = start(free_at_once);
+    EVENTUALLY(other.stop);
+    OK(cuMemcpyDtoHAsync(host, block, 5 * MIB / 2, stream_a));
+    pthread_join(thread, NULL);
+}
+
 TEST(the_ring_is_pinned_once_in_each_life_of_a_context, .shimmed = true, .simulated = true,
      .environment = STAGING)
 {

@@ -2,6 +2,7 @@
 #include "behaviour.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -83,4 +84,43 @@ TEST(a_neighbours_protection_outlasts_a_pinned_block, .variants = 4)
     OK(cuMemFreeHost(kept));
     for (int i = 0; i < 2; i++)
         memset(pinned(size), 1, size);
+}
+
+TEST(a_pinned_block_reads_zero_beyond_a_protected_neighbour, .shimmed = true)
+{
+    char *neighbour = pinned(100), *block = memset(pinned(64 * KIB), 1, 64 * KIB);
+    protect(neighbour, 100);
+    OK(cuMemFreeHost(block));
+    EXPECT(pinned(64 * KIB) == block && !block[32 * KIB] && !block[64 * KIB - 1]);
+}
+
+/* It spins, so that both threads leave at the same moment. */
+static void meet(void)
+{
+    static atomic_uint arrivals;
+    for (unsigned both = (arrivals++ | 1) + 1; arrivals < both;)
+        sched_yield();
+}
+
+static void *protect_and_free_in_step(void *unused)
+{
+    OK(cuCtxSetCurrent(context));
+    for (int round = 0; round < 200; round++) {
+        meet();
+        char *block = pinned(100);
+        EXPECT(!block[1] && is_writable(block));
+        block[1] = 1;
+        meet();
+        protect(block, 100);
+        OK(cuMemFreeHost(block));
+    }
+    return unused;
+}
+
+TEST(two_threads_get_writable_pinned_blocks_in_one_page, .shimmed = true)
+{
+    pthread_t thread;
+    EXPECT(!pthread_create(&thread, NULL, protect_and_free_in_step, NULL));
+    protect_and_free_in_step(NULL);
+    pthread_join(thread, NULL);
 }

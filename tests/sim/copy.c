@@ -58,6 +58,7 @@ static CUresult copy_and_wait(uint64_t out, uint64_t in, size_t size)
 static CUresult set(CUdeviceptr out, uint32_t word, size_t size, CUstream stream)
 {
     REQUIRE(stream_of(stream)->capture || memory_find(out, size));
+    call_yield_to(sim.before_memset);
     while (stream_of(stream)->copying)
         call_pause();
     if (current()->filler && !stream_of(stream)->capture)

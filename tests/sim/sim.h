@@ -36,7 +36,8 @@ struct sim {
     atomic_size_t hidden_need;
 
     /* These run on the caller's thread, and can hold it back while others go on. */
-    sim_pause *_Atomic before_free, *_Atomic after_free, *_Atomic after_alloc;
+    sim_pause *_Atomic before_free, *_Atomic after_free, *_Atomic after_alloc,
+        *_Atomic before_memset;
 
     /* Other processes on device 0, as NVML lists them, and the part of `used` that is theirs. */
     atomic_uint neighbours;
