@@ -88,7 +88,8 @@ TEST(a_neighbours_protection_outlasts_a_pinned_block, .variants = 4)
 
 TEST(a_pinned_block_reads_zero_beyond_a_protected_neighbour, .shimmed = true)
 {
-    char *neighbour = pinned(100), *block = memset(pinned(64 * KIB), 1, 64 * KIB);
+    char *neighbour = pinned(100), *block = pinned(64 * KIB);
+    memset(block, 1, 64 * KIB);
     protect(neighbour, 100);
     OK(cuMemFreeHost(block));
     EXPECT(pinned(64 * KIB) == block && !block[32 * KIB] && !block[64 * KIB - 1]);
