@@ -12,8 +12,8 @@
 struct thread {
     _Alignas(64) atomic_bool submitting; /* submit_lock.c's */
     atomic_bool taken;
-    _Atomic(CUstream) copies_on; /* submit_lock.c's */
     atomic_uint own_calls;       /* odd while the library may make driver calls of its own */
+    _Atomic(CUstream) copies_on; /* submit_lock.c's */
     struct kernel_cache kernels; /* stays with the record for its next thread */
     struct thread *next;
 };

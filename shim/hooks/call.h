@@ -61,8 +61,8 @@ static inline void *call_pointer(const struct call *call, unsigned index)
     return (void *)call_argument(call, index);
 }
 
-/* The stream that gets the call's work, never spelled as 0. A copy or a call that STALLS is on
- * the default stream if it names none. NULL for other such rows. */
+/* The stream that gets the call's work, never spelled as 0. If the row names none, that is the
+ * default stream for a copy or a call that STALLS, and otherwise NULL. */
 static inline CUstream call_stream_used(const struct call *call)
 {
     const struct hook *hook = call->hook;

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 BUGS = {
-    "no-wait": ("CUresult result = DRIVER(cuCtxSynchronize)();", "CUresult result = 0;"),
+    "no-wait": (": DRIVER(cuCtxSynchronize)();", ": 0;"),
     "no-barrier": ("DRIVER(cuCtxWaitEvent)(context->handle, fence->event)", "0"),
     "no-clearing": ("clear_batch(stream, kernel, batch)", "0"),
 }
