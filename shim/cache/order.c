@@ -1,6 +1,6 @@
 /* The driver's free waits for all work of the block's context, which gives a program three things:
  * the block is idle, later work on any stream follows earlier work, and the host sees the effects,
- * faults and printf among them. By default the library's free waits too, with cuCtxSynchronize.
+ * faults and printf among them. By default the library's free waits too, for the context.
  *
  * With GPUSHIM_WAIT=never a barrier gives the first two without blocking: record an event for the
  * whole context, and have the whole context wait for it. The block is listed as free only
