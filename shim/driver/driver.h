@@ -34,7 +34,7 @@ enum row_flags {
     MAY_END_CONTEXT = 1 << 12,
     STAGES = 1 << 13,     /* a copy that the library may make itself */
     CONFIGURED = 1 << 14, /* its stream is inside a CUlaunchConfig */
-    STALLS = 1 << 15, /* like a launch, a copy or a memset, it waits for a pageable copy's end */
+    STALLS = 1 << 15,     /* like any copy or memset, it waits for a pageable copy's end */
     LOADS_CODE = 1 << 19, /* may take memory for a kernel, but is too common to be measured */
 
     /* For the rows of driver objects. */

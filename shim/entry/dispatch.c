@@ -44,9 +44,8 @@ __attribute__((always_inline)) static inline CUresult handle(const struct call *
 {
     bool own_calls = checks || hook->handler;
     if (hook->flags & SUBMITS && !submit_try_lock_shared(call->thread))
-        submit_lock_shared(call->thread, hook->shape || hook->flags & (RUNS_KERNEL | STALLS)
-                                             ? call_stream_used(call)
-                                             : NULL);
+        submit_lock_shared(call->thread,
+                           hook->shape || hook->flags & STALLS ? call_stream_used(call) : NULL);
     if (hook == &hooks[ROW_cuMemAlloc_v2] || hook == &hooks[ROW_cuMemFree_v2] ||
         (hook->flags & FREES && hook->kind == CAPTURE_ASYNC))
         stopwatch_sample();
