@@ -1,6 +1,7 @@
 #include "base/readable.h"
 
 #include "base/hints.h"
+#include "base/sizes.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -23,7 +24,7 @@ void readable_find_stack(void)
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
         return;
     if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
-        stack.size = size < MOST_STACK ? size : MOST_STACK;
+        stack.size = smaller(size, MOST_STACK);
         stack.low = (uintptr_t)low + size - stack.size;
     }
     pthread_attr_destroy(&attributes);

@@ -1,5 +1,6 @@
 #include "cache/clear.h"
 
+#include "base/sizes.h"
 #include "pool/pool.h"
 
 enum {
@@ -54,7 +55,7 @@ CUresult clear_batch(CUstream stream, CUfunction kernel, const struct pool_block
         longest = size > longest ? size : longest;
     }
     uint64_t blocks = (longest - 1) / (STORE_SIZE * THREADS * STORES_PER_THREAD) + 1;
-    blocks = blocks < MOST_BLOCKS_PER_SPAN ? blocks : MOST_BLOCKS_PER_SPAN;
+    blocks = smaller(blocks, MOST_BLOCKS_PER_SPAN);
     return DRIVER(cuLaunchKernel)(kernel, (unsigned)blocks, count, 1, THREADS, 1, 1, 0, stream,
                                   (void *[]){spans}, NULL);
 }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/sizes.h"
 #include "base/state.h"
 #include "cache/cache.h"
 #include "cache/footprint.h"
@@ -147,7 +148,7 @@ size_t evict_measure(struct device *device)
     device->measured_at = clock_now();
     global_lock();
     size_t available = device->budget.held + free, reserve = total / POOL_RESERVE_SHARE;
-    device->budget.held_limit = available > reserve ? available - reserve : 0;
+    device->budget.held_limit = excess(available, reserve);
     global_unlock();
     return total - free;
 }

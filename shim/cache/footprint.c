@@ -12,6 +12,7 @@
 #include "base/lock.h"
 #include "base/readable.h"
 #include "base/settings.h"
+#include "base/sizes.h"
 #include "base/state.h"
 #include "cache/current.h"
 #include "cache/stream_capture.h"
@@ -226,7 +227,7 @@ static uint64_t untracked_on(int ordinal)
     const struct capture_footprint *record = footprint.gauges[ordinal].record;
     struct capture_reading last = record ? record->last : (struct capture_reading){0};
     global_unlock();
-    return last.bytes > last.held_bytes ? last.bytes - last.held_bytes : 0;
+    return excess(last.bytes, last.held_bytes);
 }
 
 /* The runtime makes a context by a private route, so there may be no reading from just before. */
@@ -241,7 +242,7 @@ SLOW static size_t measure_context(struct context *context)
     bool quiet = !is_changing();
     take_readings(OTHERWISE, changes);
     uint64_t after = untracked_on(ordinal);
-    return quiet && changes == count_changes() && after > before ? after - before : 0;
+    return quiet && changes == count_changes() ? excess(after, before) : 0;
 }
 
 static void charge(const struct frame *frame, enum capture_cause cause, size_t bytes,

@@ -3,6 +3,7 @@
 #include "base/background.h"
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/sizes.h"
 #include "base/state.h"
 #include "cache/cache.h"
 #include "cache/evict.h"
@@ -47,7 +48,7 @@ static void look_at_device(struct device *device, bool slow_tick)
         return;
     uint64_t ours;
     bool sole = nvml_processes(device->ordinal, &ours) == 1 && ours != NVML_UNKNOWN;
-    size_t after = evict_measure(device), used = before < after ? before : after;
+    size_t after = evict_measure(device), used = smaller(before, after);
     global_lock();
     device->budget.alone = sole && used < ours + DRIVERS_OWN(device->budget.total);
     global_unlock();

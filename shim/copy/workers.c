@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/settings.h"
+#include "base/sizes.h"
 
 #include <linux/futex.h>
 #include <stdatomic.h>
@@ -29,7 +30,7 @@ unsigned workers_wanted(void)
     unsigned spare = cores_spare(&workers.cores, workers.awake, &workers.wanted);
     if (settings.options.copy_threads != OPTION_AUTO)
         return settings.options.copy_threads;
-    return spare < LEAST_THREADS ? 0 : spare < MOST_THREADS ? spare : MOST_THREADS;
+    return spare < LEAST_THREADS ? 0 : smaller(spare, MOST_THREADS);
 }
 
 static bool take_seat(void)

@@ -10,6 +10,7 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/populate.h"
+#include "base/sizes.h"
 #include "base/state.h"
 
 #include <assert.h>
@@ -213,7 +214,7 @@ static void grow(void)
     size_t size = should_grow(capture->used) ? 2 * (capture->used + HEADROOM) : 0;
     global_unlock();
     if (size) {
-        size = size < CAPTURE_MAX_BYTES ? size : CAPTURE_MAX_BYTES;
+        size = smaller(size, CAPTURE_MAX_BYTES);
         int error = *file.path ? grow_file(size) : !grow_memory(capture, size);
         global_lock();
         __atomic_store_n(&file.error, *file.path ? error : 0, __ATOMIC_RELAXED);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hints.h"
 #include "base/lock.h"
+#include "base/sizes.h"
 #include "record/capture_writer.h"
 #include "record/timeline.h"
 
@@ -68,12 +69,12 @@ __attribute__((noinline)) static void add_time(bool frees)
     uint64_t now = clock_now(), time = now - stopwatch.began;
     if (stopwatch.is_sample) {
         uint64_t reading = clock_now() - now;
-        time = time < LONGEST_SAMPLE_NS ? time : LONGEST_SAMPLE_NS;
-        time = (time > reading ? time - reading : 0) * (uint64_t)stopwatch.period;
+        time = smaller(time, LONGEST_SAMPLE_NS);
+        time = excess(time, reading) * (uint64_t)stopwatch.period;
     }
     global_lock();
     *(frees ? &capture->times.freeing_ns : &capture->times.allocating_ns) += time;
-    uint64_t waited = stopwatch.waited < time ? stopwatch.waited : time;
+    uint64_t waited = smaller(stopwatch.waited, time);
     capture->times.waiting_ns += waited;
     if (stopwatch.cost)
         add_cost(stopwatch.cost, stopwatch.is_sample ? (uint64_t)stopwatch.period : 1,

@@ -5,6 +5,7 @@
 #include "base/loader.h"
 #include "base/lock.h"
 #include "base/settings.h"
+#include "base/sizes.h"
 #include "record/capture_writer.h"
 #include "record/stopwatch.h"
 #include "stack/lang/julia.h"
@@ -154,7 +155,7 @@ SLOW static struct stack *interleave(const struct stack *native, const struct fr
 static const struct python_frames *read_python(void)
 {
     unsigned most = settings.options.stack_depth;
-    return python_frames(most < MAX_PYTHON_FRAMES ? most : MAX_PYTHON_FRAMES);
+    return python_frames(smaller(most, MAX_PYTHON_FRAMES));
 }
 
 __attribute__((noinline)) static struct stack *add_python(struct stack *native,

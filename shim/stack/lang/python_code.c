@@ -5,6 +5,7 @@
 #include "stack/lang/python_code.h"
 
 #include "base/hashmap.h"
+#include "base/sizes.h"
 #include "base/utf8.h"
 #include "stack/lang/named.h"
 
@@ -58,7 +59,7 @@ static inline struct string read_string(const struct python_layout *layout, cons
     else if (width) /* an instance of a subclass */
         bytes = PYTHON_FIELD(uint8_t *, object, layout->string.compact_size);
     size_t length = PYTHON_FIELD(size_t, object, PYTHON_LENGTH);
-    length = length < NAMED_MAX_TEXT ? length : NAMED_MAX_TEXT;
+    length = smaller(length, NAMED_MAX_TEXT);
     return (struct string){{bytes, length * width}, width};
 }
 
