@@ -356,10 +356,16 @@ TEST(a_waiting_copy_stalls_its_stream_and_the_legacy_one, .variants = 15, .envir
 
 static void *free_and_set_flag(void *unused)
 {
-    await_the_copy();
+    OK(cuCtxSetCurrent(context));
     OK(cuMemFreeAsync(other.block, stream_a));
     *other.flag = 1;
     return unused;
+}
+
+static void *free_during_the_copy(void *unused)
+{
+    await_the_copy();
+    return free_and_set_flag(unused);
 }
 
 /* Otherwise the library clears such a block first, with a memset that the copy would stall. */
@@ -369,7 +375,7 @@ TEST(a_waiting_copy_lets_a_small_block_be_freed, .variants = 2, .environment = S
     CUdeviceptr block = allocate(size);
     other.block = allocate(SMALL);
     other.flag = start_waiting_kernel();
-    pthread_t thread = start(free_and_set_flag);
+    pthread_t thread = start(free_during_the_copy);
     OK(cuMemcpyDtoHAsync(pageable(SIZE, 0), block, size, stream_a));
     pthread_join(thread, NULL);
 }
@@ -380,14 +386,6 @@ static void linger(void)
     sleep_ms(20);
 }
 
-static void *free_at_once(void *unused)
-{
-    OK(cuCtxSetCurrent(context));
-    OK(cuMemFreeAsync(other.block, stream_a));
-    *other.flag = 1;
-    return unused;
-}
-
 TEST(a_copy_does_not_get_ahead_of_that_memset, .simulated = true, .shimmed = true,
      .environment = STAGING)
 {
@@ -396,7 +394,7 @@ TEST(a_copy_does_not_get_ahead_of_that_memset, .simulated = true, .shimmed = tru
     other.block = allocate(SMALL);
     other.flag = start_waiting_kernel();
     sim.before_memset = linger;
-    pthread_t thread = start(free_at_once);
+    pthread_t thread = start(free_and_set_flag);
     EVENTUALLY(other.stop);
     OK(cuMemcpyDtoHAsync(host, block, 5 * MIB / 2, stream_a));
     pthread_join(thread, NULL);
