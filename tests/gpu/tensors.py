@@ -40,9 +40,10 @@ class PoolChecker(Checker):
         _, report = self.check(case, 23, *command, *workers, flags=["--per-test"])
         found = {test["kept_bytes"] / MIB: test["kept"][0]["held_by"] for test in report["tests"]}
         assert len(report["tests"]) == len(KEPT), report["tests"]
+        # PyTorch splits off no rest of 1 MiB, and xdist's order decides where there is one.
+        rest = 1 if workers else 0
         for size, holder in KEPT.items():
-            # PyTorch splits off no rest of 1 MiB, and xdist's order decides where there is one.
-            assert holder in (found.get(size) or found.get(size + 1) or ""), found
+            assert holder in (found.get(size) or found.get(size + rest) or ""), found
         return f"{len(KEPT)} of {report['tests_seen']} tests keep memory"
 
 
